@@ -1,0 +1,44 @@
+# Works with GNU make and BSD make.  Everything is built under $(B).
+
+VERSION=	1.0
+B=		build
+PREFIX?=	/usr/local
+
+# CFLAGS is the user's; what the source needs is in the other variables.
+CFLAGS?=	-O2 -g
+WARNINGS=	-Wall -Wextra -Wshadow -Wstrict-prototypes \
+		-Wmissing-prototypes -Wold-style-definition -Wpointer-arith \
+		-Wcast-qual -Wwrite-strings -Wformat=2 -Wundef
+BASE_CFLAGS=	-std=gnu11 -D_GNU_SOURCE $(WARNINGS)
+SHIM_CFLAGS=	$(BASE_CFLAGS) -fPIC -fno-builtin-malloc -fno-builtin-calloc \
+		-fno-builtin-free -fexceptions
+SHIM_LDFLAGS=	-shared -pthread -Wl,-z,nodelete -Wl,-z,now \
+		-Wl,-soname,libebbmalloc.so
+
+SHIM_SOURCES!=	find lib -name '*.[ch]'
+
+all: libs $(B)/ebb
+
+libs: $(B)/libebbmalloc.so $(B)/libebbmalloc.a
+
+$(B)/shim.o: $(SHIM_SOURCES)
+	@mkdir -p $(B)
+	$(CC) $(SHIM_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ lib/shim/shim.c
+
+$(B)/libebbmalloc.so: $(B)/shim.o
+	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(LDFLAGS) -o $@ $(B)/shim.o
+
+$(B)/libebbmalloc.a: $(B)/shim.o
+	rm -f $@
+	$(AR) rcs $@ $(B)/shim.o
+
+clean:
+	rm -rf $(B)
+
+.PHONY: all libs clean
+
+include tools/ebb/ebb.mk
+include tools/bench/bench.mk
+include tools/release.mk
+include tests/tests.mk
+include tests/torture/torture.mk
