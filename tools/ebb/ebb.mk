@@ -1,0 +1,9 @@
+# The ebb(1) tool: every C file in this directory.
+
+EBB_SOURCES!=	find tools/ebb -name '*.c' | sort
+EBB_HEADERS!=	find tools/ebb -name '*.h'
+
+$(B)/ebb: $(EBB_SOURCES) $(EBB_HEADERS)
+	@mkdir -p $(B)
+	$(CC) $(BASE_CFLAGS) -DEBB_VERSION='"$(VERSION)"' $(CPPFLAGS) \
+	    $(CFLAGS) $(LDFLAGS) -o $@ $(EBB_SOURCES) -lm
