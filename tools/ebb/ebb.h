@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define SHIM_NAME "libebbmalloc.so"
+
 #define PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -28,6 +30,7 @@ struct command {
 };
 
 extern const struct command run_command;
+extern const struct command compare_command;
 
 /* main.c */
 extern const char *invoked_as;
@@ -51,6 +54,7 @@ char *xasprintf(const char *format, ...) PRINTF_LIKE(1);
 
 /* preload.c */
 char *find_program(const char *name);
+char *find_self(void);
 char *find_shim(void);
 const char *preload_obstacle(const char *name, const char *library);
 void preload(const char *library);

@@ -3,7 +3,9 @@
 EBB_SOURCES!=	find tools/ebb -name '*.c' | sort
 EBB_HEADERS!=	find tools/ebb -name '*.h'
 
+# Older versions of glibc need libdl, and NetBSD has none.
 $(B)/ebb: $(EBB_SOURCES) $(EBB_HEADERS)
 	@mkdir -p $(B)
 	$(CC) $(BASE_CFLAGS) -DEBB_VERSION='"$(VERSION)"' $(CPPFLAGS) \
-	    $(CFLAGS) $(LDFLAGS) -o $@ $(EBB_SOURCES) -lm
+	    $(CFLAGS) $(LDFLAGS) -o $@ $(EBB_SOURCES) -lm \
+	    $$($(CC) -dumpmachine | sed -n 's/.*linux.*/-ldl/p')

@@ -18,6 +18,7 @@
 
 static const struct command *const commands[] = {
 	&run_command,
+	&compare_command,
 };
 
 static const struct command *current;

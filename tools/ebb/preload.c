@@ -15,7 +15,6 @@
 
 #include "ebb.h"
 
-#define SHIM_NAME "libebbmalloc.so"
 #define MOST_INTERPRETERS 4 /* A script may be run by a script. */
 
 #if UINTPTR_MAX > UINT32_MAX
@@ -58,8 +57,9 @@ find_program(const char *name)
 	}
 }
 
-static char *
-own_directory(void)
+/* The absolute path of this program.  The caller frees it. */
+char *
+find_self(void)
 {
 	char *path, *program;
 
@@ -70,7 +70,6 @@ own_directory(void)
 	}
 	if (path == NULL)
 		fatal("cannot tell which directory \"%s\" is in", invoked_as);
-	*strrchr(path, '/') = '\0';
 	return (path);
 }
 
@@ -81,7 +80,8 @@ find_shim(void)
 	static const char *const places[] = { ".", "../lib", "../lib64" };
 	char *directory, *guess, *path = NULL;
 
-	directory = own_directory();
+	directory = find_self();
+	*strrchr(directory, '/') = '\0';
 	for (size_t i = 0; i < COUNT_OF(places) && path == NULL; i++) {
 		guess = xasprintf("%s/%s/" SHIM_NAME, directory, places[i]);
 		path = realpath(guess, NULL);
