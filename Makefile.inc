@@ -1,0 +1,26 @@
+# Included by the makefile of a BSD libc; tools/apply-to-tree puts it beside
+# malloc.c and the manuals.
+
+.PATH: ${.PARSEDIR}
+
+# Tracing finds an allocation's callers by their frame pointers.
+EBB_CFLAGS=	-fno-omit-frame-pointer
+.if ${MACHINE_ARCH} == "amd64" || ${MACHINE_ARCH} == "i386" || \
+    ${MACHINE_ARCH} == "aarch64"
+EBB_CFLAGS+=	-momit-leaf-frame-pointer
+.endif
+
+# The compiler must not turn the allocator's own code into calls to it.
+EBB_CFLAGS+=	-fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
+
+MISRCS+=	malloc.c
+CFLAGS.malloc.c+= ${EBB_CFLAGS}
+
+MAN+=		malloc.3 mallocx.3 malloc.conf.5
+.for name in aligned_alloc calloc free posix_memalign realloc
+MLINKS+=	malloc.3 ${name}.3
+.endfor
+.for name in dallocx mallctl mallctlbymib mallctlnametomib malloc_stats_print \
+    malloc_usable_size nallocx rallocx sallocx sdallocx xallocx
+MLINKS+=	mallocx.3 ${name}.3
+.endfor
