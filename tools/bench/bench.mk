@@ -1,0 +1,23 @@
+# make demo, make bench and make counts.  See docs/benchmark.md.
+
+BENCH_CFLAGS=	$(BASE_CFLAGS) -fno-builtin $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
+SCENARIO_SOURCES!= find tools/bench/scenario -name '*.c' | sort
+
+$(B)/bench/scenario: $(SCENARIO_SOURCES) tools/bench/scenario/scenario.h
+	@mkdir -p $(B)/bench
+	$(CC) $(BENCH_CFLAGS) -pthread -o $@ $(SCENARIO_SOURCES)
+
+$(B)/bench/floor.so: tools/bench/libraries/floor.c
+	@mkdir -p $(B)/bench
+	$(CC) $(BENCH_CFLAGS) -fPIC -shared -o $@ tools/bench/libraries/floor.c
+
+$(B)/bench/empty.so: tools/bench/libraries/empty.c
+	@mkdir -p $(B)/bench
+	$(CC) $(BENCH_CFLAGS) -fPIC -shared -o $@ tools/bench/libraries/empty.c
+
+# Both kinds of make export the variables given on their command line, so the
+# scripts read ONLY, CMD and the rest from the environment, unharmed by quoting.
+bench: all $(B)/bench/scenario $(B)/bench/floor.so $(B)/bench/empty.so
+	@CC='$(CC)' sh tools/bench/bench.sh $(B)
+
+.PHONY: bench

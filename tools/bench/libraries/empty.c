@@ -1,0 +1,5 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* Preloading this costs what preloading anything costs. */
+
+int bench_empty;

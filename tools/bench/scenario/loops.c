@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* One thread that does little but call malloc and free. */
+
+#include "scenario.h"
+
+#define SMALL_DOUBLINGS 6 /* Up to 1 KiB. */
+
+static void
+pair(const size_t *argument)
+{
+	size_t size = argument[0], pairs = argument[1];
+
+	for (size_t i = 0; i < pairs; i++)
+		free(new_block(size));
+}
+
+/* Replace a block chosen at random, so that lifetimes are geometric. */
+static void
+lifetimes(const size_t *argument)
+{
+	size_t held = argument[0], pairs = argument[1], victim;
+	void **blocks = outside_heap(held, sizeof(*blocks));
+	uint64_t seed = 1;
+
+	for (size_t i = 0; i < pairs; i++) {
+		victim = random_below(&seed, held);
+		free(blocks[victim]);
+		blocks[victim] = new_block(random_size(&seed, SMALL_DOUBLINGS));
+	}
+}
+
+static void
+batches(const size_t *argument)
+{
+	size_t size = argument[0], held = argument[1], pairs = argument[2];
+	void **blocks = outside_heap(held, sizeof(*blocks));
+
+	for (size_t done = 0; done < pairs; done += held) {
+		for (size_t i = 0; i < held; i++)
+			blocks[i] = new_block(size);
+		for (size_t i = 0; i < held; i++)
+			free(blocks[i]);
+	}
+}
+
+const struct scenario loop_scenarios[] = {
+	{ "pair", "bytes pairs", pair },
+	{ "lifetimes", "blocks pairs", lifetimes },
+	{ "batches", "bytes blocks pairs", batches },
+	{ NULL, NULL, NULL },
+};
