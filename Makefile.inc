@@ -6,20 +6,32 @@
 # Tracing finds an allocation's callers by their frame pointers.
 EBB_CFLAGS=	-fno-omit-frame-pointer
 .if ${MACHINE_ARCH} == "amd64" || ${MACHINE_ARCH} == "i386" || \
-    ${MACHINE_ARCH} == "aarch64"
+    ${MACHINE_ARCH} == "x86_64" || ${MACHINE_ARCH} == "aarch64"
 EBB_CFLAGS+=	-momit-leaf-frame-pointer
 .endif
 
 # The compiler must not turn the allocator's own code into calls to it.
 EBB_CFLAGS+=	-fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
 
+.if defined(LIBC_SRCTOP)
+# FreeBSD
 MISRCS+=	malloc.c
 CFLAGS.malloc.c+= ${EBB_CFLAGS}
-
-MAN+=		malloc.3 mallocx.3 malloc.conf.5
+MAN+=		malloc.3
 .for name in aligned_alloc calloc free posix_memalign realloc
 MLINKS+=	malloc.3 ${name}.3
 .endfor
+.else
+# NetBSD lists malloc.c, malloc.3 and its links already.  Our malloc.3 comes
+# before its own, and jemalloc.3 would describe what is no longer there.
+COPTS.malloc.c+= ${EBB_CFLAGS}
+.SUFFIXES: .3
+.PATH.3: ${.PARSEDIR}
+MAN:=		${MAN:Njemalloc.3}
+MLINKS:=	${MLINKS:Njemalloc.3:Nmalloc.conf.5} mallocx.3 jemalloc.3
+.endif
+
+MAN+=		mallocx.3 malloc.conf.5
 .for name in dallocx mallctl mallctlbymib mallctlnametomib malloc_stats_print \
     malloc_usable_size nallocx rallocx sallocx sdallocx xallocx
 MLINKS+=	mallocx.3 ${name}.3
