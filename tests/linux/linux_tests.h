@@ -1,0 +1,207 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * Watching and obstructing a scenario with what only Linux offers.
+ */
+
+#ifndef LINUX_TESTS_H
+#define LINUX_TESTS_H
+
+#include "malloc_tests.h"
+
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+#include <stddef.h>
+
+/* The kernel's interfaces, written out because musl-gcc has no <linux/...>. */
+struct filter_step {
+	uint16_t code;
+	uint8_t if_true, if_false;
+	uint32_t operand;
+};
+
+#define LOAD(offset)               \
+	{                          \
+		0x20, 0, 0, offset \
+	}
+#define IF_EQUAL(k, yes, no)     \
+	{                        \
+		0x15, yes, no, k \
+	}
+#define IF_ANY_BIT(k, yes, no)   \
+	{                        \
+		0x45, yes, no, k \
+	}
+#define VERDICT(k)            \
+	{                     \
+		0x06, 0, 0, k \
+	}
+#define ON_CALL(number, k) IF_EQUAL(number, 0, 1), VERDICT(k)
+
+#define CALL_NUMBER 0
+#define ARGUMENT(n) (16 + 8 * (n) + (__BYTE_ORDER == __BIG_ENDIAN ? 4 : 0))
+#define ALLOW 0x7fff0000U
+#define KILL 0x80000000U
+#define RETURN(e) (0x00050000U | (e))
+
+#ifdef SYS_mmap2
+#define SYS_MMAP SYS_mmap2
+#else
+#define SYS_MMAP SYS_mmap
+#endif
+
+/* A seccomp filter binds this thread and all that it starts or executes. */
+static inline void
+install_filter(const struct filter_step *steps, size_t count)
+{
+	const struct {
+		unsigned short count;
+		const struct filter_step *steps;
+	} filter = { (unsigned short)count, steps };
+	const unsigned long mode_filter = 2;
+
+	need_real_kernel();
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) != 0 ||
+	    prctl(PR_SET_SECCOMP, mode_filter, &filter, 0UL, 0UL) != 0)
+		SKIP("this kernel has no seccomp filters");
+}
+
+/* Make a system call do nothing and give this errno; 0 feigns success. */
+static inline void
+refuse_call(uint32_t number, uint32_t error)
+{
+	const struct filter_step steps[] = { LOAD(CALL_NUMBER),
+		ON_CALL(number, RETURN(error)), VERDICT(ALLOW) };
+
+	install_filter(steps, LENGTH(steps));
+}
+
+/* Fork a child that is stopped under our ptrace.  Returns as fork does. */
+static inline pid_t
+fork_traced(void)
+{
+	pid_t child;
+
+	need_real_kernel();
+	if ((child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) == 0) {
+		if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0)
+			_exit(SKIPPED);
+		kill(getpid(), SIGSTOP);
+	} else if (!WIFSTOPPED(wait_for(child))) {
+		SKIP("ptrace is not permitted");
+	}
+	return (child);
+}
+
+/* A traced child starts and ends the count with this call. */
+static inline void
+mark(void)
+{
+	syscall(SYS_getppid);
+}
+
+/* The system calls that the child's first thread makes between its marks. */
+static inline size_t
+calls_between_marks(pid_t child)
+{
+	const int get_syscall_info = 0x420e, entry = 1;
+	struct {
+		uint8_t stop;
+		uint32_t architecture;
+		uint64_t pc, sp, number;
+	} info;
+	size_t calls = 0, marks = 0;
+
+	CHECK(ptrace(PTRACE_SETOPTIONS, child, NULL,
+		  (void *)(PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL)) == 0);
+	while (marks < 2) {
+		int status;
+
+		CHECK(ptrace(PTRACE_SYSCALL, child, NULL, NULL) == 0);
+		status = wait_for(child);
+		CHECK(WIFSTOPPED(status));
+		if (WSTOPSIG(status) != (SIGTRAP | 0x80)) {
+			CHECK(WSTOPSIG(status) == SIGSTOP ||
+			    WSTOPSIG(status) == SIGCONT);
+			continue;
+		}
+		if (syscall(SYS_ptrace, get_syscall_info, child, sizeof(info),
+			&info) < 0)
+			SKIP("this kernel has no PTRACE_GET_SYSCALL_INFO");
+		if (info.stop != entry)
+			continue;
+		if (info.number == SYS_getppid)
+			marks++;
+		else if (marks == 1 && ++calls <= 8)
+			say(STDOUT_FILENO, "\tsystem call %d\n",
+			    (int)info.number);
+	}
+	CHECK(kill(child, SIGKILL) == 0);
+	wait_for(child);
+	return (calls);
+}
+
+static inline size_t
+mappings(void)
+{
+	char text[4096];
+	size_t lines = 0;
+	ssize_t length;
+	int fd;
+
+	need_real_kernel();
+	CHECK((fd = open("/proc/self/maps", O_RDONLY)) >= 0);
+	while ((length = read(fd, text, sizeof(text))) > 0)
+		while (length-- > 0)
+			lines += text[length] == '\n';
+	close(fd);
+	return (lines);
+}
+
+/* The first line of a file under /proc or /sys, or "". */
+static inline const char *
+kernel_setting(const char *path)
+{
+	static char text[128];
+	int fd = open(path, O_RDONLY);
+	ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof(text) - 1);
+
+	text[MAX(length, 0)] = '\0';
+	close(fd);
+	return (text);
+}
+
+static inline bool
+is_scenario(char **environment, const char *name)
+{
+	static const char prefix[] = "TEST_SCENARIO=";
+
+	for (; *environment != NULL; environment++)
+		if (strncmp(*environment, prefix, sizeof(prefix) - 1) == 0)
+			return (strcmp(*environment + sizeof(prefix) - 1,
+				    name) == 0);
+	return (false);
+}
+
+/*
+ * Define a function that runs before every constructor, the allocator's and
+ * libc's too.  Only glibc calls it.
+ */
+#define BEFORE_CONSTRUCTORS(name)                                            \
+	static void name(int, char **, char **);                             \
+	static void (*name##_entry)(int, char **, char **)                   \
+	    __attribute__((__section__(".preinit_array"), __used__)) = name; \
+	static void name(int argc __attribute__((__unused__)),               \
+	    char **argv __attribute__((__unused__)), char **environment)
+
+static inline void
+need_glibc(void)
+{
+#ifndef __GLIBC__
+	atf_tc_skip("only glibc runs .preinit_array");
+#endif
+}
+
+#endif /* !LINUX_TESTS_H */

@@ -1,0 +1,177 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * A large, dense heap gets superpages, and no other heap does.
+ */
+
+#include "linux_tests.h"
+
+#define SUPERPAGE (2 * MIB)
+#define HEAP (128 * MIB)
+
+static void
+need_superpages(void)
+{
+	const char *mode = kernel_setting(
+	    "/sys/kernel/mm/transparent_hugepage/enabled");
+
+	need_real_kernel();
+	if (mode[0] == '\0' || strstr(mode, "[never]") != NULL ||
+	    prctl(PR_GET_THP_DISABLE, 0UL, 0UL, 0UL, 0UL) > 0)
+		SKIP("transparent huge pages are off");
+	if (page_size() != 4 * KIB)
+		SKIP("the figures are for 2 MiB superpages");
+	need_memory(HEAP);
+}
+
+/*
+ * The bytes advised to be superpages.  Whether the kernel has any to give is
+ * its own affair, but it will fill every hole in such a range when it has.
+ */
+static size_t
+advised(void)
+{
+	static char buffer[4096];
+	FILE *stream = fopen("/proc/self/smaps", "r");
+	size_t size = 0, total = 0;
+	char line[512];
+
+	CHECK(stream != NULL);
+	setvbuf(stream, buffer, _IOFBF, sizeof(buffer));
+	while (fgets(line, sizeof(line), stream) != NULL) {
+		if (strncmp(line, "Size:", 5) == 0)
+			size = strtoul(line + 5, NULL, 10) * KIB;
+		if (strncmp(line, "VmFlags:", 8) == 0 &&
+		    strstr(line, " hg") != NULL)
+			total += size;
+	}
+	fclose(stream);
+	return (total);
+}
+
+static size_t
+in_superpages(void)
+{
+	return (memory_figure("\nAnonHugePages:"));
+}
+
+SCENARIO(dense_heap)
+{
+	need_superpages();
+	burst_forget(burst_get(HEAP, parameter));
+	answer(advised());
+}
+
+TEST(dense, "A large, dense heap is advised to use superpages")
+{
+	AT_LEAST(measure(&dense_heap, "", 200), HEAP / 2);
+	AT_LEAST(measure(&dense_heap, "", 64 * KIB), HEAP / 2);
+	AT_LEAST(measure(&dense_heap, "Dm", 200), HEAP / 2);
+	AT_LEAST(measure(&dense_heap, "lL", 200), HEAP / 2);
+}
+
+TEST(turned_off, "l turns superpages off")
+{
+	CHECK(measure(&dense_heap, "l", 200) == 0);
+	CHECK(measure(&dense_heap, "thp:never", 200) == 0);
+}
+
+SCENARIO_TEST(small, "", "A small heap gets none")
+{
+	need_superpages();
+	for (size_t size = 16; size <= 64 * KIB; size *= 2)
+		burst_forget(burst_get(128 * KIB, size));
+	AT_MOST(advised(), 0);
+	AT_MOST(in_superpages(), 0);
+}
+
+SCENARIO(sparse_heap)
+{
+	size_t before = resident(), count = 4 * HEAP / parameter;
+
+	need_superpages();
+	for (size_t i = 0; i < count; i++)
+		touch(get(parameter), 1);
+	AT_MOST(resident_since(before), count * page_size() + 8 * MIB);
+}
+
+TEST(sparse, "A large heap that is barely touched gets none")
+{
+	passes(&sparse_heap, "", 128 * KIB);
+	passes(&sparse_heap, "", 4 * MIB);
+	passes(&sparse_heap, "", 64 * MIB);
+}
+
+SCENARIO_TEST(half_live_stay_whole, "",
+    "Giving memory back splits no superpage that is at least half live")
+{
+	struct burst burst;
+	size_t before;
+
+	need_superpages();
+	burst = burst_get(HEAP, 64 * KIB);
+	if ((before = in_superpages()) < HEAP / 4)
+		SKIP("the kernel had too few superpages to give");
+	for (size_t i = 0; i < burst.count; i += 3)
+		free(burst.blocks[i]);
+	AT_LEAST(in_superpages(), before - 2 * SUPERPAGE);
+}
+
+SCENARIO_TEST(advice_is_withdrawn, "",
+    "khugepaged is not invited to refill pages that were given back")
+{
+	struct burst burst;
+
+	need_superpages();
+	burst = burst_get(HEAP, 512);
+	for (size_t i = 0; i < burst.count; i += 200)
+		burst.blocks[i] = NULL;
+	burst_free(burst);
+	AT_MOST(advised(), 8 * MIB);
+}
+
+static pthread_barrier_t barrier;
+
+static void *
+hold_a_few_blocks(void *unused)
+{
+	for (size_t size = 32; size <= 512; size *= 4)
+		get_filled(size, 1);
+	pthread_barrier_wait(&barrier);
+	pause();
+	return (unused);
+}
+
+SCENARIO(idle_threads)
+{
+	size_t before = resident();
+
+	need_superpages();
+	CHECK(prctl(PR_SET_THP_DISABLE, parameter, 0UL, 0UL, 0UL) == 0);
+	CHECK(pthread_barrier_init(&barrier, NULL, 101) == 0);
+	for (int i = 0; i < 100; i++)
+		start_thread(hold_a_few_blocks, NULL);
+	pthread_barrier_wait(&barrier);
+	answer(resident_since(before));
+}
+
+TEST(
+    idle_threads_stay_small, "Superpages do not inflate a hundred idle threads")
+{
+	size_t without = measure(&idle_threads, "", 1);
+
+	AT_MOST(measure(&idle_threads, "", 0), without + 4 * MIB);
+}
+
+ATF_TP_ADD_TCS(tp)
+{
+	enter_scenario();
+	ATF_TP_ADD_TC(tp, dense);
+	ATF_TP_ADD_TC(tp, turned_off);
+	ATF_TP_ADD_TC(tp, small);
+	ATF_TP_ADD_TC(tp, sparse);
+	ATF_TP_ADD_TC(tp, half_live_stay_whole);
+	ATF_TP_ADD_TC(tp, advice_is_withdrawn);
+	ATF_TP_ADD_TC(tp, idle_threads_stay_small);
+	return (atf_no_error());
+}

@@ -1,0 +1,263 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * Resource limits, and the heap that shares the break with its program.
+ */
+
+#include "malloc_tests.h"
+
+static void
+limit_address_space(void)
+{
+	need_real_kernel();
+	set_limit(RLIMIT_AS, 256 * MIB);
+}
+
+/* Allocate until NULL, chaining the blocks; return their total size. */
+static size_t
+exhaust(size_t size, void **chain)
+{
+	size_t total = 0;
+	void **block;
+
+	errno = 0;
+	while ((block = hide(malloc(size))) != NULL) {
+		*block = *chain;
+		*chain = block;
+		total += size;
+		CHECK_MSG(total <= 256 * MIB, "%s", "the limit was ignored");
+	}
+	CHECK(errno == ENOMEM);
+	return (total);
+}
+
+static void
+free_chain(void **chain)
+{
+	while (*chain != NULL) {
+		void **block = *chain;
+
+		*chain = *block;
+		free(block);
+	}
+}
+
+SCENARIO(fill_address_space)
+{
+	void *chain = NULL;
+
+	/* The later rounds start with the caches that the earlier ones grew. */
+	for (int round = 0; round < 3; round++) {
+		AT_LEAST(exhaust(parameter, &chain), 190 * MIB);
+		free_chain(&chain);
+		free(touch(get(128 * MIB), 1));
+	}
+	exercise_heap(500, 18);
+}
+
+TEST(address_space, "Most of ulimit -v can be had, then had again in one block")
+{
+	static const struct {
+		const char *options;
+		size_t size;
+	} runs[] = { { "", MIB }, { "", 8 * KIB }, { "h>>>>", MIB },
+		{ "Dm", MIB }, { "dM", 100000 } };
+
+	for (size_t i = 0; i < LENGTH(runs); i++) {
+		struct run run = { .options = runs[i].options,
+			.parameter = runs[i].size,
+			.prepare = limit_address_space };
+
+		run_passes(&fill_address_space, &run);
+	}
+}
+
+SCENARIO(fail_every_call)
+{
+	char *small = get_filled(100, 1), *large = get_filled(MIB, 2);
+	void *chain = NULL, *block;
+
+	for (size_t size = 16 * MIB; size >= 16; size /= 4)
+		exhaust(size, &chain);
+	CHECK(hide(calloc(1, MIB)) == NULL && errno == ENOMEM);
+	CHECK(posix_memalign(&block, MIB, MIB) == ENOMEM);
+	CHECK(hide(realloc(hide(small), MIB)) == NULL && errno == ENOMEM);
+	CHECK(hide(realloc(hide(large), 64 * MIB)) == NULL && errno == ENOMEM);
+	CHECK(holds(small, 100, 1) && holds(large, MIB, 2));
+	free_chain(&chain);
+	large = resize(large, 64 * MIB);
+	CHECK(holds(large, MIB, 2));
+	exercise_heap(500, 18);
+}
+
+TEST(out_of_memory, "With no memory left each call fails cleanly, and recovers")
+{
+	struct run run = { .prepare = limit_address_space };
+
+	run_passes(&fail_every_call, &run);
+	run.options = "X";
+	launch(&fail_every_call, &run);
+	EXPECT(&run, is_abort(run.status) && said(&run, "out of memory"));
+}
+
+SCENARIO_TEST(delayed_blocks_yield, "F",
+    "Blocks that F holds back are given up before a call fails")
+{
+	void *chain = NULL;
+
+	limit_address_space();
+	exhaust(2 * MIB, &chain);
+	for (int i = 0; i < 20; i++) {
+		void **block = chain;
+
+		CHECK(block != NULL);
+		chain = *block;
+		free(block);
+		*(void **)(block = (void *)get(2 * MIB)) = chain;
+		chain = block;
+	}
+}
+
+static char *
+current_break(void)
+{
+	return (move_break(0));
+}
+
+SCENARIO(growth_of_break)
+{
+	char *start;
+
+	need_break();
+	start = current_break();
+	burst_forget(burst_get(16 * MIB, 1000));
+	touch(get(16 * MIB), 1);
+	answer((size_t)(current_break() - start));
+}
+
+TEST(sources, "M and D choose between mmap and the break")
+{
+	CHECK(measure(&growth_of_break, "", 0) == 0);
+	CHECK(measure(&growth_of_break, "dM", 0) == 0);
+	CHECK(measure(&growth_of_break, "dm", 0) == 0);
+	CHECK(measure(&growth_of_break, "dss:disabled", 0) == 0);
+	CHECK(measure(&growth_of_break, "dss:secondary", 0) == 0);
+	AT_LEAST(measure(&growth_of_break, "Dm", 0), 28 * MIB);
+	AT_LEAST(measure(&growth_of_break, "dss:primary", 0), 28 * MIB);
+}
+
+SCENARIO_TEST(data_limit, "Dm", "The sbrk heap obeys ulimit -d")
+{
+	void *chain = NULL;
+	size_t total;
+
+	need_real_kernel();
+	need_break();
+	set_limit(RLIMIT_DATA, 64 * MIB);
+	total = exhaust(MIB, &chain);
+	AT_MOST(total, 64 * MIB);
+	AT_LEAST(total, 48 * MIB);
+	free_chain(&chain);
+	free(touch(get(40 * MIB), 1));
+}
+
+SCENARIO(free_the_top)
+{
+	char *start;
+
+	need_break();
+	start = current_break();
+	burst_free(burst_get(64 * MIB, parameter));
+	CHECK_MSG(current_break() <= start + scaled(8 * MIB),
+	    "%td bytes remain", current_break() - start);
+}
+
+TEST(break_is_lowered, "The sbrk heap lowers the break when its top is free")
+{
+	passes(&free_the_top, "Dm", 200);
+	passes(&free_the_top, "Dm", 100000);
+	passes(&free_the_top, "Dm", 64 * MIB);
+}
+
+SCENARIO(share_the_break)
+{
+	uint32_t seed = 1;
+
+	need_break();
+	for (int round = 0; round < 60; round++) {
+		size_t size = 1 + 2 * (next_random(&seed) % 20000);
+		char *area = move_break((intptr_t)size);
+		struct burst burst;
+
+		CHECK(area != (void *)-1);
+		memset(area, 0x5a, size);
+		burst = burst_get(round % 8 == 0 ? 12 * MIB : MIB, 500);
+		for (size_t i = 0; i < burst.count; i++)
+			CHECK(burst.blocks[i] + 500 <= area ||
+			    burst.blocks[i] >= area + size);
+		burst_free(burst);
+		if (round % 3 == 0 && PRESENT(trim_heap))
+			trim_heap(0);
+		CHECK(current_break() >= area + size);
+		CHECK(holds(area, size, 0x5a));
+		if (current_break() == area + size)
+			CHECK(move_break(-(intptr_t)size) != (void *)-1);
+	}
+	exercise_heap(500, 20);
+}
+
+TEST(program_moves_break, "A program may call sbrk itself, up and down")
+{
+	passes(&share_the_break, "Dm", 0);
+	passes(&share_the_break, "DmH", 0);
+	passes(&share_the_break, "", 0);
+}
+
+SCENARIO_TEST(lowered_break_is_dirty, "Dm",
+    "The rest of the page at a lowered break is not taken for zero")
+{
+	intptr_t page = (intptr_t)page_size();
+
+	need_break();
+	for (intptr_t kept = 16; kept < page; kept += page / 4) {
+		char *area = move_break(page);
+
+		CHECK(area != (void *)-1);
+		memset(area, 0xff, (size_t)page);
+		CHECK(move_break(kept - page) != (void *)-1);
+		while (current_break() == area + kept) {
+			char *block = calloc(1, 64 * KIB);
+
+			CHECK(block != NULL && holds(block, 64 * KIB, 0));
+		}
+		CHECK(holds(area, (size_t)kept, 0xff));
+	}
+}
+
+SCENARIO_TEST(foreign_break, "aDm", "The program's own sbrk area is no block")
+{
+	char *area;
+
+	need_break();
+	catch_diagnostics();
+	burst_forget(burst_get(8 * MIB, 1000));
+	CHECK((area = move_break(4096)) != (void *)-1);
+	burst_forget(burst_get(8 * MIB, 1000));
+	free(hide(area));
+	CHECK(diagnostics == 1);
+}
+
+ATF_TP_ADD_TCS(tp)
+{
+	enter_scenario();
+	ATF_TP_ADD_TC(tp, address_space);
+	ATF_TP_ADD_TC(tp, out_of_memory);
+	ATF_TP_ADD_TC(tp, delayed_blocks_yield);
+	ATF_TP_ADD_TC(tp, sources);
+	ATF_TP_ADD_TC(tp, data_limit);
+	ATF_TP_ADD_TC(tp, break_is_lowered);
+	ATF_TP_ADD_TC(tp, program_moves_break);
+	ATF_TP_ADD_TC(tp, lowered_break_is_dirty);
+	ATF_TP_ADD_TC(tp, foreign_break);
+	return (atf_no_error());
+}
