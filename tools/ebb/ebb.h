@@ -31,6 +31,11 @@ struct command {
 
 extern const struct command run_command;
 extern const struct command compare_command;
+extern const struct command trace_command;
+extern const struct command dump_command;
+extern const struct command leaks_command;
+extern const struct command top_command;
+extern const struct command plot_command;
 
 /* main.c */
 extern const char *invoked_as;

@@ -19,6 +19,11 @@
 static const struct command *const commands[] = {
 	&run_command,
 	&compare_command,
+	&trace_command,
+	&dump_command,
+	&leaks_command,
+	&top_command,
+	&plot_command,
 };
 
 static const struct command *current;

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * The U option where there is no utrace(2): each process writes its calls to
+ * a file of its own.  One lock puts them in order.  The core reports a free
+ * before it releases the block and an allocation afterwards, so an address is
+ * never seen taken before it was given back.
+ *
+ * The lock is not held across fork.  A child starts from zeroed state, which
+ * the kernel arranges even when the fork handlers do not run.
+ */
+
+#include <sys/param.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <dlfcn.h>
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <link.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "trace_format.h"
+#include "trace_output.h"
+#include "trace_cfi.h"
+#include "trace_object.h"
+#include "trace_stack.h"
+
+#ifndef MADV_WIPEONFORK
+#define MADV_WIPEONFORK 18
+#endif
+
+#define TRACE_COMMAND_MAX 1024
+
+/* What a child inherits. */
+struct trace_family {
+	struct output_file file;
+	char name[PATH_MAX];
+	bool bare;    /* Try the name without a pid first. */
+	bool stopped; /* And the user has been told. */
+};
+
+/* What it does not. */
+struct trace_process {
+	struct lock lock;
+	pid_t pid; /* 0 until the file has been opened. */
+	pid_t last_thread;
+	uint64_t last_time, last_address;
+	_Atomic(unsigned) lost;
+	struct output out;
+	struct stacks stacks;
+};
+
+/* Mapped when tracing starts, so that without U there is only the pointer. */
+static struct tracer {
+	union {
+		struct trace_family family;
+		char pages[OUTPUT_PAGE]; /* Advice is given by the page. */
+	};
+	struct trace_process process;
+} * tracer;
+
+static __thread struct {
+	pid_t pid, id;
+	bool busy, forking;
+} trace_thread __attribute__((tls_model("initial-exec")));
+
+static uint64_t
+microseconds(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return ((uint64_t)now.tv_sec * 1000000 + (uint32_t)now.tv_nsec / 1000);
+}
+
+static void
+trace_complain(const char *path, int error)
+{
+	const char *reason;
+
+#if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 32)
+	reason = strerrordesc_np(error); /* Takes no lock, unlike strerror. */
+#else
+	reason = strerror(error);
+#endif
+	report_warning("tracing stopped: cannot write %s: %s", path, reason);
+}
+
+static void
+trace_open(struct trace_family *family, struct trace_process *process)
+{
+	struct output *out = &process->out;
+	char *command = process->stacks.path;
+	size_t length;
+	uint8_t *p;
+
+	process->pid = (pid_t)syscall(SYS_getpid);
+	process->stacks.lock = &process->lock;
+	process->stacks.out = out;
+	out->file = &family->file;
+	if (output_is_ours(out->file, out->file->fd)) /* The parent's. */
+		syscall(SYS_close, out->file->fd);
+	out->error = output_create(
+	    out, family->name, family->bare, process->pid);
+	if (out->error != 0)
+		return;
+	/* Stopped before an exec: going on would hide the gap. */
+	if ((out->error = (int)le32toh(out->header->error)) != 0)
+		family->stopped = true;
+
+	length = read_text("/proc/self/cmdline", command, TRACE_COMMAND_MAX);
+	p = record_begin(out, TAG_START, 2 * TRACE_NUMBER_MAX + length);
+	if (p == NULL)
+		return;
+	process->last_time = microseconds(CLOCK_MONOTONIC);
+	p = put_number(p, microseconds(CLOCK_REALTIME));
+	record_end(out, put_bytes(p, command, length));
+}
+
+/* Where the kernel has not wiped the state, as under qemu-user. */
+static void
+trace_check_fork(void)
+{
+	struct trace_process *process = &tracer->process;
+
+	if (process->pid != 0 && process->pid != syscall(SYS_getpid))
+		memset(process, 0, sizeof(*process));
+}
+
+/* Returns with the lock held, or false if there is nothing to write to. */
+static inline bool
+trace_enter(void)
+{
+	if (tracer == NULL)
+		return (false);
+	if (trace_thread.busy) {
+		/* From a signal handler.  Relaxed: it is only a count. */
+		atomic_fetch_add_explicit(
+		    &tracer->process.lost, 1, memory_order_relaxed);
+		return (false);
+	}
+	trace_thread.busy = true;
+	atomic_signal_fence(memory_order_seq_cst);
+	if (trace_thread.forking)
+		trace_check_fork();
+	lock_acquire(&tracer->process.lock);
+	if (tracer->process.pid == 0 && !tracer->family.stopped)
+		trace_open(&tracer->family, &tracer->process);
+	return (true);
+}
+
+static inline void
+trace_leave(void)
+{
+	int error = tracer->family.stopped ? 0 : tracer->process.out.error;
+
+	if (error != 0)
+		tracer->family.stopped = true;
+	lock_release(&tracer->process.lock);
+	atomic_signal_fence(memory_order_seq_cst);
+	trace_thread.busy = false;
+	if (error != 0)
+		trace_complain(tracer->family.file.path, error);
+}
+
+/* Write the time and the thread, if they have changed. */
+static inline void
+trace_context(struct trace_process *process)
+{
+	struct output *out = &process->out;
+	uint64_t number, now = microseconds(CLOCK_MONOTONIC);
+
+	if (now > process->last_time) {
+		number = now - process->last_time;
+		process->last_time = now;
+		record_numbers(out, TAG_TIME, &number, 1);
+	}
+	if (trace_thread.pid != process->pid) {
+		trace_thread.pid = process->pid;
+		trace_thread.id = (pid_t)syscall(SYS_gettid);
+	}
+	if (process->last_thread != trace_thread.id) {
+		process->last_thread = trace_thread.id;
+		number = (uint64_t)trace_thread.id;
+		record_numbers(out, TAG_THREAD, &number, 1);
+	}
+	if (atomic_load_explicit(&process->lost, memory_order_relaxed) != 0)
+		out->header->lost = htole64(le64toh(out->header->lost) +
+		    atomic_exchange_explicit(
+			&process->lost, 0, memory_order_relaxed));
+}
+
+/* The distance from the address before, with the sign in the lowest bit. */
+static inline uint64_t
+trace_address(struct trace_process *process, const void *block)
+{
+	uint64_t distance = (uintptr_t)block - process->last_address;
+
+	process->last_address = (uintptr_t)block;
+	return (distance << 1 ^ -(distance >> 63));
+}
+
+static inline void
+trace_record(struct trace_process *process, uintptr_t caller, const void *old,
+    size_t size, const void *result)
+{
+	enum trace_tag tag = TAG_REALLOC;
+	uint64_t fields[4];
+	size_t count = 0;
+
+	fields[count++] = stacks_capture(&process->stacks, caller);
+	trace_context(process);
+	if (old != NULL)
+		fields[count++] = trace_address(process, old);
+	else
+		tag = TAG_MALLOC;
+	if (old == NULL || size != 0) {
+		fields[count++] = size;
+		fields[count++] = trace_address(process, result);
+	} else {
+		tag = TAG_FREE;
+	}
+	record_numbers(&process->out, tag, fields, count);
+	if (tag == TAG_FREE)
+		stacks_notice_free(&process->stacks, old);
+}
+
+static void
+trace_start(void)
+{
+	struct tracer *new;
+	const char *name;
+
+	if (os_is_setid())
+		return;
+	name = os_getenv(TRACE_VARIABLE);
+	if (name != NULL && name[0] == '\0')
+		name = NULL;
+	new = mmap(NULL, sizeof(*new), PROT_READ | PROT_WRITE,
+	    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (new == MAP_FAILED) {
+		trace_complain(name != NULL ? name : TRACE_DEFAULT_NAME, errno);
+		return;
+	}
+	madvise(&new->process, sizeof(new->process), MADV_WIPEONFORK);
+	new->family.file.fd = -1;
+	new->family.bare = name != NULL;
+	path_absolute(
+	    new->family.name, name != NULL ? name : TRACE_DEFAULT_NAME);
+	tracer = new;
+	if (trace_enter())
+		trace_leave();
+}
+
+static void
+trace_call(const void *old, size_t size, const void *result)
+{
+	uintptr_t caller = (uintptr_t)trace_caller;
+
+	if (!trace_enter())
+		return;
+	if (!tracer->family.stopped && tracer->process.out.error == 0)
+		trace_record(&tracer->process, caller, old, size, result);
+	trace_leave();
+}
+
+static void
+trace_prefork(void)
+{
+	trace_thread.forking = true;
+}
+
+/* The child opens its file now, before it can give up the right to. */
+static void
+trace_postfork(bool child)
+{
+	if (child && trace_enter())
+		trace_leave();
+	trace_thread.forking = false;
+}

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* ebb plot: gather live bytes over time, and sizes, in bounded space. */
+
+#include <sys/param.h>
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "plot.h"
+
+static void
+halve(struct timeline *line)
+{
+	const struct slice *first, *second;
+
+	for (size_t i = 0; i < line->count; i += 2) {
+		first = &line->slices[i];
+		second = &line->slices[MIN(i + 1, line->count - 1)];
+		line->slices[i / 2] = (struct slice){
+			MAX(first->most, second->most), second->last
+		};
+	}
+	line->count = (line->count + 1) / 2;
+	line->shift++;
+}
+
+static void
+add_sample(struct timeline *line, uint64_t age, uint64_t live)
+{
+	struct slice *slice;
+	uint64_t before;
+
+	while (age >> line->shift >= TIME_SLICES)
+		halve(line);
+	if (line->slices == NULL)
+		line->slices = xcalloc(TIME_SLICES, sizeof(*slice));
+	before = line->count == 0 ? 0 : line->slices[line->count - 1].last;
+	while (line->count <= age >> line->shift)
+		line->slices[line->count++] = (struct slice){ before, before };
+	slice = &line->slices[line->count - 1];
+	slice->most = MAX(slice->most, live);
+	slice->last = live;
+}
+
+static void
+observe(void *context, const struct event *event)
+{
+	struct plot *plot = context;
+	uint64_t start = plot->heap.recording.processes[event->process].start;
+	int bin;
+
+	heap_observe(&plot->heap, event);
+	if (event->kind == EVENT_START || event->kind == EVENT_END)
+		return;
+	while (plot->timeline_count <= event->process) {
+		plot->timelines = grow_array(plot->timelines,
+		    plot->timeline_count, sizeof(*plot->timelines));
+		plot->timelines[plot->timeline_count++] = (struct timeline){
+			0
+		};
+	}
+	add_sample(&plot->timelines[event->process],
+	    event->time > start ? event->time - start : 0,
+	    plot->heap.processes[event->process].live_bytes);
+	if (event->kind != EVENT_FREE && event->result != 0) {
+		bin = event->size <= 1 ? 0 :
+					 64 - __builtin_clzll(event->size - 1);
+		plot->calls[bin]++;
+		plot->bytes[bin] += event->size;
+	}
+}
+
+static void
+save_page(struct plot *plot, const char *path)
+{
+	FILE *out;
+
+	if ((out = fopen(path, "w")) == NULL)
+		fatal_errno("cannot create %s", path);
+	write_page(plot, out);
+	if (ferror(out) || fclose(out) != 0)
+		fatal_errno("cannot write %s", path);
+}
+
+static int
+plot_main(int argc, char **argv)
+{
+	struct plot plot = { .timelines = NULL };
+	const char *path = NULL;
+	bool good;
+
+	heap_init(&plot.heap);
+	plot.heap.recording.observe = observe;
+	plot.heap.recording.context = &plot;
+	while (recording_option(&plot.heap.recording, argc, argv, "o:") != -1)
+		path = optarg;
+	if (path != NULL && is_recording(path))
+		fatal("%s is a recording, and will not be overwritten", path);
+	good = heap_read(&plot.heap);
+	if (good && path != NULL) {
+		save_page(&plot, path);
+	} else if (good && isatty(STDOUT_FILENO)) {
+		save_page(&plot, "ebb.html");
+		printf("wrote ebb.html\n");
+	} else if (good) {
+		write_page(&plot, stdout);
+	}
+	for (uint32_t i = 0; i < plot.timeline_count; i++)
+		free(plot.timelines[i].slices);
+	free(plot.timelines);
+	heap_free(&plot.heap);
+	return (good ? 0 : EXIT_TROUBLE);
+}
+
+const struct command plot_command = {
+	.name = "plot",
+	.synopsis = "[-o page] [-p pid] [-r root] [file ...]",
+	.summary =
+	    "Write an HTML page: live bytes over time, sizes, top sites.",
+	.help = "  -o page     write here, not to the standard output "
+		"(or, on a terminal, ebb.html)\n" RECORDING_HELP,
+	.main = plot_main,
+};
