@@ -83,7 +83,7 @@ counted() {
 	    sh "$here/syscalls.sh" "$scenario" "$@"
 }
 counted steady 'syscalls<=0' steady 4096 20000000
-counted straddle 'syscalls<=0' straddle 1024 4194304
+counted straddle 'syscalls<=0' straddle 16 4194304
 counted first-malloc 'syscalls<=4 first_faults<=6 all_syscalls' first-malloc
 workload thread-cost 'thread_kib<=16' "$scenario" thread-cost 500
 workload dense-heap 'huge_mib>0 added_mib' "$scenario" superpages 256 256

@@ -12,12 +12,19 @@
 #define VECTORS 64
 #define CLASSIC_KIB 1000
 
+static void
+free_each(void **blocks, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		free(blocks[i]);
+}
+
 /* Replace blocks of 64 KiB and up at random, and use each one's every page. */
 static void
 large(const size_t *argument)
 {
 	size_t most = argument[0] * MIB, pairs = argument[1], size, victim;
-	void *blocks[LARGE_HELD] = { NULL };
+	void **blocks = outside_heap(LARGE_HELD, sizeof(*blocks));
 	uint64_t seed = 1;
 
 	for (size_t i = 0; i < pairs; i++) {
@@ -50,6 +57,8 @@ two_buffers(const size_t *argument)
 		one = grow(one, size, size + GROWTH_STEP);
 		other = grow(other, size, size + GROWTH_STEP);
 	}
+	free(one);
+	free(other);
 }
 
 /* Vectors that grow by half at a time, and start again on reaching a limit. */
@@ -58,7 +67,7 @@ vectors(const size_t *argument)
 {
 	size_t most = argument[0] * MIB, steps = argument[1];
 	size_t sizes[VECTORS] = { 0 }, size, which;
-	char *blocks[VECTORS] = { NULL };
+	void **blocks = outside_heap(VECTORS, sizeof(*blocks));
 	uint64_t seed = 1;
 
 	for (size_t i = 0; i < steps; i++) {
@@ -73,6 +82,7 @@ vectors(const size_t *argument)
 			sizes[which] = size;
 		}
 	}
+	free_each(blocks, VECTORS);
 }
 
 /* For i from 0 to 999, get i KiB, write all of it or none, and free it. */
@@ -86,6 +96,7 @@ classic_loop(size_t laps, bool zeroed, bool written)
 	for (size_t i = 0; i < laps * CLASSIC_KIB; i++) {
 		size_t size = i % CLASSIC_KIB * KIB;
 
+		/* NOLINTNEXTLINE(*UnixAPI): the loop does begin at zero. */
 		block = zeroed ? calloc(1, size) : malloc(size);
 		if (written && size > 0)
 			memset(need(block), 1, size);

@@ -44,9 +44,22 @@ batches(const size_t *argument)
 	}
 }
 
+/* The bug that make demo shows. */
+static void
+double_free(const size_t *argument)
+{
+	void *volatile first = new_block(argument[0]);
+	void *second = new_block(argument[0]);
+
+	free(first);
+	free(second);
+	free(first); /* NOLINT(clang-analyzer-unix.Malloc) */
+}
+
 const struct scenario loop_scenarios[] = {
 	{ "pair", "bytes pairs", pair },
 	{ "lifetimes", "blocks pairs", lifetimes },
 	{ "batches", "bytes blocks pairs", batches },
+	{ "double-free", "bytes", double_free },
 	{ NULL, NULL, NULL },
 };

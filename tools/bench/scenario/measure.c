@@ -114,6 +114,7 @@ mapping_count(void)
 	int byte;
 
 	snprintf(command, sizeof(command), MAP_COMMAND, (long)getpid());
+	/* NOLINTNEXTLINE(cert-env33-c): the command is a constant. */
 	if ((list = popen(command, "r")) == NULL)
 		err(1, "%s", command);
 	while ((byte = getc(list)) != EOF)
