@@ -50,7 +50,7 @@ function draw(key, name, style, place,    i) {
 	printf " %.1f,%.1f\"/>\n", x(last_second),
 	    y(key == "" ? 0 : mib_at[key, points[key]])
 	printf "<path %s d=\"M%d %dh24%s\"/>\n", style, left + plot_width + 14,
-	    30 + 20 * place, key == "" ? "v6h-24z" : ""
+	    30 + 20 * place, (key == "" ? "v6h-24z" : "")
 	text(left + plot_width + 44, 35 + 20 * place, "start", name)
 }
 

@@ -8,6 +8,22 @@
 scenario=$work/scenario
 programs=$here/programs
 
+# The first of these programs that is installed.  On Debian it is simply the
+# first, which will be installed.
+either() {
+	for choice; do
+		if have dpkg-query || have "$choice"; then
+			echo "$choice"
+			return
+		fi
+	done
+	echo "$1"
+}
+
+lua=$(either lua5.4 lua54 lua /usr/libexec/flua)
+awk=$(either gawk awk)
+cxx=$(either clang++ c++)
+
 group real 5 'Real programs' 'time<=0.95' 'rss<=1.00'
 figures_of_real='time/best<=1.05 rss/best<=1.10'
 real() {
@@ -21,14 +37,14 @@ real perl:perl perl \
     env PERL_HASH_SEED=0 perl "$programs/sessions.pl" "$(input log 70000)"
 real ruby:ruby ruby ruby --disable-gems "$programs/report.rb" \
     "$(input log 70000)"
-real lua5.4:lua5.4 lua lua5.4 "$programs/expressions.lua"
+real "$lua:lua5.4" lua "$lua" "$programs/expressions.lua"
 real jq:jq jq jq -s -f "$programs/summary.jq" "$(input json 12000)"
-real gawk:gawk gawk gawk -f "$programs/pairs.awk" "$(input log 70000)"
+real "$awk:gawk" "$awk" "$awk" -f "$programs/pairs.awk" "$(input log 70000)"
 real sqlite3:sqlite3 sqlite sqlite3 -init /dev/null :memory: \
     ".read '$programs/orders.sql'"
 real xmllint:libxml2-utils xmllint xmllint --xpath \
     'count(//request[@status = 404 or w = "w7"]/w)' "$(input xml 80000)"
-real clang++:clang clang++ clang++ -O1 -S -o - "$programs/inventory.cc"
+real "$cxx:clang" "$cxx" "$cxx" -O1 -S -o - "$programs/inventory.cc"
 real redis-server:redis-server redis \
     sh "$programs/redis.sh" "$(input redis 45000)"
 
