@@ -54,7 +54,7 @@ struct trace_process {
 	pid_t pid; /* 0 until the file has been opened. */
 	pid_t last_thread;
 	uint64_t last_time, last_address;
-	_Atomic(unsigned) lost;
+	unsigned lost;
 	struct output out;
 	struct stacks stacks;
 };
@@ -68,10 +68,10 @@ static struct tracer {
 	struct trace_process process;
 } * tracer;
 
-static __thread struct {
+static THREAD_LOCAL struct {
 	pid_t pid, id;
 	bool busy, forking;
-} trace_thread __attribute__((tls_model("initial-exec")));
+} trace_thread;
 
 static uint64_t
 microseconds(clockid_t clock)
@@ -85,6 +85,7 @@ microseconds(clockid_t clock)
 static void
 trace_complain(const char *path, int error)
 {
+	struct text text;
 	const char *reason;
 
 #if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 32)
@@ -92,7 +93,12 @@ trace_complain(const char *path, int error)
 #else
 	reason = strerror(error);
 #endif
-	report_warning("tracing stopped: cannot write %s: %s", path, reason);
+	text_start(&text, "tracing stopped: cannot write ");
+	/* The end of a long path, so that there is room for the reason. */
+	text_add(&text, path + less_by(strlen(path), TEXT_MAX / 2));
+	text_add(&text, ": ");
+	text_add(&text, reason != NULL ? reason : "unknown error");
+	report_warning(text.bytes);
 }
 
 static void
@@ -144,15 +150,14 @@ trace_enter(void)
 		return (false);
 	if (trace_thread.busy) {
 		/* From a signal handler.  Relaxed: it is only a count. */
-		atomic_fetch_add_explicit(
-		    &tracer->process.lost, 1, memory_order_relaxed);
+		FETCH_ADD(tracer->process.lost, 1, RELAXED);
 		return (false);
 	}
 	trace_thread.busy = true;
-	atomic_signal_fence(memory_order_seq_cst);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	if (trace_thread.forking)
 		trace_check_fork();
-	lock_acquire(&tracer->process.lock);
+	trace_lock(&tracer->process.lock);
 	if (tracer->process.pid == 0 && !tracer->family.stopped)
 		trace_open(&tracer->family, &tracer->process);
 	return (true);
@@ -165,8 +170,8 @@ trace_leave(void)
 
 	if (error != 0)
 		tracer->family.stopped = true;
-	lock_release(&tracer->process.lock);
-	atomic_signal_fence(memory_order_seq_cst);
+	trace_unlock(&tracer->process.lock);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	trace_thread.busy = false;
 	if (error != 0)
 		trace_complain(tracer->family.file.path, error);
@@ -193,10 +198,9 @@ trace_context(struct trace_process *process)
 		number = (uint64_t)trace_thread.id;
 		record_numbers(out, TAG_THREAD, &number, 1);
 	}
-	if (atomic_load_explicit(&process->lost, memory_order_relaxed) != 0)
+	if (LOAD(process->lost, RELAXED) != 0)
 		out->header->lost = htole64(le64toh(out->header->lost) +
-		    atomic_exchange_explicit(
-			&process->lost, 0, memory_order_relaxed));
+		    EXCHANGE(process->lost, 0, RELAXED));
 }
 
 /* The distance from the address before, with the sign in the lowest bit. */

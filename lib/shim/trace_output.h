@@ -313,7 +313,7 @@ record_end(struct output *out, uint8_t *end)
 {
 	out->cursor = end;
 	/* The length follows the record, should we be killed in between. */
-	atomic_thread_fence(memory_order_release);
+	__atomic_thread_fence(__ATOMIC_RELEASE);
 	out->header->length = htole64(
 	    out->window_offset + (uint64_t)(end - out->window));
 }

@@ -40,6 +40,21 @@ struct stacks {
 	struct cached_rule rules[STACK_RULES];
 };
 
+/* Not lock_acquire(), which trusts a forking thread to hold every lock. */
+static inline void
+trace_lock(struct lock *lock)
+{
+	if (!lock_try(lock))
+		lock_wait(lock);
+}
+
+static inline void
+trace_unlock(struct lock *lock)
+{
+	if (EXCHANGE(lock->word, LOCK_FREE, RELEASE) == LOCK_WANTED)
+		os_wake(&lock->word);
+}
+
 static inline uint32_t
 stack_hash(uint64_t key)
 {
@@ -91,9 +106,9 @@ stacks_add_object(struct stacks *s, uintptr_t address)
 	struct loaded_object object;
 	bool found;
 
-	lock_release(s->lock);
+	trace_unlock(s->lock);
 	found = object_find(&object, address);
-	lock_acquire(s->lock);
+	trace_lock(s->lock);
 	if (!found)
 		return (0);
 	if (s->object_count == STACK_OBJECTS)
@@ -104,7 +119,7 @@ stacks_add_object(struct stacks *s, uintptr_t address)
 	return (s->object_count);
 }
 
-static __attribute__((noinline)) void
+static NOINLINE void
 stacks_learn(struct stacks *s, struct cached_rule *slot, uintptr_t address)
 {
 	uint32_t n;
@@ -164,7 +179,7 @@ strip_signature(uintptr_t address)
 }
 
 /* The return addresses from the caller's outwards.  Returns how many. */
-static __attribute__((noinline)) uint32_t
+static NOINLINE uint32_t
 stacks_walk(struct stacks *s, uintptr_t caller, uintptr_t *stack)
 {
 	const struct frame_rule *rule;

@@ -44,7 +44,7 @@ static const char head[] =
     ".bar { width: 35% }\n"
     ".bar div { height: 1em; margin-top: .2em; background: #2a7fc9 }\n"
     "details { font: .9em/1.55 monospace }\n"
-    "details div { margin-left: 2.2em }\n"
+    "details div { margin-left: 3.4em; text-indent: -1.2em }\n"
     "summary { cursor: pointer }\n"
     "dl { display: flex; flex-wrap: wrap; gap: .5em 2.5em }\n"
     "dd { margin: 0; font-size: 1.4em }\n"
@@ -101,7 +101,7 @@ put_bytes(FILE *out, double bytes)
 }
 
 static void
-put_summary(FILE *out, const struct heap *heap)
+put_summary(FILE *out, const struct heap *heap, bool several)
 {
 	const uint64_t *cost = heap->total.cost;
 
@@ -113,7 +113,8 @@ put_summary(FILE *out, const struct heap *heap)
 	put_count(out, cost[CALLS]);
 	fputs("</div><div><dt>Allocated<dd>", out);
 	put_bytes(out, (double)cost[BYTES]);
-	fputs("</div><div><dt>Live at the peak<dd>", out);
+	fprintf(out, "</div><div><dt>%s<dd>",
+	    several ? "Sum of the peaks" : "Live at the peak");
 	put_bytes(out, (double)cost[PEAK_BYTES]);
 	fputs("</div><div><dt>Never freed<dd>", out);
 	put_bytes(out, (double)cost[LIVE_BYTES]);
@@ -361,9 +362,11 @@ void
 write_page(struct plot *plot, FILE *out)
 {
 	struct chart chart = plan_chart(plot);
-	const char *command = chart.count == 0 ?
-	    "No allocations" :
-	    plot->heap.recording.processes[chart.processes[0]].command;
+	const char *command =
+	    plot->heap.recording
+		.processes[chart.count == 1 ? chart.processes[0] :
+					      MIN(chart.count, 1)]
+		.command;
 
 	fputs(head, out);
 	fputs("<title>", out);
@@ -371,7 +374,7 @@ write_page(struct plot *plot, FILE *out)
 	fputs("</title>\n<h1>", out);
 	put_text(out, command);
 	fputs("</h1>\n", out);
-	put_summary(out, &plot->heap);
+	put_summary(out, &plot->heap, chart.count > 1);
 	put_chart(out, plot, &chart);
 	put_sizes(out, plot);
 	put_sites(out, &plot->heap, PEAK_BYTES, "Most bytes live at the peak");

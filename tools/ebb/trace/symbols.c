@@ -49,9 +49,10 @@ add_source(const struct object *object, struct location *location,
 	    printable(line) :
 	    xasprintf("%s%s0x%" PRIx64, object->name,
 		object->name[0] != '\0' ? "+" : "", location->offset);
-	location->identity = hash_text(
-	    hash_text(location->identity, function != NULL ? function : ""),
-	    source.place);
+	location->identity = hash_text(location->identity, object->name);
+	location->identity = hash_text(location->identity, source.place);
+	if (function != NULL)
+		location->identity = hash_text(location->identity, function);
 	location->sources = grow_array(
 	    location->sources, location->source_count, sizeof(source));
 	location->sources[location->source_count++] = source;

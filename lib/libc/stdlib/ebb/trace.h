@@ -35,7 +35,7 @@ struct trace_note {
 };
 
 /* Return addresses that a note has already explained. */
-static _Atomic(const void *) trace_known[TRACE_KNOWN];
+static const void *trace_known[TRACE_KNOWN];
 
 static void
 trace_send(struct trace_note *note, char kind, size_t length)
@@ -90,8 +90,7 @@ trace_explain(const void *address)
 	size_t length, slot = (uintptr_t)address % TRACE_KNOWN;
 
 	/* Acquire and release: whoever sees the slot comes after its note. */
-	if (atomic_load_explicit(&trace_known[slot], memory_order_acquire) ==
-	    address)
+	if (LOAD(trace_known[slot], ACQUIRE) == address)
 		return;
 	if (dladdr((const char *)address - 1, &info) != 0) {
 		note.count = 2;
@@ -102,8 +101,7 @@ trace_explain(const void *address)
 		length = trace_append(&note, length, info.dli_sname);
 		trace_send(&note, 'A', length);
 	}
-	atomic_store_explicit(
-	    &trace_known[slot], address, memory_order_release);
+	STORE(trace_known[slot], address, RELEASE);
 }
 
 /*
@@ -111,7 +109,7 @@ trace_explain(const void *address)
  * Code built without them leaves junk in the chain, so the kernel reads each
  * new page first: setrlimit(2) copies its argument before it refuses.
  */
-static __attribute__((noinline)) uint32_t
+static NOINLINE uint32_t
 trace_walk(const void **stack)
 {
 	uint32_t depth = 0;
@@ -172,7 +170,6 @@ trace_postfork(bool child)
 {
 	if (!child)
 		return;
-	for (size_t i = 0; i < TRACE_KNOWN; i++)
-		atomic_init(&trace_known[i], NULL);
+	memset(trace_known, 0, sizeof(trace_known));
 	trace_program('F');
 }
