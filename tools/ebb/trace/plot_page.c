@@ -61,6 +61,7 @@ static const char head[] =
 /* The processes that are drawn, largest first, and the chart's scales. */
 struct chart {
 	uint32_t processes[MOST_LINES];
+	uint32_t first; /* The earliest, which names the page. */
 	size_t count, left_out;
 	uint64_t origin;
 	double seconds, bytes;
@@ -159,8 +160,10 @@ plan_chart(const struct plot *plot)
 				chart.processes[at] = chart.processes[at - 1];
 		if (at < MOST_LINES)
 			chart.processes[at] = i;
-		chart.origin = MIN(
-		    chart.origin, plot->heap.recording.processes[i].start);
+		if (plot->heap.recording.processes[i].start <= chart.origin) {
+			chart.origin = plot->heap.recording.processes[i].start;
+			chart.first = i;
+		}
 	}
 	for (at = 0; at < chart.count; at++) {
 		i = chart.processes[at];
@@ -363,10 +366,7 @@ write_page(struct plot *plot, FILE *out)
 {
 	struct chart chart = plan_chart(plot);
 	const char *command =
-	    plot->heap.recording
-		.processes[chart.count == 1 ? chart.processes[0] :
-					      MIN(chart.count, 1)]
-		.command;
+	    plot->heap.recording.processes[chart.first].command;
 
 	fputs(head, out);
 	fputs("<title>", out);
