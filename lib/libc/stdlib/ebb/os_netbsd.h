@@ -1,0 +1,93 @@
+/* The os part for NetBSD 10 and later, inside libc or preloaded. */
+
+#include <sys/param.h>
+#include <sys/types.h>
+#include <sys/futex.h>
+#include <sys/ktrace.h>
+#include <sys/resource.h>
+
+/* What libc's namespace.h does, but that must precede the system's headers. */
+#ifndef EBB_SHIM
+#pragma redefine_extname getpagesize _getpagesize
+#pragma redefine_extname getprogname _getprogname
+#pragma redefine_extname mmap _mmap
+#pragma redefine_extname readlink _readlink
+#pragma redefine_extname sbrk _sbrk
+#pragma redefine_extname syscall _syscall
+#pragma redefine_extname sysctl _sysctl
+#endif
+
+#define OS_HAS_BREAK true
+#define OS_MAPS_DOWNWARD true
+#define OS_SUPERPAGES false
+#define OS_CLOCK CLOCK_MONOTONIC
+#define OS_CLOCK_INTERVAL 64 /* reading it is a system call */
+#define OS_EXTENSION(name) __je_##name
+#if __NetBSD_Version__ >= 1100000000
+#define OS_THREAD_HOOK
+#endif
+
+#include "os_bsd.h"
+
+/* Only mmap checks RLIMIT_AS, so ask it before growing in another way. */
+static bool
+may_grow_by(size_t size)
+{
+	struct rlimit limit;
+	void *addr;
+
+	if (OS_CALL(SYSCALL_OTHER, getrlimit(RLIMIT_AS, &limit)) != 0 ||
+	    limit.rlim_cur == RLIM_INFINITY)
+		return (true);
+	return ((addr = os_map(size, 0)) != NULL && os_unmap(addr, size));
+}
+
+static void *
+os_remap(void *addr, size_t old_size, size_t new_size)
+{
+	if (!may_grow_by(new_size - old_size))
+		return (NULL);
+	addr = OS_CALL(SYSCALL_MREMAP, mremap(addr, old_size, NULL, new_size, 0));
+	return (addr == MAP_FAILED ? NULL : addr);
+}
+
+static void *
+os_sbrk(intptr_t increment)
+{
+	void *old;
+
+	if (increment > 0 && !may_grow_by((size_t)increment))
+		return (NULL);
+	old = increment == 0 ? sbrk(0) : OS_CALL(SYSCALL_SBRK, sbrk(increment));
+	return ((intptr_t)old == -1 ? NULL : old);
+}
+
+/* Not _lwp_park(), whose wake-ups libpthread and ld.elf_so would consume. */
+static void
+futex_call(uint32_t *word, int operation, uint32_t value)
+{
+	(void)OS_CALL(SYSCALL_OTHER,
+	    syscall(SYS___futex, word, operation | (int)FUTEX_PRIVATE_FLAG,
+		value, NULL, NULL, 0, 0));
+}
+
+static void
+os_wait(uint32_t *word, uint32_t value)
+{
+	futex_call(word, FUTEX_WAIT, value);
+}
+
+static void
+os_wake(uint32_t *word)
+{
+	futex_call(word, FUTEX_WAKE, 1);
+}
+
+/* kdump(1) complains of a "malloc" record that is not three words long. */
+static void
+os_utrace(void *record, size_t length)
+{
+	(void)OS_CALL(SYSCALL_OTHER,
+	    utrace(length == 3 * sizeof(void *) ? "malloc" : "ebbmalloc",
+		record, length));
+}
