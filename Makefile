@@ -5,14 +5,14 @@ B=		build
 PREFIX?=	/usr/local
 
 # CFLAGS is the user's; what the source needs is in the other variables.
-CFLAGS?=	-O2 -g
+CFLAGS?=	-g
 WARNINGS=	-Wall -Wextra -Wshadow -Wstrict-prototypes \
 		-Wmissing-prototypes -Wold-style-definition -Wpointer-arith \
 		-Wcast-qual -Wwrite-strings -Wformat=2 -Wundef
-BASE_CFLAGS=	-std=gnu11 -D_GNU_SOURCE $(WARNINGS)
+BASE_CFLAGS=	-O2 -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 SHIM_CFLAGS=	$(BASE_CFLAGS) -fPIC -fno-builtin-malloc -fno-builtin-calloc \
 		-fno-builtin-free -fexceptions
-SHIM_LDFLAGS=	-shared -pthread -Wl,-z,nodelete -Wl,-z,now \
+SHIM_LDFLAGS=	-shared -pthread -Wl,-z,nodelete -Wl,-z,now -Wl,-z,initfirst \
 		-Wl,-soname,libebbmalloc.so
 
 SHIM_SOURCES!=	find lib -name '*.[ch]'

@@ -2,7 +2,11 @@
 
 #define LOCK_SPINS 200 /* most holders are done sooner than a sleep starts */
 
-enum { LOCK_FREE, LOCK_HELD, LOCK_WANTED };
+enum {
+	LOCK_FREE,
+	LOCK_HELD,
+	LOCK_WANTED
+};
 
 struct lock {
 	uint32_t word;
@@ -50,10 +54,17 @@ lock_acquire(struct lock *lock)
 }
 
 static inline void
+lock_open(struct lock *lock)
+{
+	if (EXCHANGE(lock->word, LOCK_FREE, RELEASE) == LOCK_WANTED)
+		os_wake(&lock->word);
+}
+
+static inline void
 lock_release(struct lock *lock)
 {
-	if (!forking && EXCHANGE(lock->word, LOCK_FREE, RELEASE) == LOCK_WANTED)
-		os_wake(&lock->word);
+	if (!forking)
+		lock_open(lock);
 	locks_held--;
 }
 

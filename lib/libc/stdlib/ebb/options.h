@@ -26,10 +26,23 @@ enum option {
 };
 #define OPTION_LETTERS "ACDFHJLPRUVXZM"
 
-enum { HINT_NEVER, HINT_AT_ONCE, HINT_ADAPTIVE };
-enum { JUNK_ALLOC = 1, JUNK_FREE = 2 };
-enum { ZERO_AND_JUNK = 1, ZERO_ALONE };
-enum { BREAK_SECOND = 1, BREAK_FIRST };
+enum {
+	HINT_NEVER,
+	HINT_AT_ONCE,
+	HINT_ADAPTIVE
+};
+enum {
+	JUNK_ALLOC = 1,
+	JUNK_FREE = 2
+};
+enum {
+	ZERO_AND_JUNK = 1,
+	ZERO_ALONE
+};
+enum {
+	BREAK_SECOND = 1,
+	BREAK_FIRST
+};
 
 struct options {
 	int value[OPT_COUNT];
@@ -117,8 +130,8 @@ option_set(struct options *set, size_t option, int value)
 }
 
 static void
-option_reject(struct options *set, const char *fault, const char *quote,
-    size_t length)
+option_reject(
+    struct options *set, const char *fault, const char *quote, size_t length)
 {
 	struct text text;
 
@@ -150,8 +163,10 @@ options_parse_letters(struct options *set, const char *string)
 			on = i == OPT_JUNK ? JUNK_ALLOC | JUNK_FREE : 1;
 			option_set(set, i, *string < 'a' ? on : 0);
 		} else if (*string == '<' || *string == '>') {
-			shift = set->value[OPT_CACHE] + (*string == '<' ? -1 : 1);
-			if (shift >= -CACHE_SHIFT_MAX && shift <= CACHE_SHIFT_MAX)
+			shift = set->value[OPT_CACHE] +
+			    (*string == '<' ? -1 : 1);
+			if (shift >= -CACHE_SHIFT_MAX &&
+			    shift <= CACHE_SHIFT_MAX)
 				option_set(set, OPT_CACHE, shift);
 		} else if (strchr(separators, *string) == NULL &&
 		    count < sizeof(unknown))
@@ -206,8 +221,8 @@ options_parse_pairs(struct options *set, const char *string)
 			fault = "expected name:value";
 		}
 		if (fault != NULL)
-			option_reject(set, fault, name,
-			    (size_t)(string - name));
+			option_reject(
+			    set, fault, name, (size_t)(string - name));
 	}
 }
 
@@ -257,8 +272,8 @@ options_read(struct options *set)
 	options_parse_link(set);
 	if (!setid) {
 		options_parse(set, "MALLOC_CONF", os_getenv("MALLOC_CONF"));
-		options_parse(set, "MALLOC_OPTIONS",
-		    os_getenv("MALLOC_OPTIONS"));
+		options_parse(
+		    set, "MALLOC_OPTIONS", os_getenv("MALLOC_OPTIONS"));
 	}
 	options_parse(set, "_malloc_options", _malloc_options);
 

@@ -71,8 +71,8 @@ os_guard(void *addr, size_t size)
 static void *
 os_remap(void *addr, size_t old_size, size_t new_size)
 {
-	addr = OS_CALL(SYSCALL_MREMAP,
-	    mremap(addr, old_size, new_size, MREMAP_MAYMOVE));
+	addr = OS_CALL(
+	    SYSCALL_MREMAP, mremap(addr, old_size, new_size, MREMAP_MAYMOVE));
 	return (addr == MAP_FAILED ? NULL : addr);
 }
 
@@ -92,7 +92,11 @@ advise(void *addr, size_t size, int advice)
 }
 
 /* Relaxed: threads that race to find out all find the same. */
-static enum { PURGE_UNTRIED, PURGE_ZEROES, PURGE_IS_IGNORED } purge_effect;
+static enum {
+	PURGE_UNTRIED,
+	PURGE_ZEROES,
+	PURGE_IS_IGNORED
+} purge_effect;
 
 /* Old emulators report success and do nothing.  Try it on a page of ours. */
 static bool
@@ -163,8 +167,8 @@ os_wait(uint32_t *word, uint32_t value)
 static void
 os_wake(uint32_t *word)
 {
-	(void)OS_CALL(SYSCALL_OTHER,
-	    syscall(SYS_futex, word, FUTEX_WAKE_IN_PROCESS, 1));
+	(void)OS_CALL(
+	    SYSCALL_OTHER, syscall(SYS_futex, word, FUTEX_WAKE_IN_PROCESS, 1));
 }
 
 static size_t
@@ -238,8 +242,8 @@ os_read_link(const char *path, char *text, size_t size)
 static void
 os_write_error(const char *text, size_t length)
 {
-	(void)OS_CALL(SYSCALL_OTHER,
-	    syscall(SYS_write, STDERR_FILENO, text, length));
+	(void)OS_CALL(
+	    SYSCALL_OTHER, syscall(SYS_write, STDERR_FILENO, text, length));
 }
 
 static pthread_key_t exit_key;

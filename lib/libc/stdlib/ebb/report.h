@@ -113,10 +113,10 @@ message_write(const char *program, const char *call, const char *severity,
 	os_write_error(line.bytes, line.length + 1);
 }
 
-extern void (*_malloc_message)(const char *, const char *, const char *,
-    const char *);
-WEAK void (*_malloc_message)(const char *, const char *, const char *,
-    const char *) = message_write;
+extern void (*_malloc_message)(
+    const char *, const char *, const char *, const char *);
+WEAK void (*_malloc_message)(
+    const char *, const char *, const char *, const char *) = message_write;
 
 static COLD void
 report(const char *call, struct text *text, bool fatal)
@@ -129,8 +129,8 @@ report(const char *call, struct text *text, bool fatal)
 	text_add(&where, call);
 	text_add(&where, "():");
 	text_line(text);
-	ebb_diagnostic(message_join(&line, os_program_name(), where.bytes,
-	    severity, text->bytes));
+	ebb_diagnostic(message_join(
+	    &line, os_program_name(), where.bytes, severity, text->bytes));
 	(_malloc_message != NULL ? _malloc_message : message_write)(
 	    os_program_name(), where.bytes, severity, text->bytes);
 	if (fatal)

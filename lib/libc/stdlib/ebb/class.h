@@ -1,0 +1,64 @@
+/* Size classes: steps of 16 bytes up to 256, then eight to a doubling. */
+
+#define CLASS_STEPS 8
+#define SLAB_USUAL (64 * KIB) /* slabs start at a page and double up to this \
+			       */
+#define SLAB_MAX (128 * KIB)  /* as far as a 32-bit reciprocal is exact */
+#define GRADE_MAX 4
+
+static inline unsigned
+class_of(size_t size)
+{
+	unsigned long last = (size - (size != 0)) / MIN_ALIGN;
+	unsigned shift;
+
+	if (last < CLASS_STEPS)
+		return ((unsigned)last + 1);
+	shift = highest_bit(last) - highest_bit(CLASS_STEPS);
+	return (shift * CLASS_STEPS + (unsigned)(last >> shift) + 1);
+}
+
+static inline size_t
+class_size(unsigned sclass)
+{
+	unsigned shift;
+
+	if (sclass <= CLASS_STEPS)
+		return (sclass * MIN_ALIGN);
+	shift = (sclass - 1) / CLASS_STEPS - 1;
+	return (((sclass - shift * CLASS_STEPS) * MIN_ALIGN) << shift);
+}
+
+/* The class for a request, or 0 if it needs a run of its own. */
+static inline unsigned
+class_for(size_t size, size_t align)
+{
+	unsigned sclass;
+
+	if (size > SMALL_MAX || align > min_size(page_size, SMALL_MAX))
+		return (0);
+	/* Slabs start on a page, so slots are as aligned as their size. */
+	for (sclass = class_of(size);
+	     align > MIN_ALIGN && (class_size(sclass) & (align - 1)) != 0;
+	     sclass++)
+		continue;
+	return (sclass);
+}
+
+/*
+ * The size of a slab.  It holds at least two slots, which slab_examine()
+ * relies on.  The higher the grade, the larger it is and the less its slack.
+ */
+static size_t
+class_slab_size(unsigned sclass, unsigned grade)
+{
+	size_t slot = class_size(sclass), limit, size;
+
+	limit = min_size(slot * slots_max(), max_size(SLAB_MAX, page_size));
+	size = max_size(min_size(page_size << grade, SLAB_USUAL), 2 * slot);
+	size = min_size(round_up(size, page_size), limit);
+	while (size < limit &&
+	    (uint32_t)size % (uint32_t)slot > size >> (3 + grade))
+		size += page_size;
+	return (size);
+}

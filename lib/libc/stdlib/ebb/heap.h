@@ -1,0 +1,426 @@
+/* A thread's heap: a current slab for each class, and the frees it owes. */
+
+#define ARENAS_MAX (sizeof(void *) > 4 ? 256 : 16)
+#define NURSERY_SLABS 4 /* a thread takes so many before it gets an arena */
+#define STRAY_FREES 256 /* and makes so many frees before it gets a heap */
+#define OWED_SLABS 8
+#define HOT_REFILLS 64 /* a small slab scanned this often is too small */
+#define STORE_BYTES (256 * KIB)
+
+/* A word's worth of the current slab's slots. */
+struct bin {
+	unsigned long mask; /* the free ones not yet handed out */
+	uint8_t *state;
+	char *base;
+	uint32_t slot_size;
+	uint16_t first; /* their place in the slab */
+	uint8_t grade;	/* of the next slab; see class_slab_size() */
+	uint8_t refills;
+};
+
+struct heap {
+	struct bin bins[CLASS_COUNT];
+	struct arena *arena;
+	struct heap *next_idle;
+	unsigned until_tick;
+	unsigned nursery_left;
+	unsigned calloc_streak; /* see large_clear() */
+	struct owed {
+		struct run *slab;
+		uint32_t frees;
+	} owed[OWED_SLABS];
+} LINE_ALIGNED;
+
+/* Has no slots and owns no slab, so the fast paths need no other test. */
+static const struct heap no_heap;
+
+/* What the fast paths see: no_heap, or my_heap if no option forbids it. */
+static THREAD_LOCAL struct heap *fast_heap = (struct heap *)(uintptr_t)&no_heap;
+static THREAD_LOCAL struct heap *my_heap;
+static THREAD_LOCAL unsigned stray_frees;
+static THREAD_LOCAL bool thread_exited;
+
+static struct lock heaps_lock;
+static struct heap *idle_heaps;
+static char *store_next, *store_end;
+static bool first_heap_taken;
+static struct heap first_heap;
+
+/* With heaps_lock held: zeroed room for a heap or an arena, for ever. */
+static void *
+store_take(size_t size)
+{
+	char *room;
+
+	if ((size_t)(store_end - store_next) < size) {
+		if ((room = source_get_guarded(STORE_BYTES)) == NULL)
+			return (NULL);
+		store_next = room;
+		store_end = room + STORE_BYTES;
+	}
+	(void)FETCH_ADD(bookkeeping_bytes, size, RELAXED);
+	store_next += size;
+	return (store_next - size);
+}
+
+/* With heaps_lock held. */
+static void
+arena_count_thread(struct arena *arena, unsigned change)
+{
+	unsigned sclass;
+
+	STORE(arena->threads, arena->threads + change, RELAXED);
+	if (arena->threads == 0)
+		for (sclass = 1; sclass < CLASS_COUNT; sclass++)
+			STORE(class_has_orphans[sclass], true, RELAXED);
+}
+
+/* A thread that allocates little shares the first arena, and costs little. */
+static NOINLINE void
+heap_leave_nursery(struct heap *heap)
+{
+	struct arena *arena, *last = NULL, *quietest = &first_arena;
+
+	lock_acquire_shared(&heaps_lock);
+	arena_count_thread(heap->arena, -1U);
+	ARENA_FOREACH(arena) {
+		if (arena->threads < quietest->threads)
+			quietest = arena;
+		last = arena;
+	}
+	if (quietest->threads != 0 && arena_count + 1 < ARENAS_MAX &&
+	    (arena = store_take(sizeof(*arena))) != NULL) {
+		STORE(last->next, arena, RELEASE);
+		STORE(arena_count, arena_count + 1, RELAXED);
+		quietest = arena;
+	}
+	heap->arena = quietest;
+	arena_count_thread(quietest, 1);
+	lock_release(&heaps_lock);
+}
+
+/* The arena to take pages from, after the upkeep that is due. */
+static inline struct arena *
+heap_arena(struct heap *heap)
+{
+	if (UNLIKELY(heap->nursery_left != 0) && --heap->nursery_left == 0)
+		heap_leave_nursery(heap);
+	return (heap->arena);
+}
+
+/* Slow paths stand in for a timer.  Once due, it stays so until it is done. */
+static ALWAYS_INLINE bool
+heap_tick_is_due(struct heap *heap)
+{
+	if (LIKELY(!LOAD(cache_is_aging, RELAXED)))
+		return (false);
+	heap->until_tick -= heap->until_tick != 0;
+	return (heap->until_tick == 0);
+}
+
+static inline void
+heap_tick(struct heap *heap)
+{
+	heap->until_tick = OS_CLOCK_INTERVAL;
+	cache_tick();
+}
+
+static inline struct run *
+bin_slab(const struct bin *bin)
+{
+	return (
+	    (void *)(bin->state - bin->first - offsetof(struct run, state)));
+}
+
+/* Take the lowest slot of a mask that is not empty. */
+static ALWAYS_INLINE void *
+bin_take(struct bin *bin, unsigned long mask, bool *zeroed)
+{
+	unsigned slot = lowest_bit(mask);
+	uint8_t *state = bin->state + slot;
+	char *p = bin->base + (size_t)(slot * bin->slot_size);
+
+	bin->mask = mask & (mask - 1);
+	/* Relaxed: the slot is this thread's until the pointer is passed on. */
+	if (zeroed != NULL)
+		*zeroed = LOAD(*state, RELAXED) == SLOT_ZEROED;
+	STORE(*state, SLOT_LIVE, RELAXED);
+	return (p);
+}
+
+/*
+ * Fill the mask from the current slab, if at least so many slots can be had.
+ * The same slots are tried first, since those just freed are in the cache.
+ */
+static inline bool
+bin_scan(struct bin *bin, unsigned least)
+{
+	struct run *slab = bin_slab(bin);
+	unsigned long mask, best = 0;
+	unsigned count, most = 0, at = bin->first, first = at;
+	unsigned width = slab->slots < WORD_BITS ? slab->slots : WORD_BITS;
+
+	do {
+		mask = scan_free(slab->state + at);
+		if ((count = count_bits(mask)) > most) {
+			most = count;
+			best = mask;
+			first = at;
+		}
+		if ((at += WORD_BITS) >= slab->slots)
+			at = 0;
+	} while (most * 4 <= width && at != bin->first);
+	if (most == 0 || most < (least * width) / SLAB_REUSE_SHARE)
+		return (false);
+	bin->mask = best;
+	bin->first = (uint16_t)first;
+	bin->state = slab->state + first;
+	bin->base = slab->base + (size_t)first * bin->slot_size;
+	return (true);
+}
+
+/* With the slab's arena locked. */
+static void
+bin_retire(struct heap *heap, struct bin *bin)
+{
+	struct run *slab = bin_slab(bin);
+
+	bin->mask = 0;
+	bin->state = NULL;
+	slab_examine(slab->arena, slab, heap);
+}
+
+static void
+bin_close(struct heap *heap, struct bin *bin)
+{
+	struct arena *arena = bin_slab(bin)->arena;
+
+	arena_lock(arena);
+	bin_retire(heap, bin);
+	(void)cache_settle(arena);
+	lock_release(&arena->lock);
+}
+
+/* With the slab's arena locked. */
+static void
+bin_open(struct heap *heap, struct bin *bin, struct run *slab)
+{
+	slab_make_current(slab->arena, slab, heap);
+	bin->slot_size = slab->slot_size;
+	bin->state = slab->state;
+	bin->first = 0;
+	bin->refills = 0;
+	(void)bin_scan(bin, 0);
+}
+
+/* Use up a partial slab that the threads of another arena left behind. */
+static NOINLINE bool
+bin_adopt(struct heap *heap, unsigned sclass)
+{
+	struct arena *arena;
+	struct run *slab = NULL;
+
+	STORE(class_has_orphans[sclass], false, RELAXED);
+	ARENA_FOREACH(arena) {
+		if (LOAD(arena->threads, RELAXED) != 0)
+			continue;
+		arena_lock(arena);
+		if ((slab = arena->partial[sclass]) != NULL)
+			bin_open(heap, &heap->bins[sclass], slab);
+		lock_release(&arena->lock);
+		if (slab != NULL) {
+			STORE(class_has_orphans[sclass], true, RELAXED);
+			break;
+		}
+	}
+	return (slab != NULL);
+}
+
+/* Whether the current slab is so small that scanning it is the main cost. */
+static ALWAYS_INLINE bool
+bin_is_hot(const struct bin *bin)
+{
+	return (bin->refills >= HOT_REFILLS && bin->grade <= GRADE_MAX &&
+	    bin_slab(bin)->slots < WORD_BITS / 2);
+}
+
+/* Refill an empty mask with no lock, if the current slab is still worth it. */
+static ALWAYS_INLINE bool
+bin_refill(struct bin *bin)
+{
+	if (bin->state == NULL)
+		return (false);
+	bin->refills += bin->refills < HOT_REFILLS;
+	return (!bin_is_hot(bin) && bin_scan(bin, 1));
+}
+
+/* Give a bin free slots, from another slab if need be. */
+static bool
+bin_fill(struct heap *heap, unsigned sclass, struct arena *arena)
+{
+	struct bin *bin = &heap->bins[sclass];
+	struct run *slab;
+	bool hot = bin->state != NULL && bin_is_hot(bin);
+
+	if (bin->state != NULL && bin_slab(bin)->arena != arena)
+		bin_close(heap, bin);
+	arena_lock(arena);
+	if (bin->state != NULL)
+		bin_retire(heap, bin);
+	slab = hot ? NULL : arena->partial[sclass];
+	if (slab == NULL && !hot && LOAD(class_has_orphans[sclass], RELAXED)) {
+		lock_release(&arena->lock);
+		if (bin_adopt(heap, sclass))
+			return (bin->mask != 0);
+		arena_lock(arena);
+	}
+	if (slab == NULL) {
+		slab = slab_create(arena, heap, sclass,
+		    bin->grade < GRADE_MAX ? bin->grade : GRADE_MAX);
+		bin->grade += bin->grade <= GRADE_MAX;
+	}
+	if (slab != NULL)
+		bin_open(heap, bin, slab);
+	(void)cache_settle(arena);
+	lock_release(&arena->lock);
+	return (bin->mask != 0);
+}
+
+/* A shrinking heap needs no current slabs, which could not go back. */
+static NOINLINE void
+heap_close_bins(struct heap *heap)
+{
+	struct bin *bin;
+
+	for (bin = heap->bins; bin < heap->bins + CLASS_COUNT; bin++)
+		if (bin->state != NULL) {
+			bin_close(heap, bin);
+			bin->grade /= 2;
+		}
+}
+
+/*
+ * A counter has reached zero.  The block is free already, so by now the
+ * descriptor may be unused or another slab's; an early look does no harm.
+ */
+static NOINLINE void
+heap_examine(struct run *slab)
+{
+	struct heap *heap = my_heap;
+	struct arena *arena = LOAD(slab->arena, RELAXED);
+	bool shrinking;
+
+	if (arena == NULL)
+		return;
+	arena_lock(arena);
+	if (slab->kind == RUN_SLAB && slab->place != SLAB_CURRENT)
+		slab_examine(arena, slab, heap);
+	else if (slab->kind == RUN_SLAB && OPTION(HINT) == HINT_AT_ONCE &&
+	    LOAD(slab->owner, RELAXED) == heap)
+		bin_retire(heap, &heap->bins[slab->sclass]);
+	shrinking = cache_settle(arena);
+	lock_release(&arena->lock);
+	if (shrinking && heap != NULL)
+		heap_close_bins(heap);
+}
+
+/* Count frees on a shared slab.  Release: see slab_examine(). */
+static inline void
+heap_report_frees(struct run *slab, uint32_t frees)
+{
+	if (FETCH_ADD(slab->trigger, -frees, RELEASE) - 1 < frees)
+		heap_examine(slab);
+}
+
+static inline void
+owed_pay(struct owed *owed)
+{
+	uint32_t frees = owed->frees;
+
+	if (frees != 0) {
+		owed->frees = 0;
+		heap_report_frees(owed->slab, frees);
+	}
+}
+
+/* Note a free on a slab of someone else's.  It is reported when it matters. */
+static ALWAYS_INLINE void
+heap_owe(struct heap *heap, struct run *slab)
+{
+	/* Descriptors are an odd number of these units apart. */
+	struct owed *owed =
+	    &heap->owed[(uintptr_t)slab / sizeof(*slab) % OWED_SLABS];
+
+	if (owed->slab != slab) {
+		owed_pay(owed);
+		owed->slab = slab;
+	}
+	if (++owed->frees >= LOAD(slab->trigger, RELAXED))
+		owed_pay(owed);
+}
+
+static void
+heap_flush(struct heap *heap)
+{
+	unsigned i;
+
+	for (i = 0; i < OWED_SLABS; i++)
+		owed_pay(&heap->owed[i]);
+	heap_close_bins(heap);
+}
+
+/* Give this thread a heap; one that an exited thread left keeps its slabs. */
+static NOINLINE struct heap *
+heap_attach(void)
+{
+	struct heap *heap;
+
+	lock_acquire_shared(&heaps_lock);
+	if ((heap = idle_heaps) != NULL)
+		idle_heaps = heap->next_idle;
+	else if (!first_heap_taken) {
+		first_heap_taken = true;
+		heap = &first_heap;
+		heap->arena = &first_arena;
+	} else if ((heap = store_take(sizeof(*heap))) != NULL) {
+		heap->arena = &first_arena;
+		heap->nursery_left = NURSERY_SLABS;
+	}
+	if (heap != NULL)
+		arena_count_thread(heap->arena, 1);
+	lock_release(&heaps_lock);
+
+	my_heap = heap;
+	if (heap != NULL && !thread_exited) {
+		if (!options.slow)
+			fast_heap = heap;
+		os_watch_thread();
+	}
+	return (heap);
+}
+
+static NOINLINE void
+heap_detach(void)
+{
+	struct heap *heap = my_heap;
+
+	heap_flush(heap);
+	fast_heap = (struct heap *)(uintptr_t)&no_heap;
+	my_heap = NULL;
+	lock_acquire_shared(&heaps_lock);
+	arena_count_thread(heap->arena, -1U);
+	heap->next_idle = idle_heaps;
+	idle_heaps = heap;
+	lock_release(&heaps_lock);
+}
+
+/* Any later call borrows a heap and returns it, since no hook will follow. */
+static void
+thread_exit(void)
+{
+	if (!OS_HAS_TLS)
+		return;
+	thread_exited = true;
+	if (my_heap != NULL)
+		heap_detach();
+}

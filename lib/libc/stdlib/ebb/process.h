@@ -1,0 +1,103 @@
+/* The life of a process: start, fork and exit. */
+
+/* Option U; see trace.h. */
+static void trace_start(void);
+static void trace_call(const void *old, size_t size, const void *result);
+static void trace_prefork(void);
+static void trace_postfork(bool child);
+
+static struct lock start_lock;
+static bool started;
+
+/* A fork from a signal handler that interrupted us cannot take the locks. */
+static THREAD_LOCAL bool fork_in_handler;
+
+static COLD void
+process_start(void)
+{
+	bool first;
+	int saved_errno;
+
+	lock_acquire_shared(&start_lock);
+	if ((first = !started)) {
+		page_size = max_size(os_page_size(), MAP_PAGE);
+		options_read(&options);
+		cache_start();
+		debug_start();
+		/* Release: whoever sees this needs no lock for the options. */
+		STORE(started, true, RELEASE);
+	}
+	lock_release(&start_lock);
+	if (first && options.bad)
+		options_warn();
+	if (first && OPTION(TRACE)) {
+		saved_errno = errno;
+		trace_start();
+		errno = saved_errno;
+	}
+}
+
+/* The order of the locks. */
+static void
+fork_prepare(void)
+{
+	struct arena *arena;
+
+	os_call_enter();
+	if ((fork_in_handler = locks_held != 0))
+		return;
+	if (LOAD(started, ACQUIRE) && OPTION(TRACE))
+		trace_prefork();
+	lock_acquire(&start_lock);
+	lock_acquire(&delay_lock);
+	lock_acquire(&heaps_lock);
+	ARENA_FOREACH(arena)
+		lock_acquire(&arena->lock);
+	lock_acquire(&map_lock);
+	lock_acquire(&break_lock);
+	forking = true;
+	locks_held = 0;
+}
+
+/*
+ * The other threads' heaps may be torn, and are abandoned in the child with
+ * their current slabs.  All the rest is whole, since we hold its locks.
+ */
+static void
+fork_finish(bool child)
+{
+	struct arena *arena;
+
+	if (!fork_in_handler) {
+		forking = false;
+		if (child)
+			ARENA_FOREACH(arena)
+				arena_count_thread(arena,
+				    (my_heap != NULL &&
+					my_heap->arena == arena) -
+					arena->threads);
+		lock_open(&break_lock);
+		lock_open(&map_lock);
+		ARENA_FOREACH(arena)
+			lock_open(&arena->lock);
+		lock_open(&heaps_lock);
+		lock_open(&delay_lock);
+		lock_open(&start_lock);
+		if (LOAD(started, ACQUIRE) && OPTION(TRACE))
+			trace_postfork(child);
+	}
+	os_call_leave();
+}
+
+static void
+process_exit(void)
+{
+	os_call_enter();
+	if (LOAD(started, ACQUIRE) && locks_held == 0) {
+		call_name = "exit";
+		debug_flush();
+		if (OPTION(STATS))
+			stats_print(NULL, NULL);
+	}
+	os_call_leave();
+}

@@ -1,0 +1,106 @@
+/*
+ * The rest of glibc's allocator.  A static link that found any of these names
+ * missing would pull that allocator in as well.
+ */
+
+#include <stdio.h>
+
+#define ALIAS(name, target) \
+	extern __typeof__(target) name __attribute__((__alias__(#target)))
+
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmissing-attributes"
+#endif
+ALIAS(__libc_malloc, malloc);
+ALIAS(__libc_calloc, calloc);
+ALIAS(__libc_realloc, realloc);
+ALIAS(__libc_reallocarray, reallocarray);
+ALIAS(__libc_free, free);
+ALIAS(__libc_memalign, memalign);
+ALIAS(__libc_valloc, valloc);
+ALIAS(__libc_pvalloc, pvalloc);
+ALIAS(__posix_memalign, posix_memalign);
+ALIAS(cfree, free);
+
+/* Laid out as in glibc's <malloc.h>, which musl's lacks. */
+#define MALLINFO_FIELDS(type)                                         \
+	type arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, \
+	    uordblks, fordblks, keepcost
+
+struct mallinfo {
+	MALLINFO_FIELDS(int);
+};
+
+struct mallinfo2 {
+	MALLINFO_FIELDS(size_t);
+};
+
+struct mallinfo mallinfo(void);
+struct mallinfo2 mallinfo2(void);
+int mallopt(int, int);
+void malloc_stats(void);
+int malloc_info(int, FILE *);
+
+struct mallinfo2
+mallinfo2(void)
+{
+	struct mallinfo2 info = { 0 };
+	struct stats stats;
+
+	if (!call_enter(CALL("mallinfo2")))
+		return (info);
+	stats_gather(&stats);
+	call_leave();
+	info.uordblks = stats.live;
+	info.keepcost = stats.cached + stats.offered;
+	info.fordblks = stats.slab_free + info.keepcost;
+	info.arena = info.uordblks + info.fordblks;
+	return (info);
+}
+
+struct mallinfo
+mallinfo(void)
+{
+	struct mallinfo2 wide = mallinfo2();
+
+	return ((struct mallinfo){ .arena = (int)min_size(wide.arena, INT_MAX),
+	    .uordblks = (int)min_size(wide.uordblks, INT_MAX),
+	    .fordblks = (int)min_size(wide.fordblks, INT_MAX),
+	    .keepcost = (int)min_size(wide.keepcost, INT_MAX) });
+}
+
+/* Its parameters describe glibc's heap.  Some callers insist on success. */
+int
+mallopt(int parameter UNUSED, int value UNUSED)
+{
+	return (1);
+}
+
+ALIAS(__libc_mallinfo, mallinfo);
+ALIAS(__libc_mallopt, mallopt);
+
+void
+malloc_stats(void)
+{
+	malloc_stats_print(NULL, NULL, NULL);
+}
+
+int
+malloc_info(int flags, FILE *stream)
+{
+	struct mallinfo2 info;
+
+	if (flags != 0) {
+		errno = EINVAL;
+		return (-1);
+	}
+	info = mallinfo2();
+	return (fprintf(stream,
+		    "<malloc version=\"1\">\n"
+		    "<total type=\"rest\" count=\"0\" size=\"%zu\"/>\n"
+		    "<system type=\"current\" size=\"%zu\"/>\n"
+		    "</malloc>\n",
+		    info.fordblks, info.arena) < 0 ?
+		-1 :
+		0);
+}
