@@ -6,7 +6,8 @@
  * written ahead of the mapping: a full disk is then an error from write(2)
  * and not a SIGBUS.
  *
- * malloc is no cancellation point, so calls that are go through syscall(2).
+ * Most calls go through syscall(2): malloc is no cancellation point, and each
+ * function that the shim imports is looked up whenever any program starts.
  */
 
 #define OUTPUT_STEP_MIN (16 * 1024) /* More than the longest record. */
@@ -115,8 +116,8 @@ output_is_ours(const struct output_file *file, int fd)
 {
 	struct stat status;
 
-	return (fstat(fd, &status) == 0 && status.st_dev == file->device &&
-	    status.st_ino == file->inode);
+	return (fstatat(fd, "", &status, AT_EMPTY_PATH) == 0 &&
+	    status.st_dev == file->device && status.st_ino == file->inode);
 }
 
 static void
@@ -156,15 +157,15 @@ output_regain(struct output_file *file)
 static int
 output_allocate(struct output *out, uint64_t length)
 {
-	struct rlimit limit;
 	struct stat status;
+	uint64_t limits[2];
 	long written;
 
 	/* Writing past the limit would raise SIGXFSZ. */
-	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-	    limit.rlim_cur < length + sizeof(out->zeroes))
+	if (syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, limits) == 0 &&
+	    limits[0] < length + sizeof(out->zeroes))
 		return (EFBIG);
-	if (fstat(out->file->fd, &status) != 0)
+	if (fstatat(out->file->fd, "", &status, AT_EMPTY_PATH) != 0)
 		return (errno);
 	while ((uint64_t)status.st_size < length) {
 		written = syscall(
@@ -229,7 +230,9 @@ output_claim(struct output *out, const struct trace_header *mine)
 	if (!(created = fd >= 0)) {
 		if (errno != EEXIST)
 			return (errno);
-		if (mine->born == 0 || lstat(file->path, &status) != 0 ||
+		if (mine->born == 0 ||
+		    fstatat(AT_FDCWD, file->path, &status,
+			AT_SYMLINK_NOFOLLOW) != 0 ||
 		    !S_ISREG(status.st_mode))
 			return (EEXIST);
 		fd = output_open(file->path, O_RDWR | O_APPEND | O_NOFOLLOW);
@@ -237,7 +240,7 @@ output_claim(struct output *out, const struct trace_header *mine)
 			return (EEXIST);
 	}
 	output_keep(file, fd);
-	if (fstat(file->fd, &status) != 0)
+	if (fstatat(file->fd, "", &status, AT_EMPTY_PATH) != 0)
 		error = errno;
 	else if (created)
 		error = output_allocate(out, sizeof(*mine));
@@ -247,7 +250,7 @@ output_claim(struct output *out, const struct trace_header *mine)
 	    found.pid != mine->pid || found.born != mine->born ||
 	    le64toh(found.length) > (uint64_t)status.st_size ||
 	    (status.st_mode & (S_IWGRP | S_IWOTH)) != 0 ||
-	    status.st_uid != geteuid())
+	    status.st_uid != getauxval(AT_EUID))
 		error = EEXIST;
 	if (error == 0 &&
 	    (out->header = output_map(out, 0, sizeof(*mine))) == NULL)

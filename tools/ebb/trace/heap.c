@@ -199,7 +199,8 @@ group_sites(
     struct heap *heap, uint32_t depth, enum cost needed, enum cost weight)
 {
 	struct recording *r = &heap->recording;
-	struct groups groups = { NULL, 0 };
+	struct groups groups = { xcalloc(heap->site_count, sizeof(struct site)),
+		0 };
 	struct table index = { 0 };
 	struct entry *entry;
 	struct site *end = heap->sites + heap->site_count, *group, *site;
@@ -214,11 +215,7 @@ group_sites(
 		entry = table_enter(
 		    &index, stack_identity(r, site->stack, depth));
 		if (entry->index == 0) {
-			groups.sites = grow_array(
-			    groups.sites, groups.count, sizeof(*group));
-			groups.sites[groups.count++] = (struct site){
-				.process = site->process
-			};
+			groups.sites[groups.count++].process = site->process;
 			entry->index = (uint32_t)groups.count;
 		}
 		group = &groups.sites[entry->index - 1];
@@ -251,9 +248,8 @@ void
 sort_groups(struct groups *groups, enum cost cost)
 {
 	sort_cost = cost;
-	if (groups->count > 0)
-		qsort(groups->sites, groups->count, sizeof(*groups->sites),
-		    compare_sites);
+	qsort(groups->sites, groups->count, sizeof(*groups->sites),
+	    compare_sites);
 }
 
 const char *
