@@ -45,7 +45,8 @@ cache_start(void)
 static inline size_t
 cache_free_bytes(const struct arena *arena)
 {
-	return (arena->bytes[RUN_DIRTY] + arena->bytes[RUN_OFFERED]);
+	return (arena->bytes[RUN_DIRTY] + arena->bytes[RUN_OFFERED] +
+	    arena->fragments * FRAGMENT_COST);
 }
 
 static inline size_t
@@ -284,6 +285,7 @@ cache_shrink(
 static NOINLINE void
 cache_apply_cap(struct arena *arena, size_t share)
 {
+	enum giving how;
 	size_t got, limit;
 	size_t asked = round_up(
 	    arena->bytes[RUN_DIRTY] + arena->idle - share - arena->grant, MIB);
@@ -295,17 +297,18 @@ cache_apply_cap(struct arena *arena, size_t share)
 	if (got == asked)
 		return;
 	(void)FETCH_ADD(cache_granted, got - asked, RELAXED);
+	how = arena->keep > arena->grant ? GIVE_LAZILY : GIVE_NOW;
 	/* Well below the limit, so that each call covers much. */
 	limit = (share + arena->grant) / 4 * 3;
 	while (arena->bytes[RUN_DIRTY] + arena->idle > limit)
 		if (arena->bytes[RUN_DIRTY] > arena->idle)
 			cache_give_run(arena, pages_largest(arena, RUN_DIRTY),
-			    arena->bytes[RUN_DIRTY] + arena->idle - limit,
-			    GIVE_LAZILY);
+			    arena->bytes[RUN_DIRTY] + arena->idle - limit, how);
 		else
-			cache_give_slab(arena, GIVE_LAZILY);
+			cache_give_slab(arena, how);
 	if (arena->spare_groups > SPARE_GROUPS_MAX)
-		shelves_purge(arena, true);
+		shelves_purge(arena, how == GIVE_LAZILY);
+	cache_note_giving(arena);
 }
 
 /* Apply the rule after any change.  True if memory had to go back. */
@@ -398,9 +401,12 @@ cache_empty(struct arena *arena, struct heap *heap, size_t unmap_min)
 			slab_set_idle(arena, run, 0);
 			run->place = SLAB_FULL;
 			slab_examine(arena, run, heap);
-			if (run->kind == RUN_SLAB && run->place == SLAB_PARTIAL)
-				slab_set_idle(arena, run,
-				    run->size - slab_purged_bytes(run));
+			if (run->kind != RUN_SLAB || run->place != SLAB_PARTIAL)
+				continue;
+			/* What was only offered may still be resident. */
+			arena->purged -= slab_purged_bytes(run);
+			run->purged = 0;
+			slab_set_idle(arena, run, run->size);
 		}
 	}
 	arena->keep = 0;

@@ -1,9 +1,10 @@
 /* Size classes: steps of 16 bytes up to 256, then eight to a doubling. */
 
 #define CLASS_STEPS 8
-#define SLAB_USUAL (64 * KIB) /* slabs start at a page and double up to this \
-			       */
-#define SLAB_MAX (128 * KIB)  /* as far as a 32-bit reciprocal is exact */
+#define SLAB_USUAL                                                          \
+	(64 * KIB)	     /* slabs start at a page and double up to this \
+			      */
+#define SLAB_MAX (128 * KIB) /* as far as a 32-bit reciprocal is exact */
 #define GRADE_MAX 4
 
 static inline unsigned

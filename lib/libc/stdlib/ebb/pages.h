@@ -3,8 +3,9 @@
  * and neighbours of one kind merge.  The caller holds the arena's lock.
  */
 
-#define FIT_TRIES 16 /* runs looked at in a list of mixed sizes */
-#define GROW_MIN MIB /* bounds on what is mapped ahead of need */
+#define FIT_TRIES 16		 /* runs looked at in a list of mixed sizes */
+#define FRAGMENT_COST (16 * KIB) /* descriptor pages that a run may pin */
+#define GROW_MIN MIB		 /* bounds on what is mapped ahead of need */
 #define GROW_MAX (16 * MIB)
 
 /* A list for each size up to 15 pages of 4 KiB, then four to a doubling. */
@@ -30,6 +31,7 @@ pages_link(struct arena *arena, struct run *run, enum run_kind kind)
 
 	run->kind = (uint8_t)kind;
 	arena->bytes[kind] += run->size;
+	arena->fragments += kind == RUN_DIRTY;
 	/* The last freed is the first reused: it may be in the cache. */
 	list_append(&FREE_SET(arena, kind).list[list], run, BY_SIZE);
 	FREE_SET(arena, kind).list[list] = run;
@@ -44,6 +46,7 @@ pages_unlink(struct arena *arena, struct run *run)
 	unsigned list = fit_list(run->size);
 
 	arena->bytes[run->kind] -= run->size;
+	arena->fragments -= run->kind == RUN_DIRTY;
 	list_remove(&FREE_SET(arena, run->kind).list[list], run, BY_SIZE);
 	if (FREE_SET(arena, run->kind).list[list] == NULL)
 		FREE_SET(arena, run->kind).occupied &= ~(1UL << list);
@@ -254,7 +257,7 @@ pages_note_refault(struct arena *arena, size_t size)
 	size = min_size(size, less_by(arena->peak, arena_in_use(arena)));
 	size = min_size(size, arena->given);
 	arena->given -= size;
-	arena->keep += size;
+	arena->keep += size + (size != 0 ? FRAGMENT_COST : 0);
 }
 
 /*

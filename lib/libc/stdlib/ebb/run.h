@@ -83,6 +83,7 @@ struct arena {
 	size_t spare_groups; /* resident groups of unused descriptors */
 
 	size_t bytes[RUN_KINDS]; /* in the runs of each kind */
+	size_t fragments;	 /* the number of dirty runs */
 	size_t mapped;
 	size_t idle;   /* the sum over the sparse slabs */
 	size_t purged; /* given back from inside slabs */
@@ -98,7 +99,7 @@ struct arena {
 	uint32_t given_at;
 
 	/* The evidence for superpages; see superpage.h. */
-	size_t faults_seen, faults_due, unproven, credit;
+	size_t faults_seen, unproven, credit;
 	uint8_t density;
 
 	struct run *partial[CLASS_COUNT];

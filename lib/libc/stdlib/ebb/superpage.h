@@ -56,7 +56,8 @@ superpages_look(struct arena *arena)
 	if (counted && arena->density == DENSITY_UNSEEN)
 		arena->density = DENSITY_UNKNOWN;
 	else if (counted &&
-	    less_by(faults, arena->faults_seen) < arena->faults_due * 5 / 8)
+	    less_by(faults, arena->faults_seen) <
+		arena->unproven / page_size * 5 / 8)
 		arena->density = DENSITY_SPARSE;
 	else
 		arena->density = DENSITY_DENSE;
@@ -65,7 +66,7 @@ superpages_look(struct arena *arena)
 				    SIZE_MAX / SUPERPAGE_CREDIT) *
 		    SUPERPAGE_CREDIT;
 	arena->faults_seen = faults;
-	arena->faults_due = arena->unproven = 0;
+	arena->unproven = 0;
 }
 
 /* The first bytes of a clean run are about to be handed out. */
@@ -78,7 +79,9 @@ superpages_consider(
 
 	if (!OS_SUPERPAGES || !OPTION(SUPERPAGES))
 		return;
-	if (arena->credit == 0 && arena->unproven >= SUPERPAGE_EVIDENCE &&
+	if (arena->credit == 0 &&
+	    (arena->unproven >= SUPERPAGE_EVIDENCE ||
+		arena->density == DENSITY_UNSEEN) &&
 	    arena_in_use(arena) + size + SUPERPAGE_EVIDENCE >=
 		SUPERPAGE_MIN_HEAP)
 		superpages_look(arena);
@@ -88,6 +91,13 @@ superpages_consider(
 	else
 		wanted = arena->credit > 0 &&
 		    arena_in_use(arena) >= SUPERPAGE_MIN_HEAP;
+	if (!wanted && !superpage_asked(run->base + size - 1))
+		arena->unproven += size;
+	else if (size >= SUPERPAGE_BLOCK && arena->credit == 0) {
+		/* One small page keeps the first superpage as evidence. */
+		*(volatile char *)start = 0;
+		arena->unproven += SUPERPAGE;
+	}
 	arena->credit = less_by(arena->credit, size);
 
 	end = align_up(run->base + size, SUPERPAGE);
@@ -95,8 +105,4 @@ superpages_consider(
 		end -= SUPERPAGE;
 	if (wanted)
 		superpages_advise(start, end, true);
-	if (size < SUPERPAGE_BLOCK && superpage_asked(run->base + size - 1))
-		return;
-	arena->unproven += size;
-	arena->faults_due += size / (wanted ? SUPERPAGE : page_size);
 }
