@@ -3,7 +3,7 @@
 #define ARENAS_MAX (sizeof(void *) > 4 ? 256 : 16)
 #define NURSERY_SLABS 4 /* a thread takes so many before it gets an arena */
 #define STRAY_FREES 256 /* and makes so many frees before it gets a heap */
-#define OWED_SLABS 8
+#define OWED_SLABS 32
 #define HOT_REFILLS 32 /* a small slab scanned this often is too small */
 #define STORE_BYTES (256 * KIB)
 

@@ -364,7 +364,8 @@ pages_remap(struct arena *arena, struct run *run, size_t size)
 	char *base = NULL;
 	bool asked = superpage_asked(run->base + run->size / 2);
 
-	if (run->from_break)
+	/* A wild size would stock leaves without end. */
+	if (run->from_break || size / 16 > run->size)
 		return (false);
 	/* Leaves first: a move cannot be taken back. */
 	lock_acquire_shared(&map_lock);
