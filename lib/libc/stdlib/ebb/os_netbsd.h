@@ -6,17 +6,6 @@
 #include <sys/ktrace.h>
 #include <sys/resource.h>
 
-/* What libc's namespace.h does, but that must precede the system's headers. */
-#ifndef EBB_SHIM
-#pragma redefine_extname getpagesize _getpagesize
-#pragma redefine_extname getprogname _getprogname
-#pragma redefine_extname mmap _mmap
-#pragma redefine_extname readlink _readlink
-#pragma redefine_extname sbrk _sbrk
-#pragma redefine_extname syscall _syscall
-#pragma redefine_extname sysctl _sysctl
-#endif
-
 #define OS_HAS_BREAK true
 #define OS_MAPS_DOWNWARD true
 #define OS_SUPERPAGES false
@@ -47,7 +36,8 @@ os_remap(void *addr, size_t old_size, size_t new_size)
 {
 	if (!may_grow_by(new_size - old_size))
 		return (NULL);
-	addr = OS_CALL(SYSCALL_MREMAP, mremap(addr, old_size, NULL, new_size, 0));
+	addr = OS_CALL(
+	    SYSCALL_MREMAP, mremap(addr, old_size, NULL, new_size, 0));
 	return (addr == MAP_FAILED ? NULL : addr);
 }
 
@@ -91,3 +81,47 @@ os_utrace(void *record, size_t length)
 	    utrace(length == 3 * sizeof(void *) ? "malloc" : "ebbmalloc",
 		record, length));
 }
+
+#ifdef __HAVE_NO___THREAD
+#define OS_NO_TLS
+
+/* One lock round every call.  Its holder may come in again. */
+enum {
+	CALL_FREE,
+	CALL_HELD,
+	CALL_WANTED
+};
+
+static uint32_t call_state;
+static uintptr_t call_holder;
+static unsigned call_depth;
+
+extern int __isthreaded;
+
+static void
+os_call_enter(void)
+{
+	/* pthread_self() is not ready while libpthread starts. */
+	uintptr_t self = __isthreaded ? (uintptr_t)pthread_self() : 1;
+
+	/* Relaxed: only this thread can have stored its own name. */
+	if (LOAD(call_holder, RELAXED) != self) {
+		if (EXCHANGE(call_state, CALL_HELD, ACQUIRE) != CALL_FREE)
+			while (EXCHANGE(call_state, CALL_WANTED, ACQUIRE) !=
+			    CALL_FREE)
+				os_wait(&call_state, CALL_WANTED);
+		STORE(call_holder, self, RELAXED);
+	}
+	call_depth++;
+}
+
+static void
+os_call_leave(void)
+{
+	if (--call_depth != 0)
+		return;
+	STORE(call_holder, 0, RELAXED);
+	if (EXCHANGE(call_state, CALL_FREE, RELEASE) == CALL_WANTED)
+		os_wake(&call_state);
+}
+#endif
