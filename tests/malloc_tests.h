@@ -236,10 +236,10 @@ resize(void *block, size_t size)
 static inline bool
 holds(void *block, size_t size, int byte)
 {
-	const unsigned char *p = hide(block);
+	const unsigned char *p = hide(block), first = (unsigned char)byte;
 
 	return (size == 0 ||
-	    (p[0] == (unsigned char)byte && memcmp(p, p + 1, size - 1) == 0));
+	    (memcmp(p, &first, 1) == 0 && memcmp(p, p + 1, size - 1) == 0));
 }
 
 static inline void *
@@ -263,6 +263,7 @@ burst_get(size_t total, size_t size)
 {
 	struct burst burst = { .count = total / size };
 
+	CHECK(burst.count > 0);
 	burst.blocks = map_pages(burst.count * sizeof(char *));
 	for (size_t i = 0; i < burst.count; i++)
 		burst.blocks[i] = touch(get(size), size);
@@ -649,13 +650,14 @@ launch(const struct scenario *scenario, struct run *run)
 static inline void NORETURN
 disappoint(const struct run *run, const char *condition)
 {
+	int status = run->status; /* NetBSD's macros cast its address. */
+
 	fprintf(stderr, "%s\n", run->messages);
 	atf_tc_fail(
 	    "expected %s; options \"%.40s\", parameter %zu, %s %d: %.*s",
 	    condition, run->options != NULL ? run->options : "", run->parameter,
-	    WIFEXITED(run->status) ? "exit" : "signal",
-	    WIFEXITED(run->status) ? WEXITSTATUS(run->status) :
-				     WTERMSIG(run->status),
+	    WIFEXITED(status) ? "exit" : "signal",
+	    WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
 	    (int)strcspn(run->messages, "\n"), run->messages);
 }
 
