@@ -340,7 +340,7 @@ SCENARIO(ask_the_impossible)
 	CHECK_NO_MEMORY(calloc(root, root));
 	CHECK_NO_MEMORY(calloc(hide_size(SIZE_MAX / 16 + 2), 16));
 	CHECK_NO_MEMORY(reallocarray(NULL, root, root));
-	CHECK(posix_memalign(&block, SIZE_MAX / 2 + 1, SIZE_MAX / 2) == ENOMEM);
+	CHECK(posix_memalign(&block, SIZE_MAX / 2 + 1, PTRDIFF_MAX) == ENOMEM);
 }
 
 TEST(impossible_sizes, "An impossible size is ENOMEM and spares the old block")

@@ -148,6 +148,19 @@ TEST(
 	    &write_through_old_pointer, "AF", 0, "(): error: write after free");
 }
 
+SCENARIO(write_late_and_exit)
+{
+	char *block = get(100);
+
+	free(hide(block));
+	block[50] = 0;
+}
+
+TEST(late_write_at_exit, "F checks what it still holds when the program exits")
+{
+	aborts(&write_late_and_exit, "AF", 0, "(): error: write after free");
+}
+
 SCENARIO_TEST(stale_free, "aF", "F catches a second free that reuse would hide")
 {
 	char *stale, *later[8];
@@ -183,7 +196,7 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, canary);
 	ATF_TP_ADD_TC(tp, canary_aborts);
 	ATF_TP_ADD_TC(tp, late_write);
-	ATF_TP_ADD_TC(tp, late_write_aborts);
+	ATF_TP_ADD_TC(tp, late_write_at_exit);
 	ATF_TP_ADD_TC(tp, stale_free);
 	ATF_TP_ADD_TC(tp, delay_is_bounded);
 	return (atf_no_error());

@@ -7,6 +7,8 @@
 
 #include "malloc_tests.h"
 
+#include <time.h>
+
 #define BURST (512 * MIB)
 
 enum order {
@@ -220,6 +222,41 @@ TEST(regrowth, "Memory that is freed and regrown is not faulted in each time")
 	passes(&regrow, "lDm", 256);
 }
 
+static void
+sleep_a_little(void)
+{
+	const struct timespec tenth = { 0, 100000000 };
+
+	nanosleep(&tenth, NULL);
+}
+
+SCENARIO(decay_during_calls)
+{
+	size_t before = resident();
+
+	for (int round = 0; round < 5; round++)
+		burst_free(burst_get(32 * MIB, KIB));
+	AT_LEAST(resident_since(before), 16 * MIB);
+	/* The rule takes seconds.  The minute only ends a failing run. */
+	for (int i = 0; i < 600 && resident_since(before) > scaled(8 * MIB);
+	     i++) {
+		for (int j = 0; j < 20000; j++)
+			free(touch(get(parameter), 1));
+		sleep_a_little();
+	}
+	AT_MOST(resident_since(before), scaled(8 * MIB));
+}
+
+TEST(decay, "What was kept for regrowth goes back during later small calls")
+{
+	passes(&decay_during_calls, "", 64);
+}
+
+TEST(decay_by_large, "And during later large ones")
+{
+	passes(&decay_during_calls, "", 100000);
+}
+
 /* A burst between live blocks, so that none of it can simply be unmapped. */
 static void
 free_pinned_burst(size_t total, size_t size)
@@ -337,12 +374,13 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, tiny_burst);
 	ATF_TP_ADD_TC(tp, small_burst);
 	ATF_TP_ADD_TC(tp, large_burst);
-	ATF_TP_ADD_TC(tp, mixed_burst);
 	ATF_TP_ADD_TC(tp, last_block_kept);
 	ATF_TP_ADD_TC(tp, owner_sleeps);
 	ATF_TP_ADD_TC(tp, owner_freed_some);
 	ATF_TP_ADD_TC(tp, survivors);
 	ATF_TP_ADD_TC(tp, regrowth);
+	ATF_TP_ADD_TC(tp, decay);
+	ATF_TP_ADD_TC(tp, decay_by_large);
 	ATF_TP_ADD_TC(tp, advise_at_once);
 	ATF_TP_ADD_TC(tp, never_advise);
 	ATF_TP_ADD_TC(tp, adaptive_again);

@@ -13,10 +13,10 @@
 
 #define LINK "/etc/malloc.conf"
 
-const char *malloc_conf = "xmalloc:true,misspelt:true";
-const char *_malloc_options = "V@";
+const char *malloc_conf = "xmalloc:true";
+const char *_malloc_options = "V";
 
-/* What the variables above give, mistakes aside. */
+/* What the variables above give. */
 #define OWN (NEVER_FAILS | NULL_FOR_ZERO)
 
 static void
@@ -57,26 +57,6 @@ SCENARIO(probe)
 	answer(behaviour());
 }
 
-/* Run the probe, and take the variables' two warnings off its messages. */
-static size_t
-probe_and_filter(struct run *run)
-{
-	static const char *const own[][2] = { { "misspelt", "malloc_conf" },
-		{ "@", "unknown char in _malloc_options" } };
-	size_t found = run_measure(&probe, run);
-
-	for (size_t i = 0; i < LENGTH(own); i++) {
-		char *start = strstr(run->messages, own[i][0]), *end;
-
-		EXPECT(run, start != NULL && said(run, own[i][1]));
-		CHECK((end = strchr(start, '\n')) != NULL);
-		while (start > run->messages && start[-1] != '\n')
-			start--;
-		memmove(start, end + 1, strlen(end));
-	}
-	return (found);
-}
-
 static void
 check_link(const char *text, struct run *run, size_t means, const char *warning)
 {
@@ -85,9 +65,7 @@ check_link(const char *text, struct run *run, size_t means, const char *warning)
 		CHECK(symlink(text, LINK) == 0);
 		say(STDOUT_FILENO, "link to \"%.60s\"\n", text);
 	}
-	EXPECT(run, probe_and_filter(run) == means);
-	EXPECT(run, lines_said(run) == (warning != NULL));
-	EXPECT(run, warning == NULL || (said(run, warning) && said(run, LINK)));
+	behaves(&probe, run, means, warning, LINK);
 }
 
 TEST(link_text, "The link takes either syntax, as people type it")
@@ -136,6 +114,36 @@ TEST(order, "The link comes after malloc_conf and before the environment")
 	check_link(NULL, &run, NULL_FOR_ZERO, NULL);
 }
 
+/* These two exist to be named: the mistakes are made before they start. */
+SCENARIO(probe_bad_conf)
+{
+	answer(behaviour());
+}
+
+SCENARIO(probe_bad_options)
+{
+	answer(behaviour());
+}
+
+BEFORE_CONSTRUCTORS(make_mistakes)
+{
+	if (is_scenario(environment, "probe_bad_conf"))
+		malloc_conf = "misspelt:true,xmalloc:true";
+	if (is_scenario(environment, "probe_bad_options"))
+		_malloc_options = "@V";
+}
+
+TEST(own_mistakes, "A mistake in the program's variables names the variable")
+{
+	struct run run = { .options = NULL };
+
+	need_early_start();
+	need_no_system_options();
+	behaves(&probe_bad_conf, &run, OWN | ABORTS, "misspelt", "malloc_conf");
+	behaves(&probe_bad_options, &run, OWN | ABORTS, "@",
+	    "unknown char in _malloc_options");
+}
+
 ATF_TP_ADD_TCS(tp)
 {
 	enter_scenario();
@@ -143,5 +151,6 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, longest_link);
 	ATF_TP_ADD_TC(tp, regular_file);
 	ATF_TP_ADD_TC(tp, order);
+	ATF_TP_ADD_TC(tp, own_mistakes);
 	return (atf_no_error());
 }

@@ -211,7 +211,7 @@ SCENARIO_TEST(no_mappings_left, "",
 {
 	size_t limit = strtoul(
 	    kernel_setting("/proc/sys/vm/max_map_count"), NULL, 10);
-	size_t before = resident(), size = 48 * MIB;
+	size_t before = resident(), size = 48 * MIB, still_mapped = 0;
 	char *blocks[9];
 
 	if (limit == 0 || limit > 300000)
@@ -224,23 +224,45 @@ SCENARIO_TEST(no_mappings_left, "",
 		 MAP_PRIVATE | MAP_ANON, -1, 0) != MAP_FAILED;
 	     i++)
 		CHECK(i <= limit);
-	for (int round = 0; round < 5; round++) {
-		errno = 1234;
-		for (size_t i = 1; i < LENGTH(blocks); i += 2)
-			free(blocks[i]);
-		CHECK(*(volatile int *)&errno == 1234);
-		for (size_t i = 1; i < LENGTH(blocks); i += 2) {
-			CHECK((blocks[i] = calloc(1, size)) != NULL);
-			CHECK(holds(blocks[i], 4 * MIB, 0));
-			touch(blocks[i], 4 * MIB);
-		}
+	errno = 1234;
+	for (size_t i = 1; i < LENGTH(blocks); i += 2)
+		free(hide(blocks[i]));
+	CHECK(*(volatile int *)&errno == 1234);
+	AT_MOST(resident_since(before), 5 * 4 * MIB + scaled(16 * MIB));
+
+	/* The kernel lets go of a range at the end of a mapping, but no other.
+	 */
+	for (size_t i = 1; i < LENGTH(blocks); i += 2)
+		still_mapped += msync(blocks[i], size, MS_ASYNC) == 0;
+	if (still_mapped == 0)
+		SKIP("every block could be unmapped");
+	while (still_mapped-- > 0) {
+		char *block = calloc(1, size);
+
+		CHECK(block != NULL && holds(block, 4 * MIB, 0));
 	}
-	AT_MOST(resident_since(before),
-	    LENGTH(blocks) * 4 * MIB + scaled(16 * MIB));
+}
+
+SCENARIO_TEST(failure_leaves_nothing, "", "A call that fails keeps no mappings")
+{
+	char *large = get(8 * MIB);
+	size_t before = mappings();
+
+	for (unsigned shift = 0; shift < (sizeof(size_t) > 4 ? 18 : 1);
+	     shift++) {
+		size_t size = SIZE_MAX >> shift;
+		/* Some machines do have such an address space. */
+		char *moved = hide(realloc(hide(large), size));
+
+		large = moved != NULL ? resize(moved, 8 * MIB) : large;
+		free(hide(malloc(size)));
+		AT_MOST(mappings(), before + 8);
+	}
+	free(large);
 }
 
 static void *
-grow_a_buffer(void *unused)
+grow_a_buffer(void *barrier)
 {
 	char *block = NULL;
 
@@ -248,28 +270,30 @@ grow_a_buffer(void *unused)
 		block = resize(block, size);
 		block[size - 1] = 1;
 	}
-	free(block);
-	return (unused);
+	/* All overlap, so that the first rounds reach the peak. */
+	pthread_barrier_wait(barrier);
+	return (free_block(block));
 }
 
 SCENARIO_TEST(
     thread_churn, "", "Short-lived threads leave no pages or mappings")
 {
 	size_t memory = 0, count = 0;
+	pthread_barrier_t barrier;
 	pthread_t threads[16];
 
+	CHECK(pthread_barrier_init(&barrier, NULL, LENGTH(threads)) == 0);
 	for (int round = 0; round < 500; round++) {
 		if (round == 0 || round == 20) {
 			memory = resident();
 			count = mappings();
 		}
 		for (size_t i = 0; i < LENGTH(threads); i++)
-			threads[i] = start_thread(grow_a_buffer, NULL);
+			threads[i] = start_thread(grow_a_buffer, &barrier);
 		for (size_t i = 0; i < LENGTH(threads); i++)
 			join_thread(threads[i]);
 	}
-	/* The peak depends on how many threads happen to overlap. */
-	AT_MOST(resident_since(memory), scaled(16 * MIB));
+	AT_MOST(resident_since(memory), scaled(4 * MIB));
 	AT_MOST(mappings(), count + 32);
 }
 
@@ -298,7 +322,7 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, openssh_sandbox);
 	ATF_TP_ADD_TC(tp, few_mappings);
 	ATF_TP_ADD_TC(tp, no_mappings_left);
-	ATF_TP_ADD_TC(tp, thread_churn);
+	ATF_TP_ADD_TC(tp, failure_leaves_nothing);
 	ATF_TP_ADD_TC(tp, lazy_above_the_cap);
 	return (atf_no_error());
 }

@@ -9,6 +9,7 @@
 
 #include "malloc_tests.h"
 
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -202,6 +203,15 @@ need_glibc(void)
 #ifndef __GLIBC__
 	atf_tc_skip("only glibc runs .preinit_array");
 #endif
+}
+
+/* For tests in which such a function must precede the first malloc. */
+static inline void
+need_early_start(void)
+{
+	need_glibc();
+	if (getauxval(AT_BASE) == 0)
+		atf_tc_skip("a static glibc allocates before our code runs");
 }
 
 #endif /* !LINUX_TESTS_H */

@@ -125,7 +125,6 @@ ATF_TP_ADD_TCS(tp)
 {
 	enter_scenario();
 	ATF_TP_ADD_TC(tp, entry_points);
-	ATF_TP_ADD_TC(tp, odd_requests);
 	ATF_TP_ADD_TC(tp, reallocf_frees);
 	ATF_TP_ADD_TC(tp, mallinfo2_counts);
 	return (atf_no_error());

@@ -6,8 +6,6 @@
 
 #include "linux_tests.h"
 
-#include <sys/auxv.h>
-
 static size_t pages_before;
 
 /* The count includes whatever the allocator does in a constructor. */
@@ -47,9 +45,9 @@ static const struct scenario count_first_pages = {
 
 TEST(first_malloc, "The first malloc takes four system calls and six pages")
 {
-	need_glibc();
-	if (emulator() != NULL)
-		atf_tc_skip("an emulator hides the system calls and the pages");
+	need_early_start();
+	need_real_kernel();
+	need_no_system_options();
 	AT_MOST(measure(&count_first_calls, NULL, 0), 4);
 	AT_MOST(measure(&count_first_pages, NULL, 0), 6);
 }
@@ -185,10 +183,7 @@ TEST(never_called, "A free before any malloc is reported, and obeys a")
 {
 	struct run run = { .options = "a" };
 
-	need_glibc();
-	if (getauxval(AT_BASE) == 0)
-		atf_tc_skip(
-		    "a static glibc allocates before any of our code runs");
+	need_early_start();
 	aborts(&after_early_free, "A", 0,
 	    " in free(): error: malloc() has never been called");
 	launch(&after_early_free, &run);

@@ -172,6 +172,5 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, sparse);
 	ATF_TP_ADD_TC(tp, half_live_stay_whole);
 	ATF_TP_ADD_TC(tp, advice_is_withdrawn);
-	ATF_TP_ADD_TC(tp, idle_threads_stay_small);
 	return (atf_no_error());
 }

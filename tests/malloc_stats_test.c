@@ -1,0 +1,211 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * Option P and malloc_stats_print tell the truth about where the memory is.
+ */
+
+#include "malloc_tests.h"
+
+static char report[32768];
+
+static void
+append(void *argument, const char *text)
+{
+	size_t length = strlen(report);
+
+	CHECK(argument == report && length + strlen(text) < sizeof(report));
+	memcpy(report + length, text, strlen(text) + 1);
+}
+
+static void
+take_report(void)
+{
+	report[0] = '\0';
+	print_statistics(append, report, NULL);
+}
+
+/* A number on the line that starts with this name; the first is column 0. */
+static size_t
+column(const char *name, int number)
+{
+	size_t length = strlen(name), value = 0;
+	char *p;
+
+	for (p = report; *p != '\0'; p += strcspn(p, "\n"), p += *p == '\n') {
+		p += strspn(p, " ");
+		if (strncmp(p, name, length) == 0 && p[length] == ' ')
+			break;
+	}
+	CHECK_MSG(*p != '\0', "no line for %s", name);
+	for (p += length; number >= 0; number--)
+		value = strtoul(p, &p, 10);
+	return (value);
+}
+
+static size_t
+figure(const char *name)
+{
+	return (column(name, 0));
+}
+
+enum {
+	RUNS,
+	BLOCKS,
+	LIVE
+};
+
+static void *
+free_burst(void *burst)
+{
+	burst_free(*(struct burst *)burst);
+	return (NULL);
+}
+
+SCENARIO_TEST(live_bytes, "", "Live blocks are counted exactly, by size class")
+{
+	struct burst small, large;
+	size_t before;
+
+	/* The threads library keeps some blocks from its first use. */
+	in_thread(free_block, NULL);
+	take_report();
+	before = figure("live");
+	small = burst_get(1000 * 3 * KIB, 3 * KIB);
+	large = burst_get(10 * MIB, MIB);
+	take_report();
+	CHECK(figure("live") == before + 1000 * 3 * KIB + 10 * MIB);
+	CHECK(column("3072", BLOCKS) == 1000);
+	CHECK(column("3072", LIVE) == 1000 * 3 * KIB);
+	AT_LEAST(column("large", LIVE), 10 * MIB);
+
+	burst_free(large);
+	in_thread(free_burst, &small);
+	take_report();
+	AT_MOST(figure("live"), before + 4 * KIB);
+}
+
+/* The report's resident figure must have grown as the kernel's has. */
+static void
+check_agreement(size_t ours_before, size_t kernels_before)
+{
+	size_t kernels = resident_since(kernels_before), ours, margin;
+
+	take_report();
+	ours = figure("resident") - MIN(ours_before, figure("resident"));
+	/* The kernel fills a superpage at its first touch. */
+	margin = kernels / 20 + scaled(2 * MIB + 512 * KIB);
+	AT_MOST(ours, kernels + margin);
+	AT_MOST(kernels, ours + margin);
+	CHECK(figure("resident") ==
+	    figure("live") + figure("free in slabs") + figure("cached") +
+		figure("offered") + figure("bookkeeping"));
+	CHECK(figure("mapped") == figure("resident") + figure("given back"));
+}
+
+SCENARIO(follow_the_kernel)
+{
+	size_t kernels = resident(), ours;
+	struct burst burst;
+
+	take_report();
+	ours = figure("resident");
+	burst = burst_get(64 * MIB, parameter);
+	kernels += roundup(burst.count * sizeof(char *), page_size());
+	check_agreement(ours, kernels);
+	for (size_t i = 0; i < burst.count; i++) {
+		if (i % 200 != 0) {
+			free(burst.blocks[i]);
+			burst.blocks[i] = NULL;
+		}
+	}
+	check_agreement(ours, kernels);
+	for (size_t i = 0; i < burst.count; i++)
+		free(burst.blocks[i]);
+	check_agreement(ours, kernels);
+}
+
+TEST(agrees_with_kernel, "The figures add up, and agree with the resident size")
+{
+	passes(&follow_the_kernel, "", 32);
+	passes(&follow_the_kernel, "", 512);
+	passes(&follow_the_kernel, "", 100000);
+	passes(&follow_the_kernel, "h", 512);
+	passes(&follow_the_kernel, "Dm", 512);
+}
+
+static void
+allocate_and_append(void *argument, const char *text)
+{
+	char *copy = strdup(text);
+
+	CHECK(copy != NULL);
+	free(get(MIB));
+	append(argument, copy);
+	free(copy);
+}
+
+SCENARIO_TEST(callback_allocates, "", "The function that prints may allocate")
+{
+	print_statistics(allocate_and_append, report, NULL);
+	AT_LEAST(figure("mapped"), 1);
+}
+
+static bool stopping;
+
+static void *
+work_until_stopped(void *unused)
+{
+	while (!__atomic_load_n(&stopping, __ATOMIC_RELAXED))
+		exercise_heap(500, 16);
+	return (unused);
+}
+
+SCENARIO_TEST(while_running, "", "A report can be made while threads allocate")
+{
+	pthread_t first = start_thread(work_until_stopped, NULL);
+	pthread_t second = start_thread(work_until_stopped, NULL);
+
+	for (int i = 0; i < 1000; i++) {
+		take_report();
+		CHECK(figure("live") <= 2 * 128 * 128 * KIB + MIB);
+	}
+	__atomic_store_n(&stopping, true, __ATOMIC_RELAXED);
+	join_thread(first);
+	join_thread(second);
+}
+
+SCENARIO(leak_a_little)
+{
+	burst_forget(burst_get(77 * 3 * KIB, 3 * KIB));
+}
+
+TEST(at_exit, "P prints the options, their sources and the figures at exit")
+{
+	struct run run = { .options = "PJ", .conf = "abort:false" };
+
+	need_no_system_options();
+	launch(&leak_a_little, &run);
+	EXPECT(&run, run.status == 0);
+	EXPECT(&run, said(&run, " J (MALLOC_OPTIONS)\n"));
+	EXPECT(&run, said(&run, " a (MALLOC_CONF)\n"));
+	EXPECT(&run, said(&run, " x (default)\n"));
+	append(report, run.messages);
+	CHECK(column("3072", BLOCKS) == 77);
+	AT_LEAST(figure("mmap"), 1);
+
+	run = (struct run){ .conf = "stats_print:true" };
+	launch(&leak_a_little, &run);
+	EXPECT(&run, said(&run, " P (MALLOC_CONF)\n"));
+	passes(&leak_a_little, "Pp", 0);
+}
+
+ATF_TP_ADD_TCS(tp)
+{
+	enter_scenario();
+	ATF_TP_ADD_TC(tp, live_bytes);
+	ATF_TP_ADD_TC(tp, agrees_with_kernel);
+	ATF_TP_ADD_TC(tp, callback_allocates);
+	ATF_TP_ADD_TC(tp, while_running);
+	ATF_TP_ADD_TC(tp, at_exit);
+	return (atf_no_error());
+}
