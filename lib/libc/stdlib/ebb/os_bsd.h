@@ -128,13 +128,21 @@ os_program_name(void)
 }
 
 static ssize_t
-os_read_link(const char *path, char *text, size_t size)
+read_link(const char *path, char *text, size_t size)
 {
 	ssize_t length;
 
 	return (OS_CALL(SYSCALL_OTHER,
 	    (length = readlink(path, text, size)) < 0 ? -errno : length));
 }
+
+#ifndef OS_OWN_READ_LINK
+static ssize_t
+os_read_link(const char *path, char *text, size_t size)
+{
+	return (read_link(path, text, size));
+}
+#endif
 
 /* Not write(), which is a cancellation point. */
 static void
