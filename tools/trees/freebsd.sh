@@ -4,21 +4,12 @@
 # shellcheck disable=SC2034,SC2154 # variables are shared with apply-to-tree
 freebsd_landmark=lib/libc/Versions.def
 
-# freebsd_add_files DIRECTORY PATTERN: the checkout's matching files go there.
-freebsd_add_files()
-{
-	for source in "$top/${2%/*}"/${2##*/}; do
-		add_file "${source#"$top"/}" "$1/${source##*/}"
-	done
-}
-
 freebsd_add_allocator()
 {
 	add_file Makefile.inc "$1/Makefile.inc"
 	add_file lib/libc/stdlib/malloc.c "$1/malloc.c"
-	freebsd_add_files "$1/ebb" 'lib/libc/stdlib/ebb/*.h'
-	freebsd_add_files "$1" 'share/man/man3/*.3'
-	freebsd_add_files "$1" 'share/man/man5/*.5'
+	add_files "$1/ebb" 'lib/libc/stdlib/ebb/*.h'
+	add_files "$1" 'share/man/man3/*.3' 'share/man/man5/*.5'
 }
 
 # FreeBSD 15 has a directory for each allocator, and an option to pick one.
@@ -52,7 +43,7 @@ freebsd_plan_tests()
 {
 	tests=lib/libc/tests/stdlib
 	add_file tests/malloc_tests.h $tests/malloc_tests.h
-	freebsd_add_files $tests 'tests/*_test.c'
+	add_files $tests 'tests/*_test.c'
 	programs=$(cd "$top/tests" && echo ./*_test.c | sed 's,\./,,g; s,\.c,,g')
 	insert_before $tests/Makefile '\.include <bsd\.test\.mk>' <<-EOF
 	.if \${LIBC_MALLOC:U} == "ebb"

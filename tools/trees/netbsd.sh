@@ -10,18 +10,6 @@ netbsd_new_manuals='dallocx mallctl mallctlbymib mallctlnametomib
     malloc_stats_print malloc_usable_size mallocx nallocx rallocx sallocx
     sdallocx xallocx'
 
-# netbsd_add_files DIRECTORY PATTERN ...: the checkout's matching files go there.
-netbsd_add_files()
-{
-	directory=$1
-	shift
-	for files; do
-		for source in "$top/${files%/*}"/${files##*/}; do
-			add_file "${source#"$top"/}" "$directory/${source##*/}"
-		done
-	done
-}
-
 netbsd_plan_allocator()
 {
 	stdlib=lib/libc/stdlib
@@ -38,7 +26,7 @@ netbsd_plan_allocator()
 
 	replace_file $stdlib/malloc.c $stdlib/malloc.c
 	add_file Makefile.inc $stdlib/ebb/Makefile.inc
-	netbsd_add_files $stdlib/ebb "$stdlib/ebb/*.h" 'share/man/man3/*.3' \
+	add_files $stdlib/ebb "$stdlib/ebb/*.h" 'share/man/man3/*.3' \
 	    'share/man/man5/*.5'
 	append_to $stdlib/Makefile.inc <<-'EOF'
 	.if ${USE_JEMALLOC} == "no"
@@ -50,7 +38,7 @@ netbsd_plan_allocator()
 netbsd_plan_tests()
 {
 	tests=tests/lib/libc/stdlib
-	netbsd_add_files $tests tests/malloc_tests.h 'tests/*_test.c'
+	add_files $tests tests/malloc_tests.h 'tests/*_test.c'
 	programs=$(cd "$top/tests" && echo ./*_test.c | sed 's,\./,,g; s,\.c,,g')
 	insert_before $tests/Makefile '\.include <bsd\.test\.mk>' <<-EOF
 	.if \${USE_JEMALLOC} == "no"
