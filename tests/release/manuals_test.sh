@@ -1,0 +1,192 @@
+#!/usr/bin/env atf-sh
+# The manuals against the source, and against what the allocator does.
+
+parts=$EBB_SRC/lib/libc/stdlib/ebb
+conf=$EBB_SRC/share/man/man5/malloc.conf.5
+
+# render PAGE: its words, on one line, into the file "page".
+render() {
+	command -v mandoc >/dev/null || atf_skip "mandoc is not installed"
+	mandoc -Tascii -Owidth=1000 "$EBB_SRC/share/man/$1" |
+	    sed "s/.$(printf '\b')//g" | tr -s ' \t\n' ' ' >page
+}
+
+# mentions LEAST: the page holds each line of the input, which has so many.
+mentions() {
+	cat >wanted
+	[ "$(wc -l <wanted)" -ge "$1" ] ||
+	    atf_fail "the source has changed form; found only: $(cat wanted)"
+	while IFS= read -r text; do
+		grep -qF -- "$text" page || atf_fail "not in the manual: $text"
+	done <wanted
+}
+
+# The string literals of the input, one a line.
+literals() {
+	grep -v -e '^#include' -e '^[[:space:]]*/\{0,1\}\*' |
+	    sed "s/'\"'//g; s/\\\\[\"n]//g" |
+	    awk -F '"' '{ for (i = 2; i < NF; i += 2) print $i }' |
+	    sed 's/  */ /g; s/^ //; s/ $//'
+}
+
+# constant NAME: the value of a macro of the allocator's.
+constant() {
+	value=$(sed -n "s/^#define $1 \([^/]*\).*/\1/p" "$parts"/*.h |
+	    sed 's/MIB/(KIB * KIB)/; s/KIB/1024/g')
+	[ -n "$value" ] || echo "(there is no constant $1)"
+	echo $((${value:-0}))
+}
+
+mib() {
+	echo $(($(constant "$1") >> 20))
+}
+
+# example PAGE: the first displayed example of a manual.
+example() {
+	sed -n '/^\.Sh EXAMPLES/,/^\.Ed/p' "$EBB_SRC/share/man/$1" |
+	    sed '1,/^\.Bd/d; $d; s/\\e/\\/g'
+}
+
+# ours OPTIONS: run a small program on the allocator.
+ours() {
+	env LD_PRELOAD="$EBB_LIB" MALLOC_OPTIONS="$1" awk 'BEGIN { exit }'
+}
+
+need_shared_library() {
+	case $EBB_LIB in
+	*.so) ;;
+	*) atf_skip "the allocator under test cannot be preloaded" ;;
+	esac
+}
+
+atf_test_case letters
+letters_body() {
+	sed -n 's/^#define OPTION_LETTERS "\(.*\)"/\1<>/p' "$parts/options.h" |
+	    fold -w 1 | sort >letters
+	sed -n '/^\.Ss Letters/,/^\.El/s/^\.It Cm //p' "$conf" | sort >listed
+	atf_check -o file:letters cat listed
+}
+
+atf_test_case settings
+settings_body() {
+	sed -n 's/^	{ "\(.*\)", OPT_[A-Z]*, "\(.*\)" },/\1 \2/p' \
+	    "$parts/options.h" >settings
+	[ "$(wc -l <settings)" -ge 9 ] || atf_fail "no table of settings"
+	while read -r name words; do
+		grep "^\\.It Cm $name Ta " "$conf" >row ||
+		    atf_fail "not in the manual: $name"
+		for word in $words; do
+			[ "$word" = - ] || grep -qF -- "$word" row ||
+			    atf_fail "not in the manual: $name:$word"
+		done
+	done <settings
+}
+
+# Any literal of two words or more is taken for something that a user may see.
+atf_test_case messages
+messages_body() {
+	render man5/malloc.conf.5
+	{
+		cat "$parts/../malloc.c" "$parts"/*.h
+		cat "$EBB_SRC/lib/shim/shim.c" "$EBB_SRC"/lib/shim/trace_file.h
+	} | sed -e '/^} settings\[\]/,/^};/d' -e '/foreign_names\[\] =/,/;$/d' \
+	    -e '/^#error/d' -e '/_Static_assert/d' -e '/__asm__/,/)$/d' |
+	    literals | grep '[a-z)] [a-z(]' >messages
+	mentions 30 <messages
+}
+
+atf_test_case control_names
+control_names_body() {
+	render man3/mallocx.3
+	sed -n 's/^	{ "\(.*\)", CTL_.*/\1/p' "$parts/compat_mallctl.h" |
+	    tr '#' N >names
+	mentions 30 <names
+}
+
+atf_test_case cache_limits
+cache_limits_body() {
+	need_shared_library
+	[ ! -L /etc/malloc.conf ] || atf_skip "this machine has options set"
+	render man5/malloc.conf.5
+	ours P 2>&1 | awk -v pages=$(($(getconf PAGESIZE) / 4096)) '
+	    $2 == "floor" {
+		for (i = 2; i <= 4; i += 2) {
+			bytes = $(i + 1) / pages
+			printf "%s %d bytes (%g MiB)\n", $i, bytes, bytes / 2^20
+		}
+	    }' >limits
+	mentions 2 <limits
+}
+
+atf_test_case constants
+constants_body() {
+	render man5/malloc.conf.5
+	mentions 1 <<-EOF
+	canary of $(constant CANARY_MIN) to $(constant CANARY_MAX) bytes
+	$(printf 'bytes of %#x' "$(constant CANARY)")
+	$(printf 'new blocks with %#x' "$(constant JUNK_NEW)")
+	$(printf 'freed ones with %#x' "$(constant JUNK_FREED)")
+	the last $(constant DELAY_BLOCKS) of them, or $(mib DELAY_BYTES) MiB
+	up to $(constant CACHE_SHIFT_MAX) times
+	again within $(($(constant CACHE_MEMORY) / 1000)) seconds
+	period of $(($(constant CACHE_PERIOD) / 1000)) seconds
+	at most $(constant CACHE_SHARES) arenas
+	freed block of $(mib UNMAP_MIN) MiB or more
+	free range of $(mib UNMAP_MIN) MiB or more
+	superpage of $(mib SUPERPAGE) MiB
+	once it has $(mib SUPERPAGE_MIN_HEAP) MiB in use
+	block of $(mib SUPERPAGE_BLOCK) MiB or more gets them
+	EOF
+	small="of up to $(($(constant SMALL_MAX) / 1024)) KiB"
+	render man3/malloc.3
+	mentions 1 <<-EOF
+	$small
+	up to $(mib GROW_MAX) MiB at a time
+	EOF
+	render man3/mallocx.3
+	mentions 1 <<-EOF
+	$small
+	repeat after $(constant CTL_NEW_ARENAS)
+	EOF
+}
+
+atf_test_case recipes
+recipes_body() {
+	need_shared_library
+	sed -n -e 's/.*env MALLOC_OPTIONS=\([^ ]*\) .*/\1/p' \
+	    -e 's/^\.Dl ln -sf \([^ ]*\) .*/\1/p' "$conf" | tr -d "'" >recipes
+	[ "$(wc -l <recipes)" -ge 5 ] || atf_fail "the recipes were not found"
+	while read -r options; do
+		ours "$options" 2>said || atf_fail "$options: $(cat said)"
+		! grep warning said || atf_fail "$options draws a warning"
+	done <recipes
+}
+
+atf_test_case examples
+examples_body() {
+	need_shared_library
+	cat >example.c <<-EOF
+	#include <ebbmalloc.h>
+	#include <stdint.h>
+	#include <stdio.h>
+	static char *grow(char *buffer, size_t size) {
+	$(example man3/malloc.3)
+	}
+	int main(void) {
+	$(example man3/mallocx.3)
+	return grow(grow(NULL, 10), 100) == NULL;
+	}
+	EOF
+	# shellcheck disable=SC2086 # it may hold flags
+	atf_check $CC -Wall -Werror -I"$EBB_SRC/include" -o example example.c \
+	    "$EBB_LIB"
+	atf_check -o match:'^[1-9][0-9]* bytes$' \
+	    env LD_LIBRARY_PATH="${EBB_LIB%/*}" ./example
+}
+
+atf_init_test_cases() {
+	for name in letters settings messages control_names cache_limits \
+	    constants recipes examples; do
+		atf_add_test_case "$name"
+	done
+}
