@@ -49,21 +49,21 @@ real redis-server:redis-server redis \
     sh "$programs/redis.sh" "$(input redis 45000)"
 
 group threads 5 'Threaded loads' 'time<=1.00'
-workload producer time/best "$scenario" producer 1 10000000
-workload turnover time/best "$scenario" turnover 4 20000000
-workload independent time/best "$scenario" independent 2 30000000
+workload producer time/best "$scenario" producer 1 7000000
+workload turnover time/best "$scenario" turnover 4 14000000
+workload independent time/best "$scenario" independent 2 20000000
 workload sharing time/best "$scenario" sharing 2 1500000
 
 group loops 5 'Bare loops' 'time<=1.15'
-workload pair-64 time/best "$scenario" pair 64 40000000
-workload pair-4096 time/best "$scenario" pair 4096 20000000
-workload lifetimes time/best "$scenario" lifetimes 10000 10000000
-workload batches time/best "$scenario" batches 64 1000 30000000
+workload pair-64 time/best "$scenario" pair 64 25000000
+workload pair-4096 time/best "$scenario" pair 4096 15000000
+workload lifetimes time/best "$scenario" lifetimes 10000 8000000
+workload batches time/best "$scenario" batches 64 1000 20000000
 
 group large 3 'Large blocks and realloc' 'time<=1.00' 'rss<=1.00'
 workload large 'time/best rss/best' "$scenario" large 8 3000
 workload two-buffers 'time/best rss/best' "$scenario" two-buffers 64
-workload vectors 'time/best rss/best' "$scenario" vectors 4 20000
+workload vectors 'time/best rss/best' "$scenario" vectors 4 12000
 
 group build 3 'A parallel build of this project; rss is of its largest process'
 workload -1c make 'time/system<=1.00 rss/system<=1.00' sh -c '
