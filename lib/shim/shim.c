@@ -21,6 +21,7 @@
 #endif
 #include EBB_SOURCE
 
+#include "check.h"
 #ifdef __linux__
 #include "trace_file.h"
 #endif

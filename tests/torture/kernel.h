@@ -1,0 +1,41 @@
+/* A stand-in kernel for the subject: strict, repeatable, and able to fail. */
+
+#include <sys/types.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum kernel_call {
+	CALL_MMAP,
+	CALL_MUNMAP,
+	CALL_MREMAP,
+	CALL_MADVISE,
+	CALL_MPROTECT,
+	CALL_SBRK,
+	KERNEL_CALLS
+};
+
+struct kernel_setup {
+	size_t page_size;
+	bool scatter;	    /* place mappings far apart */
+	bool ignore_advice; /* report success and do nothing */
+	bool few_faults;    /* make the heap look sparse */
+	/* Calls are numbered from 1.  Those in this range fail. */
+	size_t fail_first, fail_last;
+};
+
+/* Start again as a new process.  The subject's threads must be gone. */
+void kernel_boot(const struct kernel_setup *);
+void kernel_stop_failing(void);
+void kernel_pass_time(unsigned milliseconds);
+pid_t kernel_fork(void);
+/* Move the break as a program might, and leave dirt beyond it. */
+void kernel_disturb_break(size_t);
+
+size_t kernel_calls(void);
+size_t kernel_failures(void);
+size_t kernel_failures_ever(enum kernel_call);
+/* Bytes that the subject holds, apart from those between guard pages. */
+size_t kernel_mapped(void);
+/* Bytes that it tried to return, and could not. */
+size_t kernel_refused(void);
