@@ -1,0 +1,302 @@
+/*
+ * The allocator as it is inside a BSD libc, on Linux.  This program plays the
+ * rest of that libc, and runs the scenario that its argument names.
+ */
+
+#include <sys/wait.h>
+
+#include <stdio.h>
+
+#define EBB_OS_PART "cross/kernel.h"
+#include "../../lib/libc/stdlib/malloc.c" /* NOLINT: it is under test */
+
+#ifdef AS_FREEBSD
+#include "../../lib/libc/stdlib/ebb/libc_freebsd.h"
+#define _malloc_postfork_child _malloc_postfork
+int (*__libc_interposing[1])(void);
+#else
+#include "../../lib/libc/stdlib/ebb/libc_netbsd.h"
+#endif
+
+int __isthreaded;
+
+#define CHECK(condition)                                                    \
+	do {                                                                \
+		if (!(condition)) {                                         \
+			fprintf(                                            \
+			    stderr, "line %d: %s\n", __LINE__, #condition); \
+			_exit(1);                                           \
+		}                                                           \
+	} while (0)
+
+#define BURST (32 * MIB)
+#define THREADS 4
+
+static bool
+all_are(const unsigned char *p, size_t size, int byte)
+{
+	return (p[0] == byte && memcmp(p, p + 1, size - 1) == 0);
+}
+
+/* Dirty a burst and free it, all but one block in 64; calloc it again. */
+static void
+burst_then_calloc(size_t size)
+{
+	static void *blocks[BURST / 512];
+	size_t i, count = BURST / size;
+
+	for (i = 0; i < count; i++) {
+		CHECK((blocks[i] = malloc(size)) != NULL);
+		memset(blocks[i], 0xa5, size);
+	}
+	for (i = 0; i < count; i++)
+		if (i % 64 != 0)
+			free(blocks[i]);
+	for (i = 0; i < count; i++)
+		if (i % 64 != 0)
+			CHECK((blocks[i] = calloc(1, size)) != NULL);
+	for (i = 0; i < count; i++) {
+		CHECK(all_are(blocks[i], size, i % 64 == 0 ? 0xa5 : 0));
+		free(blocks[i]);
+	}
+}
+
+static void
+bursts(void)
+{
+	burst_then_calloc(512);
+	burst_then_calloc(20 * KIB);
+}
+
+static void
+purge(void)
+{
+	bursts();
+	CHECK(kernel.replaced > BURST / 2);
+}
+
+static void
+purge_refused(void)
+{
+	kernel.cannot_swap = true;
+	bursts();
+	CHECK(kernel.advised > BURST / 2);
+}
+
+/* With option H. */
+static void
+hint(void)
+{
+	bursts();
+	CHECK(kernel.advised > BURST / 2);
+}
+
+static void
+growth(void)
+{
+	unsigned char *p = NULL;
+	size_t size;
+
+	for (size = MIB; size <= 64 * MIB; size *= 2) {
+		CHECK((p = realloc(p, size)) != NULL);
+		CHECK(size == MIB || all_are(p, size / 2, 0x5a));
+		memset(p, 0x5a, size);
+	}
+	CHECK((p = realloc(p, 0)) != NULL);
+	free(p);
+#ifndef AS_FREEBSD
+	CHECK(kernel.moved != 0);
+#endif
+}
+
+/* With options Dm. */
+static void
+the_break(void)
+{
+	bursts();
+#ifdef WITHOUT_SBRK
+	CHECK(kernel.raised == 0);
+#else
+	CHECK(kernel.raised >= BURST);
+#endif
+}
+
+static void
+trace(void)
+{
+	size_t before;
+
+	free(malloc(1));
+	before = kernel.calls_traced;
+	free(realloc(malloc(1), 100));
+	CHECK(kernel.calls_traced == before + 3 && kernel.notes_traced >= 3);
+}
+
+static int messages;
+
+static void
+allocating_reporter(const char *program UNUSED, const char *call UNUSED,
+    const char *severity UNUSED, const char *text)
+{
+	free(strdup(text));
+	messages++;
+}
+
+/* With option a.  Without TLS, this takes the one lock a second time. */
+static void
+reporter_allocates(void)
+{
+	void *volatile p = malloc(100);
+
+	_malloc_message = allocating_reporter;
+	free(p);
+	free(p);
+	CHECK(messages == 1);
+}
+
+static void *mailbox[256];
+static bool stop;
+
+/* Swap blocks with other threads.  Each begins with its own address. */
+static void
+exchange(unsigned rounds)
+{
+	void **p;
+
+	for (unsigned i = 0; i < rounds; i++) {
+		CHECK((p = malloc(16 + i * 977 % 20000)) != NULL);
+		*p = p;
+		p = EXCHANGE(mailbox[i % COUNT_OF(mailbox)], p, ACQ_REL);
+		CHECK(p == NULL || *p == p);
+		free(p);
+	}
+}
+
+/* libpthread may free after the hook. */
+static void *
+worker(void *unused)
+{
+	void *late = malloc(40);
+
+	do
+		exchange(100);
+	while (!LOAD(stop, RELAXED));
+	_malloc_thread_cleanup();
+	free(late);
+	return (unused);
+}
+
+static void
+start_worker(pthread_t *thread)
+{
+	if (!__isthreaded)
+		__isthreaded = 1;
+	CHECK(pthread_create(thread, NULL, worker, NULL) == 0);
+}
+
+static void
+fork_and_allocate(void)
+{
+	pid_t child;
+	int status;
+
+	_malloc_prefork();
+	if ((child = fork()) == 0) {
+		_malloc_postfork_child();
+		exchange(300);
+		_exit(0);
+	}
+	_malloc_postfork();
+	CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void
+forks(void)
+{
+	pthread_t threads[THREADS];
+	int i;
+
+	fork_and_allocate(); /* before any malloc */
+	for (i = 0; i < THREADS; i++)
+		start_worker(&threads[i]);
+	for (i = 0; i < 20; i++)
+		fork_and_allocate();
+	STORE(stop, true, RELAXED);
+	for (i = 0; i < THREADS; i++)
+		CHECK(pthread_join(threads[i], NULL) == 0);
+}
+
+/* Were their heaps not taken back, each would keep a slab of every size. */
+static void
+thread_exits(void)
+{
+	pthread_t thread;
+
+	stop = true;
+	for (int i = 0; i < 200; i++) {
+		start_worker(&thread);
+		CHECK(pthread_join(thread, NULL) == 0);
+	}
+	CHECK(kernel.mapped < 32 * MIB);
+}
+
+#ifdef AS_FREEBSD
+/* The first thread's storage, small and large, and then a later thread's. */
+static void
+system_only(void)
+{
+	unsigned char *p;
+	size_t sizes[] = { 100, 10000, 100 };
+
+	for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+		__isthreaded = i == 2;
+		CHECK((p = __je_bootstrap_calloc(1, sizes[i])) != NULL);
+		CHECK(started == __isthreaded);
+		CHECK((uintptr_t)p % 16 == 0 && all_are(p, sizes[i], 0));
+		memset(p, 1, sizes[i]);
+		__je_bootstrap_free(p);
+	}
+}
+#else
+/* Neither sbrk nor mremap may get round RLIMIT_AS. */
+static void
+system_only(void)
+{
+	void *big = malloc(64 * MIB), *page = valloc(1);
+
+	CHECK(big != NULL && page != NULL && (uintptr_t)page % page_size == 0);
+	free(page);
+	kernel.at_limit = true;
+	CHECK(malloc(64 * MIB) == NULL && errno == ENOMEM);
+	CHECK(realloc(big, 128 * MIB) == NULL);
+	CHECK(kernel.raised == 0 && kernel.moved == 0);
+}
+#endif
+
+int
+main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} scenarios[] = {
+		{ "break", the_break },
+		{ "forks", forks },
+		{ "growth", growth },
+		{ "hint", hint },
+		{ "purge", purge },
+		{ "purge_refused", purge_refused },
+		{ "reporter_allocates", reporter_allocates },
+		{ "system_only", system_only },
+		{ "thread_exits", thread_exits },
+		{ "trace", trace },
+	};
+
+	for (size_t i = 0; argc == 2 && i < COUNT_OF(scenarios); i++)
+		if (strcmp(argv[1], scenarios[i].name) == 0) {
+			scenarios[i].run();
+			return (0);
+		}
+	fprintf(stderr, "usage: bsd_paths scenario\n");
+	return (2);
+}

@@ -1,0 +1,50 @@
+#!/usr/bin/env atf-sh
+# The code that only a BSD runs, over the stand-ins of kernel.h.
+
+# run_as FLAG ...: build bsd_paths.c for one system and run every scenario.
+run_as()
+{
+	[ "$(uname)" = Linux ] || atf_skip 'the stand-ins are for Linux'
+	getconf GNU_LIBC_VERSION >/dev/null 2>&1 || atf_skip 'needs sbrk'
+	cross=$EBB_SRC/tests/cross
+	# shellcheck disable=SC2086 # CC may have arguments
+	atf_check $CC -std=gnu11 -O1 -Wall -D_GNU_SOURCE -fno-builtin -pthread \
+	    -I"$EBB_SRC/tests" -I"$cross/libc" -I"$cross/linux" "$@" \
+	    -o bsd_paths "$cross/bsd_paths.c"
+	for run in purge: purge_refused: hint:H growth: break:Dm trace:U \
+	    reporter_allocates:a forks: thread_exits: system_only:; do
+		atf_check env -u LD_PRELOAD MALLOC_OPTIONS="${run#*:}" \
+		    ./bsd_paths "${run%:*}"
+	done
+}
+
+atf_test_case freebsd
+freebsd_body()
+{
+	run_as -DAS_FREEBSD
+}
+
+atf_test_case freebsd_without_sbrk
+freebsd_without_sbrk_body()
+{
+	run_as -DAS_FREEBSD -DWITHOUT_SBRK
+}
+
+atf_test_case netbsd
+netbsd_body()
+{
+	run_as
+}
+
+atf_test_case netbsd_without_tls
+netbsd_without_tls_body()
+{
+	run_as -DWITHOUT_TLS
+}
+
+atf_init_test_cases()
+{
+	for name in freebsd freebsd_without_sbrk netbsd netbsd_without_tls; do
+		atf_add_test_case "$name"
+	done
+}

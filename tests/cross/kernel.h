@@ -1,0 +1,125 @@
+/*
+ * An os part that is FreeBSD's or NetBSD's own, over Linux.  Each stand-in
+ * does the least that the BSD call promises, and counts.
+ */
+
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <pthread.h>
+#include <time.h>
+
+#define MAP_ALIGNED(shift) ((shift) << 24)
+#define MAP_EXCL 0x200000
+
+static struct {
+	size_t advised, mapped, moved, raised, replaced; /* bytes */
+	size_t calls_traced, notes_traced;
+	bool at_limit;	  /* of RLIMIT_AS, which only mmap checks */
+	bool cannot_swap; /* near it, where MAP_FIXED fails */
+} kernel;
+
+#define KERNEL_COUNT(what, n) ((void)FETCH_ADD(kernel.what, n, RELAXED))
+
+static void *
+kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
+{
+	size_t align = (size_t)1 << (flags >> 24);
+	bool replaces = (flags & (MAP_FIXED | MAP_EXCL)) == MAP_FIXED;
+	char *start;
+
+	if (kernel.at_limit || (replaces && kernel.cannot_swap)) {
+		errno = ENOMEM;
+		return (MAP_FAILED);
+	}
+	if ((flags & MAP_EXCL) != 0)
+		flags ^= MAP_EXCL | MAP_FIXED | MAP_FIXED_NOREPLACE;
+	/* What lies beside an aligned mapping is left unused. */
+	start = mmap(addr, size + align - 1, access, flags & 0xffffff, fd, at);
+	if (start == MAP_FAILED)
+		return (start);
+	if (replaces)
+		KERNEL_COUNT(replaced, size);
+	else
+		KERNEL_COUNT(mapped, size);
+	return (align_up(start, align));
+}
+
+/* The pages keep their contents. */
+static int
+kernel_madvise(void *addr UNUSED, size_t size, int advice)
+{
+	if (advice != MADV_FREE)
+		abort();
+	KERNEL_COUNT(advised, size);
+	return (0);
+}
+
+static UNUSED void *
+kernel_mremap(void *old, size_t old_size, void *new, size_t size, int flags)
+{
+	if (new != NULL || flags != 0)
+		abort();
+	KERNEL_COUNT(moved, size);
+	return (mremap(old, old_size, size, MREMAP_MAYMOVE));
+}
+
+static UNUSED void *
+kernel_sbrk(intptr_t increment)
+{
+	if (increment > 0)
+		KERNEL_COUNT(raised, (size_t)increment);
+	return (sbrk(increment));
+}
+
+static UNUSED int
+kernel_getrlimit(int resource UNUSED, struct rlimit *limit)
+{
+	limit->rlim_cur = kernel.at_limit ? MIB : RLIM_INFINITY;
+	return (0);
+}
+
+/* kdump takes a record for a call by its length, and on NetBSD its label. */
+static int
+kernel_utrace(const char *label, const void *record UNUSED, size_t length)
+{
+	bool is_call = length == 3 * sizeof(void *);
+
+	if (length > 2048 ||
+	    (label != NULL && is_call != (strcmp(label, "malloc") == 0)))
+		abort();
+	if (is_call)
+		KERNEL_COUNT(calls_traced, 1);
+	else
+		KERNEL_COUNT(notes_traced, 1);
+	return (0);
+}
+
+#define getprogname() program_invocation_short_name
+#define getrlimit kernel_getrlimit
+#define issetugid() 0
+#define madvise kernel_madvise
+#define mmap kernel_mmap
+#define mremap kernel_mremap
+#define sbrk kernel_sbrk
+
+#ifdef AS_FREEBSD
+#define CLOCK_MONOTONIC_FAST CLOCK_MONOTONIC_COARSE
+#define __weak_reference(name, alias) \
+	__asm__(".weak " #alias "\n.equ " #alias ", " #name)
+#define utrace(record, length) kernel_utrace(NULL, record, length)
+#ifdef WITHOUT_SBRK
+#define __riscv 1
+#endif
+#include "../../lib/libc/stdlib/ebb/os_freebsd.h"
+#undef __riscv
+#else
+#define __NetBSD_Version__ 1100000000
+#define utrace kernel_utrace
+#ifdef WITHOUT_TLS
+#define __HAVE_NO___THREAD
+#endif
+#include "../../lib/libc/stdlib/ebb/os_netbsd.h"
+#endif

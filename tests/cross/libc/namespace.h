@@ -1,0 +1,3 @@
+/* Stands in for libc's private header, which renames functions such as this. */
+
+#define valloc _valloc

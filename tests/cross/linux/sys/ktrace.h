@@ -1,0 +1,1 @@
+/* Stands in for the BSD header; kernel.h has utrace(). */
