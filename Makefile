@@ -13,6 +13,7 @@ BASE_CFLAGS=	-O2 -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 SHIM_CFLAGS=	$(BASE_CFLAGS) -fPIC -fno-builtin-malloc -fno-builtin-calloc \
 		-fno-builtin-free -fexceptions
 SHIM_LDFLAGS=	-shared -pthread -Wl,-z,nodelete -Wl,-z,now -Wl,-z,initfirst \
+		-Wl,-z,noseparate-code -Wl,-Bsymbolic-functions \
 		-Wl,-soname,libebbmalloc.so
 
 SHIM_SOURCES!=	find lib -name '*.[ch]'

@@ -44,7 +44,7 @@ release_sized(const char *name, void *p, size_t size)
 	if (UNLIKELY(!is_own_slot(run, p, &slot) || size > run->slot_size))
 		call_free(CALL(name), p, min_size(size, SIZE_UNKNOWN - 1));
 	else if (UNLIKELY(slot_free_owned(run, slot)))
-		release_examine(run);
+		heap_examine(run);
 }
 
 void

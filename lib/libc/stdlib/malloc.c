@@ -70,25 +70,26 @@
 #include "ebb/call.h"
 
 /*
- * The class of each small size, filled in as sizes are met (relaxed: any
- * thread would store the same).  Until then it is 0, whose bin is empty.
+ * Where in a heap the bin for each small size is, filled in as sizes are met
+ * (relaxed: any thread would store the same).  Until then it is the bin of
+ * class 0, which is always empty.
  */
-static uint8_t size_to_class[SMALL_MAX / MIN_ALIGN + 1];
+static uint16_t bin_offsets[SMALL_MAX / MIN_ALIGN + 1];
+#define BIN_OFFSET(size) bin_offsets[((size) + MIN_ALIGN - 1) / MIN_ALIGN]
 
 static ALWAYS_INLINE struct bin *
 bin_for(size_t size)
 {
-	return (&fast_heap->bins[LOAD(
-	    size_to_class[(size + MIN_ALIGN - 1) / MIN_ALIGN], RELAXED)]);
+	return ((void *)((char *)fast_heap + LOAD(BIN_OFFSET(size), RELAXED)));
 }
 
 static NOINLINE void *
 allocate_slow(size_t size, bool zero, struct call call)
 {
-	if (size <= SMALL_MAX && fast_heap == my_heap &&
-	    bin_for(size) == my_heap->bins && (size != 0 || !OPTION(SYSV)))
-		STORE(size_to_class[(size + MIN_ALIGN - 1) / MIN_ALIGN],
-		    (uint8_t)class_of(size), RELAXED);
+	if (fast_heap == my_heap && bin_for(size) == my_heap->bins &&
+	    (size != 0 || !OPTION(SYSV)))
+		STORE(BIN_OFFSET(size),
+		    (uint16_t)(class_of(size) * sizeof(struct bin)), RELAXED);
 	return (call_allocate(call, size, 0, zero));
 }
 
@@ -105,8 +106,11 @@ allocate_from(struct bin *bin, size_t size, bool zero)
 static NOINLINE void *
 allocate_refill(size_t size, bool zero, struct call call, struct bin *bin)
 {
-	if (bin->state == NULL || heap_tick_is_due(fast_heap) ||
-	    locks_held != 0 || !bin_refill(bin))
+	struct heap *heap = fast_heap;
+
+	if (bin->state == NULL || heap_tick_is_due(heap) || locks_held != 0 ||
+	    (!bin_refill(bin) &&
+		!bin_fill(bin, (unsigned)(bin - heap->bins), heap_arena(heap))))
 		return (allocate_slow(size, zero, call));
 	return (allocate_from(bin, size, zero));
 }
@@ -133,25 +137,14 @@ allocate_aligned(const char *name, size_t size, size_t align)
 	return (call_allocate(CALL(name), size, align, false));
 }
 
-static NOINLINE void
-release_examine(struct run *slab)
-{
-	if (UNLIKELY(locks_held != 0)) {
-		STORE(slab->countdown, 1, RELAXED);
-		call_name = "free";
-		report_fault("recursive call", NULL, 0, OPTION(ABORT));
-	} else
-		heap_examine(slab);
-}
-
 /* Anything but a valid free of a slot that this thread owns. */
 static NOINLINE void
 release_slow(void *p, struct run *run, struct call call)
 {
 	struct block block;
 
-	if (fast_heap == my_heap && locks_held == 0 &&
-	    block_at(run, p, &block) && run->kind == RUN_SLAB &&
+	if (fast_heap == my_heap && block_at(run, p, &block) &&
+	    run->kind == RUN_SLAB &&
 	    LOAD(run->state[block.slot], RELAXED) == SLOT_LIVE)
 		slot_free(run, block.slot);
 	else
@@ -184,7 +177,7 @@ release(const char *name, void *p)
 	if (UNLIKELY(!is_own_slot(run, p, &slot)))
 		release_slow(p, run, CALL(name));
 	else if (UNLIKELY(slot_free_owned(run, slot)))
-		release_examine(run);
+		heap_examine(run);
 }
 
 static NOINLINE void *

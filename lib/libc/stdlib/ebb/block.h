@@ -1,9 +1,10 @@
 /* Blocks of any size: check a pointer, allocate, free and resize. */
 
 #define BLOCK_MAX ((size_t)PTRDIFF_MAX - 4 * GROW_MAX)
-#define PURGE_TO_CLEAR (64 * KIB) /* below this memset beats a system call */
-#define CALLOC_SAMPLES 64	  /* at least one calloc in so many looks */
-#define REMAP_MIN (256 * KIB)	  /* below this a copy beats remapping */
+#define SPARE_ROOM_MAX (1024 * MIB) /* in a block, to fit run_unasked() */
+#define PURGE_TO_CLEAR (64 * KIB)   /* below this memset beats a system call */
+#define CALLOC_SAMPLES 64	    /* at least one calloc in so many looks */
+#define REMAP_MIN (256 * KIB)	    /* below this a copy beats remapping */
 
 struct block {
 	struct run *run;
@@ -145,21 +146,25 @@ block_take_from(struct heap *heap, struct arena *arena, size_t size,
 
 	if (sclass != 0) {
 		bin = &heap->bins[sclass];
-		if (bin->mask == 0 && !bin_fill(heap, sclass, arena))
+		if (bin->mask == 0 && !bin_fill(bin, sclass, arena))
 			return (NULL);
 		p = bin_take(bin, bin->mask, &zeroed);
 		return (zero && !zeroed ? memset(p, 0, bin->slot_size) : p);
 	}
-	arena_lock(arena);
-	run = pages_take(
-	    arena, RUN_LARGE, block_size_for(size, align), align, zero, &dirty);
-	if (run != NULL) {
-		STORE(run->state[0], SLOT_LIVE, RELAXED);
+	dirty = size = block_size_for(size, align);
+	if ((run = heap->spare) != NULL && run->size == size &&
+	    align <= page_size)
+		heap->spare = NULL;
+	else {
+		(void)heap_swap_spare(heap, NULL);
+		arena_lock(arena);
+		run = pages_take(arena, RUN_LARGE, size, align, zero, &dirty);
 		(void)cache_settle(arena);
+		lock_release(&arena->lock);
+		if (run == NULL)
+			return (NULL);
 	}
-	lock_release(&arena->lock);
-	if (run == NULL)
-		return (NULL);
+	STORE(run->state[0], SLOT_LIVE, RELAXED);
 	if (zero && dirty != 0)
 		large_clear(heap, run->base, dirty);
 	return (run->base);
@@ -176,7 +181,7 @@ trim_all(size_t unmap_min)
 		heap_flush(my_heap);
 	ARENA_FOREACH(arena) {
 		arena_lock(arena);
-		gave |= cache_empty(arena, my_heap, unmap_min);
+		gave |= cache_empty(arena, unmap_min);
 		lock_release(&arena->lock);
 	}
 	return (gave);
@@ -258,36 +263,21 @@ slot_free(struct run *slab, size_t slot)
 		(void)heap_attach();
 }
 
-/* With the arena locked: free a large block, or the tail cut from one. */
-static bool
-large_discard(struct arena *arena, struct run *run)
+/* The thread keeps the last one, in case the next request is the same. */
+static inline void
+large_free(struct run *run)
 {
-	bool huge = run->size >= UNMAP_MIN;
+	struct heap *heap = my_heap;
+	bool shrank;
 
-	pages_free(arena, run);
-	if (huge && OPTION(HINT) == HINT_NEVER)
-		(void)pages_unmap(arena, run);
-	return (cache_settle(arena));
-}
-
-static void
-large_free(const struct block *block)
-{
-	struct run *run = block->run;
-	struct arena *arena = LOAD(run->arena, RELAXED);
-	bool valid = false, shrinking = false;
-
-	/* Of two frees at once, only one finds the block still there. */
-	if (arena != NULL) {
-		arena_lock(arena);
-		valid = run->kind == RUN_LARGE && run->base == block->base;
-		shrinking = valid && large_discard(arena, run);
-		lock_release(&arena->lock);
-	}
-	if (!valid)
-		block_complain(block->base);
-	else if (shrinking && my_heap != NULL)
-		heap_close_bins(my_heap);
+	STORE(run->state[0], SLOT_FREE, RELAXED);
+	if (heap != NULL && run->size <= cache_share() / 2 &&
+	    OPTION(HINT) != HINT_AT_ONCE)
+		shrank = heap_swap_spare(heap, run);
+	else
+		shrank = large_release(run);
+	if (shrank && heap != NULL)
+		heap_close_bins(heap);
 }
 
 static inline void
@@ -296,14 +286,15 @@ block_free(const struct block *block)
 	if (block->run->kind == RUN_SLAB)
 		slot_free(block->run, block->slot);
 	else
-		large_free(block);
+		large_free(block->run);
 }
 
 /* Whether a block is large enough for a size, and not wastefully so. */
 static ALWAYS_INLINE bool
 block_suits(size_t have, size_t size)
 {
-	return (size <= have && have - size <= have / 4 + MIN_ALIGN);
+	return (size <= have && have - size <= have / 4 + MIN_ALIGN &&
+	    have - size <= SPARE_ROOM_MAX);
 }
 
 /* What to allocate when growing, so that small steps take linear time. */
@@ -312,8 +303,8 @@ block_growth(size_t have, size_t size)
 {
 	if (size <= have || size <= SMALL_MAX)
 		return (size);
-	return (max_size(
-	    size, min_size(have + min_size(have / 4, 1024 * MIB), BLOCK_MAX)));
+	return (max_size(size,
+	    min_size(have + min_size(have / 4, SPARE_ROOM_MAX), BLOCK_MAX)));
 }
 
 /*
@@ -329,12 +320,14 @@ large_resize(struct block *block, size_t size, size_t roomy, bool remap)
 
 	size = round_up(size, page_size);
 	roomy = round_up(roomy, page_size);
+	if (my_heap != NULL)
+		(void)heap_swap_spare(my_heap, NULL);
 	arena_lock(arena);
 	if (size < run->size) {
 		if ((tail = pages_split(arena, run, run->base + size)) !=
 		    NULL) {
 			tail->kind = RUN_LARGE;
-			(void)large_discard(arena, tail);
+			cache_take_large(arena, tail);
 		}
 	} else if ((reach = pages_reach(arena, run, roomy)) >= size) {
 		map_set(run_end(run) - 1, NULL);

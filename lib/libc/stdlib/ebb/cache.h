@@ -52,10 +52,9 @@ cache_free_bytes(const struct arena *arena)
 static inline size_t
 cache_share(void)
 {
-	unsigned others = LOAD(arena_count, RELAXED);
+	size_t others = min_size(LOAD(arena_count, RELAXED), CACHE_SHARES - 1);
 
-	return (others == 0 ? cache_floor :
-			      cache_floor / min_size(others + 1, CACHE_SHARES));
+	return (cache_floor >> highest_bit(2 * others + 1));
 }
 
 static inline void
@@ -131,7 +130,7 @@ superpage_yield(struct arena *arena, struct run *run, char *p, bool force)
 	run = superpage_first(arena, run, start);
 	if (!force && superpage_is_half_live(arena, run, start))
 		return (false);
-	superpages_advise(start, start + SUPERPAGE, false);
+	superpages_advise(start, SUPERPAGE, false);
 	for (; run != NULL; run = superpage_next(arena, run, start))
 		if (run->kind == RUN_PINNED) {
 			pages_unlink(arena, run);
@@ -196,8 +195,7 @@ cache_give_run(
 		pages_put(arena, run, RUN_OFFERED);
 		return;
 	}
-	superpages_advise(align_up(run->base, SUPERPAGE),
-	    align_down(run_end(run), SUPERPAGE), false);
+	superpages_advise(run->base, run->size, false);
 	run->zeroed = (hinting ? os_hint : os_purge)(run->base, run->size);
 	arena->given += run->size;
 	pages_put(arena, run, RUN_CLEAN);
@@ -220,6 +218,10 @@ cache_give_slab(struct arena *arena, enum giving how)
 	bool hinting = OPTION(HINT) == HINT_AT_ONCE && how != GIVE_ALL;
 	bool force = hinting || how == GIVE_ALL;
 
+	slab->watched = true;
+	slab_examine(arena, slab);
+	if (slab->kind != RUN_SLAB)
+		return;
 	for (page = 0; page < pages && !slab_page_is_free(slab, page); page++)
 		continue;
 	if (page == pages || !superpage_yield(arena, slab, slab->base, force) ||
@@ -311,9 +313,8 @@ cache_apply_cap(struct arena *arena, size_t share)
 	cache_note_giving(arena);
 }
 
-/* Apply the rule after any change.  True if memory had to go back. */
-static inline bool
-cache_settle(struct arena *arena)
+static bool
+cache_apply_rule(struct arena *arena)
 {
 	size_t limit, share, in_use = arena_in_use(arena);
 	size_t cached = cache_free_bytes(arena);
@@ -344,6 +345,30 @@ cache_settle(struct arena *arena)
 	return (excess && OPTION(HINT) != HINT_AT_ONCE);
 }
 
+/* Free a large block, or the tail cut from one. */
+static inline void
+cache_take_large(struct arena *arena, struct run *run)
+{
+	bool huge = run->size >= UNMAP_MIN;
+
+	pages_free(arena, run);
+	if (huge && OPTION(HINT) == HINT_NEVER)
+		(void)pages_unmap(arena, run);
+}
+
+/* Called before each unlock.  True if memory had to go back. */
+static inline bool
+cache_settle(struct arena *arena)
+{
+	bool shrank;
+
+	if (!arena->unsettled)
+		return (false);
+	shrank = cache_apply_rule(arena);
+	arena->unsettled = false;
+	return (shrank);
+}
+
 /* End a period: forget what was not needed during it. */
 static void
 cache_age(struct arena *arena, uint32_t now)
@@ -355,7 +380,7 @@ cache_age(struct arena *arena, uint32_t now)
 		arena->keep /= 2;
 	if (now - arena->given_at > CACHE_MEMORY)
 		arena->given = 0;
-	(void)cache_settle(arena);
+	(void)cache_apply_rule(arena);
 	surplus = less_by(arena->grant, round_up(arena->high, MIB));
 	arena->grant -= surplus;
 	(void)FETCH_ADD(cache_granted, -surplus, RELAXED);
@@ -385,7 +410,7 @@ cache_tick(void)
 
 /* Give back every free page, and unmap the free runs of at least a size. */
 static bool
-cache_empty(struct arena *arena, struct heap *heap, size_t unmap_min)
+cache_empty(struct arena *arena, size_t unmap_min)
 {
 	struct run *run;
 	size_t before = arena->mapped - arena->bytes[RUN_CLEAN] - arena->purged;
@@ -400,7 +425,7 @@ cache_empty(struct arena *arena, struct heap *heap, size_t unmap_min)
 			list_remove(&list, run, BY_SIZE);
 			slab_set_idle(arena, run, 0);
 			run->place = SLAB_FULL;
-			slab_examine(arena, run, heap);
+			slab_examine(arena, run);
 			if (run->kind != RUN_SLAB || run->place != SLAB_PARTIAL)
 				continue;
 			/* What was only offered may still be resident. */

@@ -1,6 +1,6 @@
-/* Size classes: steps of 16 bytes up to 256, then eight to a doubling. */
+/* Size classes: steps of 16 bytes up to 512, then sixteen to a doubling. */
 
-#define CLASS_STEPS 8
+#define CLASS_STEPS 16
 #define SLAB_USUAL                                                          \
 	(64 * KIB)	     /* slabs start at a page and double up to this \
 			      */

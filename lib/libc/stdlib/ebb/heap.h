@@ -5,6 +5,9 @@
 #define STRAY_FREES 256 /* and makes so many frees before it gets a heap */
 #define OWED_SLABS 32
 #define HOT_REFILLS 32 /* a small slab scanned this often is too small */
+#define HOT_REUSES 32  /* and a class that changes slabs so often is too tight \
+			*/
+#define EXTRA_SLABS 2
 #define STORE_BYTES (256 * KIB)
 
 /* A word's worth of the current slab's slots. */
@@ -12,16 +15,19 @@ struct bin {
 	unsigned long mask; /* the free ones not yet handed out */
 	uint8_t *state;
 	char *base;
-	uint32_t slot_size;
-	uint16_t first; /* their place in the slab */
-	uint8_t grade;	/* of the next slab; see class_slab_size() */
-	uint8_t refills;
+	uint16_t slot_size;
+	uint16_t first;	 /* their place in the slab */
+	uint8_t grade;	 /* of the next slab; see class_slab_size() */
+	uint8_t refills; /* from this slab */
+	uint8_t reuses;	 /* of partial slabs since it last made one */
+	uint8_t extras;	 /* slabs made only for speed */
 };
 
 struct heap {
-	struct bin bins[CLASS_COUNT];
+	struct bin bins[CLASS_COUNT]; /* first: see bin_for() */
 	struct arena *arena;
 	struct heap *next_idle;
+	struct run *spare; /* the large block freed last, if it is small */
 	unsigned until_tick;
 	unsigned nursery_left;
 	unsigned calloc_streak; /* see large_clear() */
@@ -36,7 +42,6 @@ static const struct heap no_heap;
 
 /* What the fast paths see: no_heap, or my_heap if no option forbids it. */
 static THREAD_LOCAL struct heap *fast_heap = (struct heap *)(uintptr_t)&no_heap;
-static THREAD_LOCAL struct heap *my_heap;
 static THREAD_LOCAL unsigned stray_frees;
 static THREAD_LOCAL bool thread_exited;
 
@@ -90,6 +95,7 @@ heap_leave_nursery(struct heap *heap)
 	}
 	if (quietest->threads != 0 && arena_count + 1 < ARENAS_MAX &&
 	    (arena = store_take(sizeof(*arena))) != NULL) {
+		arena->lock.word = forking ? LOCK_HELD : LOCK_FREE;
 		STORE(last->next, arena, RELEASE);
 		STORE(arena_count, arena_count + 1, RELAXED);
 		quietest = arena;
@@ -138,7 +144,7 @@ bin_take(struct bin *bin, unsigned long mask, bool *zeroed)
 {
 	unsigned slot = lowest_bit(mask);
 	uint8_t *state = bin->state + slot;
-	char *p = bin->base + (size_t)(slot * bin->slot_size);
+	char *p = bin->base + (size_t)slot * bin->slot_size;
 
 	bin->mask = mask & (mask - 1);
 	/* Relaxed: the slot is this thread's until the pointer is passed on. */
@@ -180,33 +186,33 @@ bin_scan(struct bin *bin, unsigned least)
 }
 
 /* With the slab's arena locked. */
-static void
-bin_retire(struct heap *heap, struct bin *bin)
+static inline void
+bin_retire(struct bin *bin)
 {
 	struct run *slab = bin_slab(bin);
 
 	bin->mask = 0;
 	bin->state = NULL;
-	slab_examine(slab->arena, slab, heap);
+	slab_examine(slab->arena, slab);
 }
 
 static void
-bin_close(struct heap *heap, struct bin *bin)
+bin_close(struct bin *bin)
 {
 	struct arena *arena = bin_slab(bin)->arena;
 
 	arena_lock(arena);
-	bin_retire(heap, bin);
+	bin_retire(bin);
 	(void)cache_settle(arena);
 	lock_release(&arena->lock);
 }
 
 /* With the slab's arena locked. */
-static void
-bin_open(struct heap *heap, struct bin *bin, struct run *slab)
+static inline void
+bin_open(struct bin *bin, struct run *slab)
 {
-	slab_make_current(slab->arena, slab, heap);
-	bin->slot_size = slab->slot_size;
+	slab_make_current(slab->arena, slab);
+	bin->slot_size = (uint16_t)slab->slot_size;
 	bin->state = slab->state;
 	bin->first = 0;
 	bin->refills = 0;
@@ -215,7 +221,7 @@ bin_open(struct heap *heap, struct bin *bin, struct run *slab)
 
 /* Use up a partial slab that the threads of another arena left behind. */
 static NOINLINE bool
-bin_adopt(struct heap *heap, unsigned sclass)
+bin_adopt(struct bin *bin, unsigned sclass)
 {
 	struct arena *arena;
 	struct run *slab = NULL;
@@ -226,7 +232,7 @@ bin_adopt(struct heap *heap, unsigned sclass)
 			continue;
 		arena_lock(arena);
 		if ((slab = arena->partial[sclass]) != NULL)
-			bin_open(heap, &heap->bins[sclass], slab);
+			bin_open(bin, slab);
 		lock_release(&arena->lock);
 		if (slab != NULL) {
 			STORE(class_has_orphans[sclass], true, RELAXED);
@@ -254,36 +260,79 @@ bin_refill(struct bin *bin)
 	return (!bin_is_hot(bin) && bin_scan(bin, 1));
 }
 
-/* Give a bin free slots, from another slab if need be. */
-static bool
-bin_fill(struct heap *heap, unsigned sclass, struct arena *arena)
+/*
+ * Whether to make a slab though a partial one is at hand.  A class that keeps
+ * changing slabs finds few slots in each; with one more they wait longer.
+ */
+static inline bool
+bin_wants_extra(struct bin *bin)
 {
-	struct bin *bin = &heap->bins[sclass];
+	if (bin->state != NULL && bin_is_hot(bin))
+		return (true);
+	if (bin->extras == EXTRA_SLABS || ++bin->reuses < HOT_REUSES)
+		return (false);
+	bin->extras++;
+	return (true);
+}
+
+/* Give a bin free slots from another slab. */
+static bool
+bin_fill(struct bin *bin, unsigned sclass, struct arena *arena)
+{
 	struct run *slab;
-	bool hot = bin->state != NULL && bin_is_hot(bin);
+	bool extra = bin_wants_extra(bin);
 
 	if (bin->state != NULL && bin_slab(bin)->arena != arena)
-		bin_close(heap, bin);
+		bin_close(bin);
 	arena_lock(arena);
 	if (bin->state != NULL)
-		bin_retire(heap, bin);
-	slab = hot ? NULL : arena->partial[sclass];
-	if (slab == NULL && !hot && LOAD(class_has_orphans[sclass], RELAXED)) {
+		bin_retire(bin);
+	slab = arena->partial[sclass];
+	/* Frees on an adopted slab stay shared, so it comes just before growth.
+	 */
+	if (slab == NULL && LOAD(class_has_orphans[sclass], RELAXED) &&
+	    bin->grade > GRADE_MAX && arena->bytes[RUN_DIRTY] < SLAB_USUAL) {
 		lock_release(&arena->lock);
-		if (bin_adopt(heap, sclass))
+		if (bin_adopt(bin, sclass))
 			return (bin->mask != 0);
 		arena_lock(arena);
 	}
-	if (slab == NULL) {
-		slab = slab_create(arena, heap, sclass,
+	if (slab == NULL || extra) {
+		slab = slab_create(arena, sclass,
 		    bin->grade < GRADE_MAX ? bin->grade : GRADE_MAX);
 		bin->grade += bin->grade <= GRADE_MAX;
+		bin->reuses = 0;
 	}
-	if (slab != NULL)
-		bin_open(heap, bin, slab);
+	if (slab != NULL || (slab = arena->partial[sclass]) != NULL)
+		bin_open(bin, slab);
 	(void)cache_settle(arena);
 	lock_release(&arena->lock);
 	return (bin->mask != 0);
+}
+
+/* Free a large block for good.  True if memory had to go back. */
+static bool
+large_release(struct run *run)
+{
+	struct arena *arena = run->arena;
+	bool shrank;
+
+	arena_lock(arena);
+	/* Of two frees at once, which may both pass, spare the lists one. */
+	if (run->kind == RUN_LARGE)
+		cache_take_large(arena, run);
+	shrank = cache_settle(arena);
+	lock_release(&arena->lock);
+	return (shrank);
+}
+
+static inline bool
+heap_swap_spare(struct heap *heap, struct run *run)
+{
+	struct run *old = heap->spare;
+
+	heap->spare = run;
+	return (old != NULL && large_release(old));
 }
 
 /* A shrinking heap needs no current slabs, which could not go back. */
@@ -292,10 +341,12 @@ heap_close_bins(struct heap *heap)
 {
 	struct bin *bin;
 
+	(void)heap_swap_spare(heap, NULL);
 	for (bin = heap->bins; bin < heap->bins + CLASS_COUNT; bin++)
 		if (bin->state != NULL) {
-			bin_close(heap, bin);
+			bin_close(bin);
 			bin->grade /= 2;
+			bin->extras = 0;
 		}
 }
 
@@ -310,14 +361,19 @@ heap_examine(struct run *slab)
 	struct arena *arena = LOAD(slab->arena, RELAXED);
 	bool shrinking;
 
+	if (UNLIKELY(locks_held != 0)) {
+		call_name = "free";
+		report_fault("recursive call", NULL, 0, OPTION(ABORT));
+		return;
+	}
 	if (arena == NULL)
 		return;
 	arena_lock(arena);
 	if (slab->kind == RUN_SLAB && slab->place != SLAB_CURRENT)
-		slab_examine(arena, slab, heap);
+		slab_examine(arena, slab);
 	else if (slab->kind == RUN_SLAB && OPTION(HINT) == HINT_AT_ONCE &&
 	    LOAD(slab->owner, RELAXED) == heap)
-		bin_retire(heap, &heap->bins[slab->sclass]);
+		bin_retire(&heap->bins[slab->sclass]);
 	shrinking = cache_settle(arena);
 	lock_release(&arena->lock);
 	if (shrinking && heap != NULL)

@@ -28,7 +28,7 @@ static uintptr_t window_start; /* set before any entry (relaxed) */
 static uintptr_t lowest_address, highest_address; /* for messages (relaxed) */
 static struct leaf *spare_leaves;
 static struct leaf *leaf_chains[LEAF_CHAINS];
-static struct leaf window;
+static SET_APART struct leaf window;
 
 static ALWAYS_INLINE uintptr_t
 window_index(const void *p)
@@ -49,7 +49,7 @@ leaf_find(uintptr_t addr)
 }
 
 /* The leaf that covers an address, or NULL, and the entry's place in it. */
-static ALWAYS_INLINE struct leaf *
+static struct leaf *
 map_locate(const void *p, size_t *index)
 {
 	if (LIKELY((*index = window_index(p)) < LEAF_ENTRIES))
@@ -79,14 +79,22 @@ map_get(const void *p)
 	return (map_get_far(p));
 }
 
+static NOINLINE struct run **
+map_entry_far(const void *p)
+{
+	return (&leaf_find((uintptr_t)p)
+		     ->entry[(uintptr_t)p / MAP_PAGE % LEAF_ENTRIES]);
+}
+
 /* The address must have been through map_cover(). */
 static ALWAYS_INLINE void
 map_set(const void *p, struct run *run)
 {
-	size_t index;
-	struct leaf *leaf = map_locate(p, &index);
+	size_t index = window_index(p);
 
-	STORE(leaf->entry[index], run, RELAXED);
+	STORE(*(LIKELY(index < LEAF_ENTRIES) ? &window.entry[index] :
+					       map_entry_far(p)),
+	    run, RELAXED);
 }
 
 static inline void
@@ -160,7 +168,9 @@ map_cover(char *base, size_t size)
 	STORE(
 	    highest_address, max_size(highest_address, start + size), RELAXED);
 
-	for (p = align_down(base, SUPERPAGE); p < base + size; p += SUPERPAGE) {
+	/* Compared so that the top of the address space does not wrap. */
+	for (p = base; (uintptr_t)p - start < size;
+	     p = align_down(p + SUPERPAGE, SUPERPAGE)) {
 		if (map_locate(p, &index) != NULL)
 			continue;
 		if (!map_stock(1))

@@ -262,10 +262,29 @@ os_watch_thread(void)
 		(void)pthread_setspecific(exit_key, &exit_key);
 }
 
+/*
+ * glibc's fork locks the list of streams after the handlers have run, yet the
+ * thread that has it may be waiting for one that is in malloc.  Take it first.
+ */
+#ifdef __GLIBC__
+void _IO_list_lock(void), _IO_list_unlock(void), _IO_list_resetlock(void);
+#define STREAMS(action) _IO_list_##action()
+#else
+#define STREAMS(action) ((void)0)
+#endif
+
+static void
+on_fork_prepare(void)
+{
+	STREAMS(lock);
+	fork_prepare();
+}
+
 static void
 on_fork_parent(void)
 {
 	fork_finish(false);
+	STREAMS(unlock);
 }
 
 static void
@@ -274,6 +293,7 @@ on_fork_child(void)
 	/* The child may be about to enter a sandbox. */
 	STORE(purge_effect, PURGE_UNTRIED, RELAXED);
 	fork_finish(true);
+	STREAMS(resetlock);
 }
 
 /*
@@ -284,7 +304,7 @@ __attribute__((__constructor__(101))) static void
 on_load(void)
 {
 	have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
-	(void)pthread_atfork(fork_prepare, on_fork_parent, on_fork_child);
+	(void)pthread_atfork(on_fork_prepare, on_fork_parent, on_fork_child);
 }
 
 __attribute__((__destructor__(101))) static void

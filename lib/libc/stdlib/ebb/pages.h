@@ -32,6 +32,7 @@ pages_link(struct arena *arena, struct run *run, enum run_kind kind)
 	run->kind = (uint8_t)kind;
 	arena->bytes[kind] += run->size;
 	arena->fragments += kind == RUN_DIRTY;
+	arena->unsettled = true;
 	/* The last freed is the first reused: it may be in the cache. */
 	list_append(&FREE_SET(arena, kind).list[list], run, BY_SIZE);
 	FREE_SET(arena, kind).list[list] = run;
@@ -292,6 +293,7 @@ pages_extend(struct arena *arena, struct run *run, size_t size, bool for_calloc)
 			run_destroy(arena, next);
 	}
 	map_set_ends(run, run);
+	arena->unsettled = true;
 	return (dirty);
 }
 
@@ -342,8 +344,7 @@ pages_unmap(struct arena *arena, struct run *run)
 
 	if (run->from_break && os_sbrk(0) != run_end(run))
 		return (false);
-	superpages_advise(align_down(run->base, SUPERPAGE),
-	    align_up(run_end(run), SUPERPAGE), false);
+	superpages_mark(run->base, run->size, false);
 	pages_unlink(arena, run);
 	map_forget(run);
 	if (!source_put(run->base, run->size, run->from_break)) {
@@ -370,20 +371,20 @@ pages_remap(struct arena *arena, struct run *run, size_t size)
 	/* Leaves first: a move cannot be taken back. */
 	lock_acquire_shared(&map_lock);
 	if (map_stock(size / LEAF_SPAN + 2)) {
-		superpages_mark(run->base, run_end(run), false);
 		map_set_ends(run, NULL);
 		base = os_remap(run->base, run->size, size);
 		if (base != NULL) {
+			if (base != run->base)
+				superpages_mark(run->base, run->size, false);
 			(void)map_cover(base, size);
 			arena->bytes[RUN_LARGE] += size - run->size;
 			arena->mapped += size - run->size;
+			arena->unsettled = true;
 			run->base = base;
 			run->size = size;
+			superpages_follow(run, asked);
 		}
 		map_set_ends(run, run);
-		if (asked)
-			superpages_mark(align_up(run->base, SUPERPAGE),
-			    align_down(run_end(run), SUPERPAGE), true);
 	}
 	lock_release(&map_lock);
 	return (base != NULL);

@@ -9,8 +9,8 @@ static void trace_postfork(bool child);
 static struct lock start_lock;
 static bool started;
 
-/* A fork from a signal handler that interrupted us cannot take the locks. */
-static THREAD_LOCAL bool fork_in_handler;
+/* Forks from a signal handler that interrupted us: they leave the locks be. */
+static THREAD_LOCAL unsigned nested_forks;
 
 static COLD void
 process_start(void)
@@ -44,8 +44,10 @@ fork_prepare(void)
 	struct arena *arena;
 
 	os_call_enter();
-	if ((fork_in_handler = locks_held != 0))
+	if (locks_held != 0 || forking) {
+		nested_forks++;
 		return;
+	}
 	if (LOAD(started, ACQUIRE) && OPTION(TRACE))
 		trace_prefork();
 	lock_acquire(&start_lock);
@@ -68,7 +70,10 @@ fork_finish(bool child)
 {
 	struct arena *arena;
 
-	if (!fork_in_handler) {
+	if (nested_forks != 0)
+		nested_forks--;
+	else {
+		locks_held = 1;
 		forking = false;
 		if (child)
 			ARENA_FOREACH(arena)
@@ -82,7 +87,7 @@ fork_finish(bool child)
 			lock_open(&arena->lock);
 		lock_open(&heaps_lock);
 		lock_open(&delay_lock);
-		lock_open(&start_lock);
+		lock_release(&start_lock);
 		if (LOAD(started, ACQUIRE) && OPTION(TRACE))
 			trace_postfork(child);
 	}

@@ -2,7 +2,7 @@
 
 #define MIN_ALIGN ((size_t)16)
 #define SMALL_MAX (16 * KIB) /* a larger block gets a run to itself */
-#define CLASS_COUNT 65	     /* class 0 is not used */
+#define CLASS_COUNT 113	     /* class 0 is not used */
 #define FIT_LISTS WORD_BITS  /* one bit each */
 
 enum run_kind {
@@ -57,6 +57,7 @@ struct run {
 	uint8_t sclass;
 	uint8_t kind;
 	uint8_t place;
+	bool watched;	 /* its free pages go back as they appear */
 	bool zeroed;	 /* a clean run that is known to be zero */
 	bool from_break; /* from sbrk, not mmap */
 	uint32_t purged; /* a bit for each page of a slab given back */
@@ -101,6 +102,7 @@ struct arena {
 	/* The evidence for superpages; see superpage.h. */
 	size_t faults_seen, unproven, credit;
 	uint8_t density;
+	bool unsettled; /* the cache has a change to look at */
 
 	struct run *partial[CLASS_COUNT];
 	struct {
@@ -108,6 +110,8 @@ struct arena {
 		struct run *list[FIT_LISTS];
 	} free[RUN_KINDS - RUN_PINNED];
 } LINE_ALIGNED;
+
+static THREAD_LOCAL struct heap *my_heap;
 
 static struct arena first_arena;
 static unsigned arena_count; /* beyond the first (atomic) */

@@ -54,3 +54,14 @@ scan_free(const uint8_t *state)
 #endif
 	return (mask);
 }
+
+/* How many of the first slots are free.  Those after them never are. */
+static ALWAYS_INLINE unsigned
+scan_count(const uint8_t *state, unsigned slots)
+{
+	unsigned i, count = 0;
+
+	for (i = 0; i < slots; i += WORD_BITS)
+		count += count_bits(scan_free(state + i));
+	return (count);
+}

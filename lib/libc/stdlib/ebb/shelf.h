@@ -22,7 +22,7 @@ struct shelf {
 static union {
 	struct shelf shelf;
 	char bytes[SHELF_BYTES / 3];
-} first_shelf;
+} first_shelf SET_APART;
 
 /* The most slots in a slab: a page of the smallest. */
 static inline size_t

@@ -30,11 +30,7 @@ slab_slot(const struct run *slab, const void *p, size_t *slot)
 static inline unsigned
 slab_count_live(const struct run *slab)
 {
-	unsigned i, live = slab->slots;
-
-	for (i = 0; i < slab->slots; i += WORD_BITS)
-		live -= count_bits(scan_free(slab->state + i));
-	return (live);
+	return (slab->slots - scan_count(slab->state, slab->slots));
 }
 
 static inline size_t
@@ -44,8 +40,7 @@ slab_purged_bytes(const struct run *slab)
 }
 
 static struct run *
-slab_create(
-    struct arena *arena, struct heap *home, unsigned sclass, unsigned grade)
+slab_create(struct arena *arena, unsigned sclass, unsigned grade)
 {
 	struct run *slab;
 	size_t dirty;
@@ -54,7 +49,7 @@ slab_create(
 	    arena, RUN_SLAB, class_slab_size(sclass, grade), 0, false, &dirty);
 	if (slab == NULL)
 		return (NULL);
-	slab->home = home;
+	slab->home = my_heap;
 	slab->sclass = (uint8_t)sclass;
 	slab->slot_size = (uint32_t)class_size(sclass);
 	slab->reciprocal = UINT32_MAX / slab->slot_size + 1;
@@ -73,23 +68,38 @@ slab_create(
 static inline void
 slab_set_idle(struct arena *arena, struct run *slab, size_t idle)
 {
-	if (slab->idle == 0 && idle != 0)
+	if (slab->idle == idle)
+		return;
+	arena->unsettled = true;
+	if (slab->idle == 0)
 		list_append(&arena->sparse, slab, BY_AGE);
-	else if (slab->idle != 0 && idle == 0)
+	else if (idle == 0)
 		list_remove(&arena->sparse, slab, BY_AGE);
 	arena->idle = arena->idle - slab->idle + idle;
 	slab->idle = (uint32_t)idle;
 }
 
-/* Offer a slab to the cache if it is sparse enough to have free pages. */
+/* With no more live slots than this, a slab may well have free pages. */
+static inline unsigned
+slab_sparse_level(const struct run *slab)
+{
+	if (slab->size == page_size)
+		return (0);
+	return (OPTION(HINT) == HINT_AT_ONCE ? slab->slots :
+					       (slab->slots + 3U) / 4);
+}
+
+/* Bring a sparse slab to the cache's notice. */
 static inline void
 slab_note_idle(struct arena *arena, struct run *slab)
 {
-	size_t idle = less_by(slab->size - slab_purged_bytes(slab),
-	    (size_t)slab->live * slab->slot_size);
+	size_t idle;
 
-	if (slab->size > page_size && idle >= page_size &&
-	    (slab->live <= slab->slots / 4U || OPTION(HINT) == HINT_AT_ONCE))
+	if (slab->live > slab_sparse_level(slab))
+		return;
+	idle = less_by(slab->size - slab_purged_bytes(slab),
+	    (size_t)slab->live * slab->slot_size);
+	if (idle >= page_size)
 		slab_set_idle(arena, slab, idle);
 }
 
@@ -111,18 +121,19 @@ slab_move(struct arena *arena, struct run *slab, enum slab_place place)
 
 /* Hand a slab to a thread's bin.  Until it retires, no free examines it. */
 static inline void
-slab_make_current(struct arena *arena, struct run *slab, struct heap *heap)
+slab_make_current(struct arena *arena, struct run *slab)
 {
 	size_t purged = slab_purged_bytes(slab);
 
 	slab_move(arena, slab, SLAB_CURRENT);
+	slab->watched = false;
 	if (purged != 0) {
 		pages_note_refault(arena, purged);
 		arena->purged -= purged;
 		slab->purged = 0;
 	}
 	/* Relaxed: a free that sees the old values examines it for nothing. */
-	STORE(slab->owner, heap, RELAXED);
+	STORE(slab->owner, my_heap, RELAXED);
 	STORE(slab->countdown, OPTION(HINT) == HINT_AT_ONCE ? 1 : TRIGGER_FAR,
 	    RELAXED);
 	STORE(slab->trigger, TRIGGER_FAR, RELAXED);
@@ -156,32 +167,30 @@ slab_next_look(const struct run *slab)
 		return (1);
 	if (live > slab_reuse_level(slab))
 		return (live - slab_reuse_level(slab));
-	if (slab->size == page_size)
-		return (live);
-	/* Look more often once each survivor may be what holds a page. */
-	return (live - live / (live * page_size > slab->size ? 4 : 2));
+	if (live > slab_sparse_level(slab))
+		return (live - slab_sparse_level(slab));
+	return (slab->watched ? live - live / 2 : live);
 }
 
 /*
  * Count a slab's live slots, list or release it, and set the counters.
  *
- * A free stores its byte and then releases through the trigger; we acquire
- * through the trigger and then read the bytes.  So each free is either seen
- * here or counted afterwards, and the next look is never late.  The exception
- * is one free that the home thread has under way as the slab becomes shared.
- * That cannot hide a full slab, whose look is due before its last free; at
- * worst an empty slab stays listed for reuse.
+ * A shared free stores its byte and then releases through the trigger; we
+ * acquire through the trigger and then read the bytes.  So each is seen here,
+ * or counted afterwards, or owed (see heap_owe()).  Only the frees that the
+ * home thread has under way as the slab becomes shared can be missed.  A look
+ * is then late by so many, and at worst an empty slab stays listed for reuse.
  */
 static void
-slab_examine(struct arena *arena, struct run *slab, struct heap *heap)
+slab_examine(struct arena *arena, struct run *slab)
 {
-	bool owned = heap == slab->home;
+	bool owned = my_heap == slab->home;
 	uint32_t due, start = owned ? 1 : TRIGGER_FAR;
 
-	STORE(slab->owner, owned ? heap : NULL, RELAXED);
+	STORE(slab->owner, owned ? my_heap : NULL, RELAXED);
 	for (;;) {
 		/* Any free that takes a trigger from 1 comes here itself. */
-		if (!owned || LOAD(slab->trigger, RELAXED) != 1)
+		if (!owned || LOAD(slab->trigger, ACQUIRE) != 1)
 			(void)EXCHANGE(slab->trigger, start, ACQUIRE);
 		if ((slab->live = slab_count_live(slab)) == 0) {
 			slab_release(arena, slab);

@@ -45,6 +45,11 @@ stats_add_run(struct run *run, void *arg)
 	stats->bookkeeping += descriptor_size();
 	if (run_is_free(run))
 		return;
+	if (run->kind == RUN_LARGE &&
+	    LOAD(run->state[0], RELAXED) == SLOT_FREE) {
+		stats->cached += run->size;
+		return;
+	}
 	if (run->kind == RUN_SLAB) {
 		sclass = &stats->sclass[run->sclass];
 		blocks = slab_count_live(run);

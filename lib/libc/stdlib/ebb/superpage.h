@@ -25,25 +25,29 @@ superpage_asked(const void *p)
 
 /* Record the advice for the superpages that a range touches. */
 static void
-superpages_mark(char *start, const char *end, bool asked)
+superpages_mark(char *base, size_t size, bool asked)
 {
-	for (start = align_down(start, SUPERPAGE); start < end;
-	     start += SUPERPAGE)
-		if (superpage_asked(start) != asked)
-			STORE(*map_superpage(start), asked, RELAXED);
+	char *p;
+
+	for (p = base; (uintptr_t)p - (uintptr_t)base < size;
+	     p = align_down(p + SUPERPAGE, SUPERPAGE))
+		if (superpage_asked(p) != asked)
+			STORE(*map_superpage(p), asked, RELAXED);
 }
 
-/* Change the advice for whole superpages, with no call if it stands. */
+/* Change the advice for the superpages inside a range, unless it stands. */
 static void
-superpages_advise(char *start, char *end, bool wanted)
+superpages_advise(char *base, size_t size, bool wanted)
 {
-	while (start < end && superpage_asked(start) == wanted)
+	char *start = align_up(base, SUPERPAGE);
+
+	size = less_by(size, -(uintptr_t)base % SUPERPAGE) & ~(SUPERPAGE - 1);
+	for (; size > 0 && superpage_asked(start) == wanted; size -= SUPERPAGE)
 		start += SUPERPAGE;
-	while (start < end && superpage_asked(end - 1) == wanted)
-		end -= SUPERPAGE;
-	if (start < end &&
-	    (os_superpages(start, (size_t)(end - start), wanted) || !wanted))
-		superpages_mark(start, end, wanted);
+	while (size > 0 && superpage_asked(start + size - 1) == wanted)
+		size -= SUPERPAGE;
+	if (size > 0 && (os_superpages(start, size, wanted) || !wanted))
+		superpages_mark(start, size, wanted);
 }
 
 static void
@@ -74,7 +78,7 @@ static void
 superpages_consider(
     struct arena *arena, const struct run *run, size_t size, bool for_calloc)
 {
-	char *start = align_up(run->base, SUPERPAGE), *end;
+	char *start = align_up(run->base, SUPERPAGE);
 	bool wanted;
 
 	if (!OS_SUPERPAGES || !OPTION(SUPERPAGES))
@@ -100,9 +104,21 @@ superpages_consider(
 	}
 	arena->credit = less_by(arena->credit, size);
 
-	end = align_up(run->base + size, SUPERPAGE);
-	if (end > run_end(run))
-		end -= SUPERPAGE;
 	if (wanted)
-		superpages_advise(start, end, true);
+		superpages_advise(
+		    run->base, min_size(run->size, size + SUPERPAGE - 1), true);
+}
+
+/* A block has been remapped, and its advice with it.  It must stay uniform. */
+static void
+superpages_follow(const struct run *run, bool asked)
+{
+	bool wanted = OS_SUPERPAGES && OPTION(SUPERPAGES) &&
+	    run->size >= SUPERPAGE_BLOCK;
+	size_t lead = -(uintptr_t)run->base % SUPERPAGE;
+
+	if ((wanted || asked) && os_superpages(run->base, run->size, wanted) &&
+	    wanted)
+		superpages_mark(run->base + lead,
+		    (run->size - lead) & ~(SUPERPAGE - 1), true);
 }
