@@ -411,21 +411,5 @@ TEST(sized_frees, "free_sized and its twin accept the size that was asked for")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, every_size);
-	ATF_TP_ADD_TC(tp, contents_survive);
-	ATF_TP_ADD_TC(tp, tiny_alignment);
-	ATF_TP_ADD_TC(tp, alignment);
-	ATF_TP_ADD_TC(tp, huge_alignment);
-	ATF_TP_ADD_TC(tp, bad_alignment);
-	ATF_TP_ADD_TC(tp, page_aligned);
-	ATF_TP_ADD_TC(tp, zero_size);
-	ATF_TP_ADD_TC(tp, realloc_to_zero);
-	ATF_TP_ADD_TC(tp, realloc_contents);
-	ATF_TP_ADD_TC(tp, realloc_in_place);
-	ATF_TP_ADD_TC(tp, realloc_is_linear);
-	ATF_TP_ADD_TC(tp, impossible_sizes);
-	ATF_TP_ADD_TC(tp, free_keeps_errno);
-	ATF_TP_ADD_TC(tp, sized_frees);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

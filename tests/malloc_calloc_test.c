@@ -189,15 +189,5 @@ TEST(four_loops, "Neither the untouched loops nor the written ones fault much")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, zero_after_reuse);
-	ATF_TP_ADD_TC(tp, zero_after_merging);
-	ATF_TP_ADD_TC(tp, zero_after_one_byte);
-	ATF_TP_ADD_TC(tp, zero_when_locked);
-	ATF_TP_ADD_TC(tp, mlockall_is_cheap);
-	ATF_TP_ADD_TC(tp, fresh_is_untouched);
-	ATF_TP_ADD_TC(tp, fresh_small_is_untouched);
-	ATF_TP_ADD_TC(tp, purged_is_untouched);
-	ATF_TP_ADD_TC(tp, four_loops);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

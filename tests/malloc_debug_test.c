@@ -192,12 +192,5 @@ SCENARIO_TEST(delay_is_bounded, "F", "F holds back only so much memory")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, canary);
-	ATF_TP_ADD_TC(tp, canary_aborts);
-	ATF_TP_ADD_TC(tp, late_write);
-	ATF_TP_ADD_TC(tp, late_write_at_exit);
-	ATF_TP_ADD_TC(tp, stale_free);
-	ATF_TP_ADD_TC(tp, delay_is_bounded);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

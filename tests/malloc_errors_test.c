@@ -648,20 +648,5 @@ TEST(abort_handler_allocates, "A crash reporter may allocate after a bad free")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, double_free);
-	ATF_TP_ADD_TC(tp, double_free_later);
-	ATF_TP_ADD_TC(tp, double_free_across_threads);
-	ATF_TP_ADD_TC(tp, inner_pointer);
-	ATF_TP_ADD_TC(tp, slack_pointer);
-	ATF_TP_ADD_TC(tp, foreign_pointer);
-	ATF_TP_ADD_TC(tp, wrong_size);
-	ATF_TP_ADD_TC(tp, message_form);
-	ATF_TP_ADD_TC(tp, each_fault_aborts);
-	ATF_TP_ADD_TC(tp, free_never_touches);
-	ATF_TP_ADD_TC(tp, scribbling);
-	ATF_TP_ADD_TC(tp, recursive_call);
-	ATF_TP_ADD_TC(tp, message_hook_allocates);
-	ATF_TP_ADD_TC(tp, abort_handler_allocates);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

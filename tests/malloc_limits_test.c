@@ -9,8 +9,13 @@
 static void
 limit_address_space(void)
 {
+	struct rlimit stack = { 0, 0 };
+
 	need_real_kernel();
-	set_limit(RLIMIT_AS, 256 * MIB);
+#ifdef __NetBSD__ /* It charges for the largest stack that there could be. */
+	CHECK(getrlimit(RLIMIT_STACK, &stack) == 0);
+#endif
+	set_limit(RLIMIT_AS, 256 * MIB + (size_t)stack.rlim_max);
 }
 
 /* Allocate until NULL, chaining the blocks; return their total size. */
@@ -249,15 +254,5 @@ SCENARIO_TEST(foreign_break, "aDm", "The program's own sbrk area is no block")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, address_space);
-	ATF_TP_ADD_TC(tp, out_of_memory);
-	ATF_TP_ADD_TC(tp, delayed_blocks_yield);
-	ATF_TP_ADD_TC(tp, sources);
-	ATF_TP_ADD_TC(tp, data_limit);
-	ATF_TP_ADD_TC(tp, break_is_lowered);
-	ATF_TP_ADD_TC(tp, program_moves_break);
-	ATF_TP_ADD_TC(tp, lowered_break_is_dirty);
-	ATF_TP_ADD_TC(tp, foreign_break);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

@@ -336,19 +336,5 @@ TEST(never_fail, "X aborts where a call would fail, even under a")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, letters);
-	ATF_TP_ADD_TC(tp, names);
-	ATF_TP_ADD_TC(tp, mistakes);
-	ATF_TP_ADD_TC(tp, as_typed);
-	ATF_TP_ADD_TC(tp, order);
-	ATF_TP_ADD_TC(tp, read_once);
-	ATF_TP_ADD_TC(tp, extreme_cache);
-	ATF_TP_ADD_TC(tp, junk);
-	ATF_TP_ADD_TC(tp, zero);
-	ATF_TP_ADD_TC(tp, zero_realloc);
-	ATF_TP_ADD_TC(tp, always_move);
-	ATF_TP_ADD_TC(tp, null_for_zero);
-	ATF_TP_ADD_TC(tp, never_fail);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

@@ -370,23 +370,5 @@ TEST(churn, "Swapping block sizes touches little more than the live pages")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, tiny_burst);
-	ATF_TP_ADD_TC(tp, small_burst);
-	ATF_TP_ADD_TC(tp, large_burst);
-	ATF_TP_ADD_TC(tp, last_block_kept);
-	ATF_TP_ADD_TC(tp, owner_sleeps);
-	ATF_TP_ADD_TC(tp, owner_freed_some);
-	ATF_TP_ADD_TC(tp, survivors);
-	ATF_TP_ADD_TC(tp, regrowth);
-	ATF_TP_ADD_TC(tp, decay);
-	ATF_TP_ADD_TC(tp, decay_by_large);
-	ATF_TP_ADD_TC(tp, advise_at_once);
-	ATF_TP_ADD_TC(tp, never_advise);
-	ATF_TP_ADD_TC(tp, adaptive_again);
-	ATF_TP_ADD_TC(tp, cache_size);
-	ATF_TP_ADD_TC(tp, huge_block_unmapped);
-	ATF_TP_ADD_TC(tp, trim);
-	ATF_TP_ADD_TC(tp, churn);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

@@ -201,11 +201,5 @@ TEST(at_exit, "P prints the options, their sources and the figures at exit")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, live_bytes);
-	ATF_TP_ADD_TC(tp, agrees_with_kernel);
-	ATF_TP_ADD_TC(tp, callback_allocates);
-	ATF_TP_ADD_TC(tp, while_running);
-	ATF_TP_ADD_TC(tp, at_exit);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

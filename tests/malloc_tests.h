@@ -516,7 +516,14 @@ struct scenario {
 	const struct scenario *next;
 };
 
+struct test {
+	atf_error_t (*add)(atf_tp_t *);
+	const struct test *next;
+};
+
+/* Both are listed by constructors, so that none can be forgotten. */
 static const struct scenario *scenarios;
+static const struct test *tests;
 static char program_path[PATH_MAX];
 
 /* The body that follows receives one number, `parameter'. */
@@ -544,6 +551,17 @@ static char program_path[PATH_MAX];
 		in_test_case = true;                                     \
 		name##_case();                                           \
 	}                                                                \
+	static atf_error_t name##_add_case(atf_tp_t *tp)                 \
+	{                                                                \
+		ATF_TP_ADD_TC(tp, name);                                 \
+		return (atf_no_error());                                 \
+	}                                                                \
+	static void __attribute__((__constructor__)) name##_list(void)   \
+	{                                                                \
+		static struct test test = { name##_add_case, NULL };     \
+		test.next = tests;                                       \
+		tests = &test;                                           \
+	}                                                                \
 	static void name##_case(void)
 
 /* A test case that is one scenario, run once under the given options. */
@@ -555,7 +573,7 @@ static char program_path[PATH_MAX];
 	}                                         \
 	SCENARIO(name)
 
-/* Every ATF_TP_ADD_TCS starts with this.  In a scenario it does not return. */
+/* In a process that launch() started, this does not return. */
 static inline void
 enter_scenario(void)
 {
@@ -571,6 +589,19 @@ enter_scenario(void)
 		}
 	}
 	leave(EXIT_FAILURE, "no scenario is named %s", name);
+}
+
+/* The whole of each program's ATF_TP_ADD_TCS. */
+static inline atf_error_t
+add_tests(atf_tp_t *tp)
+{
+	atf_error_t error = atf_no_error();
+
+	enter_scenario();
+	for (const struct test *t = tests; t != NULL && !atf_is_error(error);
+	     t = t->next)
+		error = t->add(tp);
+	return (error);
 }
 
 /* Inside a test case. */
@@ -593,6 +624,7 @@ set_variable(const char *name, const char *value)
 static inline void NORETURN
 execute(const struct scenario *scenario, const struct run *run)
 {
+	struct rlimit data;
 	char parameter[32];
 
 	snprintf(parameter, sizeof(parameter), "%zu", run->parameter);
@@ -601,6 +633,10 @@ execute(const struct scenario *scenario, const struct run *run)
 	set_variable("MALLOC_OPTIONS", run->options);
 	set_variable("MALLOC_CONF", run->conf);
 	set_limit(RLIMIT_CORE, 0);
+	/* NetBSD's default leaves the break only 256 MiB. */
+	CHECK(getrlimit(RLIMIT_DATA, &data) == 0);
+	data.rlim_cur = data.rlim_max;
+	CHECK(setrlimit(RLIMIT_DATA, &data) == 0);
 	if (run->prepare != NULL)
 		run->prepare();
 	/* With -l, ATF calls ATF_TP_ADD_TCS and asks for nothing more. */

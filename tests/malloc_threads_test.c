@@ -237,6 +237,13 @@ SCENARIO_TEST(last_destructor, "",
 	AT_MOST(resident_since(before), scaled(512 * KIB));
 }
 
+static void
+wait_on(sem_t *semaphore)
+{
+	while (sem_wait(semaphore) != 0)
+		CHECK(errno == EINTR);
+}
+
 static void *
 only_signal(void *semaphore)
 {
@@ -255,32 +262,35 @@ SCENARIO_TEST(detached_threads, "",
 		if (i == 0 || i == 500)
 			before = resident();
 		CHECK(pthread_detach(start_thread(only_signal, &started)) == 0);
-		while (sem_wait(&started) != 0)
-			CHECK(errno == EINTR);
+		wait_on(&started);
 	}
 	AT_MOST(resident_since(before), scaled(2 * MIB));
 }
 
-static bool stopping;
+static size_t forks_wanted, forks_done;
 static char *gifts[THREADS];
+static sem_t busy;
 
+/* Allocate without pause during each fork, and sleep while its child runs. */
 static void *
-allocate_until_stopped(void *gift)
+allocate_during_forks(void *gift)
 {
 	char *blocks[32] = { NULL };
 	uint32_t seed = (uint32_t)(uintptr_t)gift;
 
 	*(char **)gift = get_filled(100, 5);
-	pthread_barrier_wait(&barrier);
-	for (size_t n = 0; !__atomic_load_n(&stopping, __ATOMIC_RELAXED); n++) {
-		size_t i = next_random(&seed) % LENGTH(blocks);
+	for (size_t round = 0; round < forks_wanted; round++) {
+		pthread_barrier_wait(&barrier);
+		if (gift == &gifts[0])
+			CHECK(sem_post(&busy) == 0);
+		for (int n = 0; n < 200 &&
+		     __atomic_load_n(&forks_done, __ATOMIC_RELAXED) == round;
+		     n++) {
+			size_t i = next_random(&seed) % LENGTH(blocks);
 
-		free(blocks[i]);
-		blocks[i] = touch(get(random_size(&seed, 22)), 1);
-		/* Leave the forks some time on a machine with few processors.
-		 */
-		if (n % 64 == 0)
-			sched_yield();
+			free(blocks[i]);
+			blocks[i] = touch(get(random_size(&seed, 22)), 1);
+		}
 	}
 	for (size_t i = 0; i < LENGTH(blocks); i++)
 		free(blocks[i]);
@@ -301,10 +311,13 @@ SCENARIO(fork_among_threads)
 	pid_t child;
 
 	CHECK(pthread_barrier_init(&barrier, NULL, THREADS + 1) == 0);
+	CHECK(sem_init(&busy, 0, 0) == 0);
+	forks_wanted = parameter;
 	for (size_t i = 0; i < THREADS; i++)
-		threads[i] = start_thread(allocate_until_stopped, &gifts[i]);
-	pthread_barrier_wait(&barrier);
-	for (size_t n = 0; n < parameter; n++) {
+		threads[i] = start_thread(allocate_during_forks, &gifts[i]);
+	for (size_t n = 0; n < forks_wanted; n++) {
+		pthread_barrier_wait(&barrier);
+		wait_on(&busy);
 		if ((child = fork()) == 0) {
 			allocate_every_range(NULL);
 			for (size_t i = 0; i < THREADS; i++) {
@@ -318,9 +331,9 @@ SCENARIO(fork_among_threads)
 				in_thread(allocate_every_range, NULL);
 			_exit(EXIT_SUCCESS);
 		}
+		__atomic_store_n(&forks_done, n + 1, __ATOMIC_RELAXED);
 		CHECK_MSG(wait_for(child) == 0, "child %zu", n);
 	}
-	__atomic_store_n(&stopping, true, __ATOMIC_RELAXED);
 	for (size_t i = 0; i < THREADS; i++)
 		join_thread(threads[i]);
 }
@@ -388,15 +401,5 @@ TEST(outside_main, "malloc works in constructors and in exit handlers")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, cross_thread_frees);
-	ATF_TP_ADD_TC(tp, producer_reuses);
-	ATF_TP_ADD_TC(tp, exited_memory_reused);
-	ATF_TP_ADD_TC(tp, cost_of_a_thread);
-	ATF_TP_ADD_TC(tp, last_destructor);
-	ATF_TP_ADD_TC(tp, detached_threads);
-	ATF_TP_ADD_TC(tp, fork_while_allocating);
-	ATF_TP_ADD_TC(tp, fork_handlers_allocate);
-	ATF_TP_ADD_TC(tp, outside_main);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

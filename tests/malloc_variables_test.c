@@ -75,9 +75,5 @@ TEST(set_id, "A set-id program ignores the environment and always aborts")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, variables);
-	ATF_TP_ADD_TC(tp, order);
-	ATF_TP_ADD_TC(tp, set_id);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

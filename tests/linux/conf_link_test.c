@@ -146,11 +146,5 @@ TEST(own_mistakes, "A mistake in the program's variables names the variable")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, link_text);
-	ATF_TP_ADD_TC(tp, longest_link);
-	ATF_TP_ADD_TC(tp, regular_file);
-	ATF_TP_ADD_TC(tp, order);
-	ATF_TP_ADD_TC(tp, own_mistakes);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

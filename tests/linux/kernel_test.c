@@ -312,17 +312,5 @@ SCENARIO_TEST(lazy_above_the_cap, "",
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, madvise_lies);
-	ATF_TP_ADD_TC(tp, madvise_fails);
-	ATF_TP_ADD_TC(tp, errno_survives);
-	ATF_TP_ADD_TC(tp, mmap_refuses);
-	ATF_TP_ADD_TC(tp, mremap_refuses);
-	ATF_TP_ADD_TC(tp, realloc_remaps);
-	ATF_TP_ADD_TC(tp, openssh_sandbox);
-	ATF_TP_ADD_TC(tp, few_mappings);
-	ATF_TP_ADD_TC(tp, no_mappings_left);
-	ATF_TP_ADD_TC(tp, failure_leaves_nothing);
-	ATF_TP_ADD_TC(tp, lazy_above_the_cap);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

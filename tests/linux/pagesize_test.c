@@ -126,7 +126,5 @@ TEST(large_pages, "The same binary works with 16 KiB and 64 KiB pages")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, large_pages);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

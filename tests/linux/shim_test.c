@@ -123,9 +123,5 @@ SCENARIO_TEST(mallinfo2_counts, "", "mallinfo2 follows the live bytes")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, entry_points);
-	ATF_TP_ADD_TC(tp, reallocf_frees);
-	ATF_TP_ADD_TC(tp, mallinfo2_counts);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

@@ -194,12 +194,5 @@ TEST(never_called, "A free before any malloc is reported, and obeys a")
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, first_malloc);
-	ATF_TP_ADD_TC(tp, inside_atexit);
-	ATF_TP_ADD_TC(tp, inside_atfork);
-	ATF_TP_ADD_TC(tp, late_key);
-	ATF_TP_ADD_TC(tp, early_options);
-	ATF_TP_ADD_TC(tp, never_called);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

@@ -165,12 +165,5 @@ TEST(
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, dense);
-	ATF_TP_ADD_TC(tp, turned_off);
-	ATF_TP_ADD_TC(tp, small);
-	ATF_TP_ADD_TC(tp, sparse);
-	ATF_TP_ADD_TC(tp, half_live_stay_whole);
-	ATF_TP_ADD_TC(tp, advice_is_withdrawn);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

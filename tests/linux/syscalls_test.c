@@ -281,12 +281,5 @@ SCENARIO_TEST(no_atomics, "",
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, steady_pairs);
-	ATF_TP_ADD_TC(tp, boundaries);
-	ATF_TP_ADD_TC(tp, steady_batches);
-	ATF_TP_ADD_TC(tp, calls_are_reported);
-	ATF_TP_ADD_TC(tp, threads_never_wait);
-	ATF_TP_ADD_TC(tp, no_atomics);
-	return (atf_no_error());
+	return (add_tests(tp));
 }
