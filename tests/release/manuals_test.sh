@@ -130,7 +130,8 @@ constants_body() {
 	up to $(constant CACHE_SHIFT_MAX) times
 	again within $(($(constant CACHE_MEMORY) / 1000)) seconds
 	period of $(($(constant CACHE_PERIOD) / 1000)) seconds
-	at most $(constant CACHE_SHARES) arenas
+	two and is at most $(constant CACHE_SHARES).
+	counts as $(($(constant FRAGMENT_COST) / 1024)) KiB more
 	freed block of $(mib UNMAP_MIN) MiB or more
 	free range of $(mib UNMAP_MIN) MiB or more
 	superpage of $(mib SUPERPAGE) MiB
@@ -142,6 +143,7 @@ constants_body() {
 	mentions 1 <<-EOF
 	$small
 	up to $(mib GROW_MAX) MiB at a time
+	up to $(($(constant CLASS_STEPS) * 32)), and then one of $(constant CLASS_STEPS) steps
 	EOF
 	render man3/mallocx.3
 	mentions 1 <<-EOF
