@@ -29,6 +29,9 @@ COPTS.malloc.c+= ${EBB_CFLAGS}
 .PATH.3: ${.PARSEDIR}
 MAN:=		${MAN:Njemalloc.3}
 MLINKS:=	${MLINKS:Njemalloc.3:Nmalloc.conf.5} mallocx.3 jemalloc.3
+
+# lint(1) knows neither the types of the atomic builtins nor destructors.
+LINTFLAGS.malloc.c+= -X 86,123,183,193,227,236
 .endif
 
 MAN+=		mallocx.3 malloc.conf.5
