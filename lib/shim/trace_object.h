@@ -3,6 +3,7 @@
 /* Which loaded object holds an address, and what identifies its file. */
 
 #define BUILD_ID_MAX 64
+#define SMALLEST_PAGE 4096
 
 struct loaded_object {
 	uintptr_t start, end, bias;
@@ -65,11 +66,35 @@ object_describe(struct loaded_object *object, const struct dl_phdr_info *info,
 	return (address >= object->start && address < object->end);
 }
 
+/* From the kernel: a static program allocates before libc can answer. */
+static bool
+object_find_program(struct loaded_object *object, uintptr_t address)
+{
+	uintptr_t headers = getauxval(AT_PHDR);
+	struct dl_phdr_info info = {
+		.dlpi_name = "",
+		.dlpi_phdr = (const void *)headers,
+		.dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM),
+	};
+	const ElfW(Phdr) * segment;
+
+	/* PT_PHDR comes first, if at all; else they are in the first page. */
+	for (size_t i = info.dlpi_phnum; i-- > 0;) {
+		segment = &info.dlpi_phdr[i];
+		if (segment->p_type == PT_PHDR)
+			info.dlpi_addr = headers - segment->p_vaddr;
+		else if (segment->p_type == PT_LOAD)
+			info.dlpi_addr = headers - headers % SMALLEST_PAGE -
+			    segment->p_vaddr;
+	}
+	return (object_describe(object, &info, address));
+}
+
 #ifdef DLFO_EH_SEGMENT_TYPE
 
 /* glibc 2.35 and later can tell without a lock, so also in any forked child. */
 static bool
-object_find(struct loaded_object *object, uintptr_t address)
+object_find_library(struct loaded_object *object, uintptr_t address)
 {
 	struct dl_find_object found;
 	struct dl_phdr_info info;
@@ -78,18 +103,13 @@ object_find(struct loaded_object *object, uintptr_t address)
 	if (_dl_find_object((void *)address, &found) != 0)
 		return (false);
 	elf = found.dlfo_map_start;
+	if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 ||
+	    elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) > SMALLEST_PAGE)
+		return (false);
 	info.dlpi_addr = found.dlfo_link_map->l_addr;
 	info.dlpi_name = found.dlfo_link_map->l_name;
-	if (info.dlpi_name[0] == '\0') {
-		info.dlpi_phdr = (const void *)getauxval(AT_PHDR);
-		info.dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM);
-	} else if (memcmp(elf->e_ident, ELFMAG, SELFMAG) == 0 &&
-	    elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) <= 4096) {
-		info.dlpi_phdr = (const void *)((uintptr_t)elf + elf->e_phoff);
-		info.dlpi_phnum = elf->e_phnum;
-	} else {
-		return (false);
-	}
+	info.dlpi_phdr = (const void *)((uintptr_t)elf + elf->e_phoff);
+	info.dlpi_phnum = elf->e_phnum;
 	return (object_describe(object, &info, address));
 }
 
@@ -98,25 +118,20 @@ object_find(struct loaded_object *object, uintptr_t address)
 struct object_query {
 	struct loaded_object *object;
 	uintptr_t address;
-	unsigned seen;
 };
 
 static int
-object_visit(struct dl_phdr_info *info, size_t size, void *argument)
+object_visit(struct dl_phdr_info *info, size_t size UNUSED, void *argument)
 {
 	struct object_query *query = argument;
-	bool found = object_describe(query->object, info, query->address);
 
-	(void)size;
-	if (query->seen++ == 0)
-		query->object->name = "";
-	return (found);
+	return (object_describe(query->object, info, query->address));
 }
 
 static bool
-object_find(struct loaded_object *object, uintptr_t address)
+object_find_library(struct loaded_object *object, uintptr_t address)
 {
-	struct object_query query = { object, address, 0 };
+	struct object_query query = { object, address };
 
 	return (dl_iterate_phdr(object_visit, &query) != 0);
 }

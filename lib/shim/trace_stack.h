@@ -13,7 +13,6 @@
 #define STACK_WATCHED 4096
 #define STACK_FRAMES_MIN 1024
 #define STACK_FRAMES_MAX (4 * 1024 * 1024)
-#define STACK_PAGE 4096 /* No machine has smaller pages. */
 
 struct stack_frame {
 	uintptr_t address;
@@ -107,7 +106,8 @@ stacks_add_object(struct stacks *s, uintptr_t address)
 	bool found;
 
 	trace_unlock(s->lock);
-	found = object_find(&object, address);
+	found = object_find_program(&object, address) ||
+	    object_find_library(&object, address);
 	trace_lock(s->lock);
 	if (!found)
 		return (0);
@@ -151,12 +151,12 @@ stacks_rule(struct stacks *s, uintptr_t address)
 static inline bool
 stacks_read(struct stacks *s, uintptr_t address, uintptr_t *word)
 {
-	uintptr_t page = address / STACK_PAGE;
+	uintptr_t page = address / SMALLEST_PAGE;
 
 	if (address % sizeof(*word) != 0 || page == 0)
 		return (false);
 	if (s->readable[page % STACK_PAGES] != page) {
-		if (syscall(SYS_rt_sigprocmask, -1, page * STACK_PAGE, NULL,
+		if (syscall(SYS_rt_sigprocmask, -1, page * SMALLEST_PAGE, NULL,
 			_NSIG / CHAR_BIT) != 0 &&
 		    errno != EINVAL)
 			return (false);

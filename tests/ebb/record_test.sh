@@ -244,6 +244,18 @@ no_file_body() {
 	atf_check_equal 1 "$(grep -c . message)"
 }
 
+# glibc allocates while it sets up the tables that tell where code is.
+atf_test_case static_program
+static_program_body() {
+	need_stacks
+	$CC -static -g -fno-builtin -Wl,--eh-frame-hdr -o program -pthread \
+	    "$EBB_SRC/tests/ebb/leak_helper.c" "$EBB_BUILD/libebbmalloc.a" ||
+	    atf_skip "cannot link statically"
+	atf_check -e match:'is statically linked' "$ebb" trace ./program
+	atf_check -s exit:1 -o match:"main at .*$(line leak_helper.c MAIN)" \
+	    "$ebb" leaks
+}
+
 atf_test_case set_id
 set_id_head() {
 	atf_set require.user root
@@ -288,5 +300,6 @@ atf_init_test_cases() {
 	atf_add_test_case file_size_limit
 	atf_add_test_case full_disk
 	atf_add_test_case no_file
+	atf_add_test_case static_program
 	atf_add_test_case set_id
 }

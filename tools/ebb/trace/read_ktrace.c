@@ -249,6 +249,9 @@ note_stack(struct decoder *d, const uint64_t *words, size_t count)
 
 	while (count-- > 0) {
 		known = table_find(&tracee->locations, words[count]);
+		/* In a dynamic program, junk from the end of the chain. */
+		if (known == NULL && count > 0 && tracee->locations.count > 0)
+			continue;
 		location = known != NULL ? known->index :
 					   intern_location(d->recording,
 					       tracee->program, words[count]);

@@ -36,6 +36,7 @@ struct trace_note {
 
 /* Return addresses that a note has already explained. */
 static const void *trace_known[TRACE_KNOWN];
+static pid_t trace_pid;
 
 static void
 trace_send(struct trace_note *note, char kind, size_t length)
@@ -47,7 +48,10 @@ trace_send(struct trace_note *note, char kind, size_t length)
 	os_utrace(note, offsetof(struct trace_note, bytes) + length);
 }
 
-/* The run-time linker cannot name a static program, nor any on NetBSD. */
+/*
+ * Introduce a process that has explained nothing yet.  The run-time linker
+ * cannot name a static program, nor any on NetBSD.
+ */
 static void
 trace_program(char kind)
 {
@@ -66,6 +70,8 @@ trace_program(char kind)
 #endif
 	note.count = 0;
 	trace_send(&note, kind, length);
+	memset(trace_known, 0, sizeof(trace_known));
+	STORE(trace_pid, getpid(), RELAXED);
 }
 
 static size_t
@@ -116,7 +122,9 @@ trace_walk(const void **stack)
 #if defined(__x86_64__) || defined(__i386__) || defined(__aarch64__)
 	void **next, **frame = __builtin_frame_address(0);
 
-	for (; depth < TRACE_DEPTH && frame[1] != NULL; frame = next) {
+	/* The outermost frame has no link, and junk for a return address. */
+	for (; depth < TRACE_DEPTH && frame[0] != NULL && frame[1] != NULL;
+	     frame = next) {
 		if (depth > 0 || frame[1] == trace_caller)
 			stack[depth++] = frame[1];
 		next = frame[0];
@@ -141,7 +149,6 @@ trace_start(void)
 	marker.old = UINTPTR_MAX;
 #endif
 	os_utrace(&marker, sizeof(marker));
-	trace_program('P');
 }
 
 static void
@@ -151,6 +158,9 @@ trace_call(const void *old, size_t size, const void *result)
 	struct trace_note note;
 	const void *stack[TRACE_DEPTH];
 
+	/* Relaxed: twice is harmless.  Not every fork calls our hooks. */
+	if (LOAD(trace_pid, RELAXED) != getpid())
+		trace_program('P');
 	note.count = trace_walk(stack);
 	for (uint32_t i = 0; i < note.count; i++) {
 		trace_explain(stack[i]);
@@ -168,8 +178,6 @@ trace_prefork(void)
 static void
 trace_postfork(bool child)
 {
-	if (!child)
-		return;
-	memset(trace_known, 0, sizeof(trace_known));
-	trace_program('F');
+	if (child)
+		trace_program('F');
 }
