@@ -109,14 +109,14 @@ cfi_leb(const uint8_t **p, bool is_signed)
 	return ((intptr_t)value);
 }
 
-/* Every machine that we unwind is run little-endian. */
 static uintptr_t
 cfi_fixed(const uint8_t **p, size_t size, bool is_signed)
 {
 	uint64_t value = 0, sign = (uint64_t)is_signed << (size * CHAR_BIT - 1);
 
 	for (size_t i = 0; i < size; i++)
-		value |= (uint64_t)(*(*p)++) << (i * CHAR_BIT);
+		value |= (uint64_t)(*(*p)++)
+		    << (BYTE_ORDER == BIG_ENDIAN ? size - 1 - i : i) * CHAR_BIT;
 	return ((uintptr_t)((value ^ sign) - sign));
 }
 
