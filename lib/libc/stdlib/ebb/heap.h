@@ -1,12 +1,13 @@
 /* A thread's heap: a current slab for each class, and the frees it owes. */
 
-#define ARENAS_MAX (sizeof(void *) > 4 ? 256 : 16)
+#define ARENAS_MAX (sizeof(void *) > 4 ? 512 : 16)
 #define NURSERY_SLABS 4 /* a thread takes so many before it gets an arena */
 #define STRAY_FREES 256 /* and makes so many frees before it gets a heap */
 #define OWED_SLABS 32
 #define HOT_REFILLS 32 /* a small slab scanned this often is too small */
-#define HOT_REUSES 32  /* and a class that changes slabs so often is too tight \
-			*/
+#define HOT_REUSES                                                 \
+	32 /* and a class that changes slabs so often is too tight \
+	    */
 #define EXTRA_SLABS 2
 #define STORE_BYTES (256 * KIB)
 
@@ -103,15 +104,6 @@ heap_leave_nursery(struct heap *heap)
 	heap->arena = quietest;
 	arena_count_thread(quietest, 1);
 	lock_release(&heaps_lock);
-}
-
-/* The arena to take pages from, after the upkeep that is due. */
-static inline struct arena *
-heap_arena(struct heap *heap)
-{
-	if (UNLIKELY(heap->nursery_left != 0) && --heap->nursery_left == 0)
-		heap_leave_nursery(heap);
-	return (heap->arena);
 }
 
 /* Slow paths stand in for a timer.  Once due, it stays so until it is done. */
@@ -348,6 +340,17 @@ heap_close_bins(struct heap *heap)
 			bin->grade /= 2;
 			bin->extras = 0;
 		}
+}
+
+/* The arena to take pages from. */
+static inline struct arena *
+heap_arena(struct heap *heap)
+{
+	if (UNLIKELY(heap->nursery_left != 0) && --heap->nursery_left == 0) {
+		heap_close_bins(heap);
+		heap_leave_nursery(heap);
+	}
+	return (heap->arena);
 }
 
 /*

@@ -125,27 +125,31 @@ run_destroy(struct arena *arena, struct run *run)
 	}
 }
 
-/* Give back the unused groups, each stretch of them in one call. */
+/* Give back unused groups, by whole stretches since they share pages. */
 static void
 shelves_purge(struct arena *arena, bool lazily)
 {
 	struct shelf *shelf;
-	unsigned long groups;
-	size_t first, count;
+	unsigned long due, stretch;
+	size_t first, last;
 
 	for (shelf = arena->shelves; shelf != NULL; shelf = shelf->next) {
-		groups = shelf->empty | (lazily ? 0 : shelf->offered);
-		shelf->offered = lazily ? shelf->offered | groups : 0;
+		due = shelf->empty | (lazily ? 0 : shelf->offered);
+		shelf->offered = lazily ? shelf->offered | due : 0;
 		shelf->empty = 0;
-		while (groups != 0) {
-			first = lowest_bit(groups);
-			for (count = 0; first + count < SHELF_GROUPS &&
-			     (groups >> (first + count) & 1) != 0;
-			     count++)
-				groups &= groups - 1;
-			source_purge_within(
-			    shelf_run(shelf, first * GROUP_RUNS),
-			    count * GROUP_RUNS * descriptor_size(), lazily);
+		for (first = 0; due != 0; first = last + 1) {
+			stretch = 0;
+			for (last = first;
+			     last < shelf->groups && shelf->used[last] == 0;
+			     last++)
+				stretch |= 1UL << last;
+			if ((due & stretch) != 0)
+				source_purge_within(
+				    shelf_run(shelf, first * GROUP_RUNS),
+				    (last - first) * GROUP_RUNS *
+					descriptor_size(),
+				    lazily);
+			due &= ~stretch;
 		}
 	}
 	arena->spare_groups = 0;
