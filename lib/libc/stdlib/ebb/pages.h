@@ -5,7 +5,7 @@
 
 #define FIT_TRIES 16		 /* runs looked at in a list of mixed sizes */
 #define FRAGMENT_COST (16 * KIB) /* descriptor pages that a run may pin */
-#define GROW_MIN MIB		 /* bounds on what is mapped ahead of need */
+#define GROW_MIN (256 * KIB)		 /* bounds on what is mapped ahead of need */
 #define GROW_MAX (16 * MIB)
 
 /* A list for each size up to 15 pages of 4 KiB, then four to a doubling. */
@@ -212,11 +212,10 @@ pages_grow(struct arena *arena, size_t size)
 {
 	struct run *run;
 	size_t align = 0, step;
-	bool covered;
 
 	if ((run = run_create(arena, NULL, 0, false)) == NULL)
 		return (NULL);
-	step = max_size(GROW_MIN, min_size(arena->mapped / 2, GROW_MAX));
+	step = max_size(GROW_MIN, min_size(arena->mapped, GROW_MAX));
 	step = round_up(max_size(size, step), GROW_MIN);
 	if (OS_SUPERPAGES && step + arena->mapped > SUPERPAGE) {
 		align = SUPERPAGE;
@@ -228,10 +227,7 @@ pages_grow(struct arena *arena, size_t size)
 		run_destroy(arena, run);
 		return (NULL);
 	}
-	lock_acquire_shared(&map_lock);
-	covered = map_cover(run->base, step);
-	lock_release(&map_lock);
-	if (!covered) {
+	if (!map_cover(run->base, step, false)) {
 		(void)source_put(run->base, step, run->from_break);
 		run_destroy(arena, run);
 		return (NULL);
@@ -342,7 +338,7 @@ pages_unmap(struct arena *arena, struct run *run)
 {
 	enum run_kind kind = run->kind;
 
-	if (run->from_break && os_sbrk(0) != run_end(run))
+	if (run->from_break && !break_is_at(run_end(run)))
 		return (false);
 	superpages_mark(run->base, run->size, false);
 	pages_unlink(arena, run);
@@ -376,7 +372,7 @@ pages_remap(struct arena *arena, struct run *run, size_t size)
 		if (base != NULL) {
 			if (base != run->base)
 				superpages_mark(run->base, run->size, false);
-			(void)map_cover(base, size);
+			(void)map_cover(base, size, true);
 			arena->bytes[RUN_LARGE] += size - run->size;
 			arena->mapped += size - run->size;
 			arena->unsettled = true;

@@ -29,6 +29,18 @@ break_raise(size_t size)
 	return (start);
 }
 
+/* Even looking needs the lock: FreeBSD's sbrk(0) sets the break anew. */
+static bool
+break_is_at(const char *addr)
+{
+	bool there;
+
+	lock_acquire_shared(&break_lock);
+	there = os_sbrk(0) == addr;
+	lock_release(&break_lock);
+	return (there);
+}
+
 static char *
 source_get(size_t size, size_t align, bool *from_break)
 {
