@@ -34,8 +34,8 @@ _malloc_thread_cleanup(void)
 int _pthread_mutex_init_calloc_cb(pthread_mutex_t *, void *(*)(size_t, size_t));
 
 WEAK int
-_pthread_mutex_init_calloc_cb(pthread_mutex_t *mutex,
-    void *(*get_storage)(size_t, size_t))
+_pthread_mutex_init_calloc_cb(
+    pthread_mutex_t *mutex, void *(*get_storage)(size_t, size_t))
 {
 	return (((__typeof__(_pthread_mutex_init_calloc_cb) *)
 		__libc_interposing[INTERPOS__pthread_mutex_init_calloc_cb])(

@@ -11,6 +11,9 @@
 #include <time.h>
 
 #define OS_REALLOC_FREES false
+#ifndef OS_MAY_MAP_OVER
+#define OS_MAY_MAP_OVER true
+#endif
 
 extern char **environ;
 
@@ -64,8 +67,9 @@ os_hint(void *addr, size_t size)
 static bool
 os_purge(void *addr, size_t size)
 {
-	return (map_anonymous(addr, size, MAP_FIXED) != NULL ||
-	    os_hint(addr, size));
+	if (OS_MAY_MAP_OVER && map_anonymous(addr, size, MAP_FIXED) != NULL)
+		return (true);
+	return (os_hint(addr, size));
 }
 
 /* A kernel that has them makes one unasked, once all of it is in use. */

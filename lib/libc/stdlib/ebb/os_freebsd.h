@@ -1,7 +1,9 @@
 /* The os part for FreeBSD 14 and later, inside libc or preloaded. */
 
 #include <sys/param.h>
+#include <sys/auxv.h>
 #include <sys/ktrace.h>
+#include <sys/sysctl.h>
 #include <sys/umtx.h>
 
 #if defined(__aarch64__) || defined(__riscv)
@@ -15,6 +17,7 @@
 #define OS_CLOCK_INTERVAL 8
 #define OS_THREAD_HOOK
 #define OS_OWN_READ_LINK
+#define OS_MAY_MAP_OVER (!swap_is_rationed())
 
 /*
  * Each call is defined under a __ name, which programs may use too.  The plain
@@ -25,8 +28,8 @@
 #define __malloc_conf malloc_conf
 #define __malloc_message malloc_message
 
-#define STANDARD_CALL(name)         \
-	__typeof__(name) __##name;  \
+#define STANDARD_CALL(name)        \
+	__typeof__(name) __##name; \
 	__weak_reference(__##name, name)
 #define EXTENSION_CALL(name) __weak_reference(__##name, name)
 
@@ -58,10 +61,10 @@ EXTENSION_CALL(xallocx);
 #define __nallocm ebb_nallocm
 #define __rallocm ebb_rallocm
 #define __sallocm ebb_sallocm
-#define RETIRED_CALL(name)                                              \
-	__asm__(".weak ebb_weak_" #name "\n"                            \
-		".equ ebb_weak_" #name ", ebb_" #name "\n"              \
-		".symver ebb_weak_" #name ", " #name "@FBSD_1.3\n"      \
+#define RETIRED_CALL(name)                                         \
+	__asm__(".weak ebb_weak_" #name "\n"                       \
+		".equ ebb_weak_" #name ", ebb_" #name "\n"         \
+		".symver ebb_weak_" #name ", " #name "@FBSD_1.3\n" \
 		".symver ebb_" #name ", __" #name "@FBSD_1.3")
 #endif
 
@@ -70,6 +73,42 @@ RETIRED_CALL(dallocm);
 RETIRED_CALL(nallocm);
 RETIRED_CALL(rallocm);
 RETIRED_CALL(sallocm);
+
+#ifndef ELF_BSDF_VMNOOVERCOMMIT
+#define ELF_BSDF_VMNOOVERCOMMIT 0x0002
+#endif
+
+/*
+ * Mapping over pages reserves swap for them a second time.  Where vm.overcommit
+ * or an rctl rule may refuse that, the kernel would leave a hole in the heap.
+ * A sandbox that forbids the question counts as a yes.
+ */
+static bool
+swap_is_rationed(void)
+{
+	/* Relaxed: any thread's answer will do. */
+	static enum {
+		UNASKED,
+		YES,
+		NO
+	} answer;
+	bool accounted = true;
+	size_t size = sizeof(accounted);
+	int flags = 0;
+
+	if (LOAD(answer, RELAXED) == UNASKED) {
+		if (OS_CALL(SYSCALL_OTHER,
+			sysctlbyname("kern.racct.enable", &accounted, &size,
+			    NULL, 0) != 0 &&
+			    errno == ENOENT))
+			accounted = false;
+		(void)elf_aux_info(AT_BSDFLAGS, &flags, sizeof(flags));
+		STORE(answer,
+		    accounted || (flags & ELF_BSDF_VMNOOVERCOMMIT) ? YES : NO,
+		    RELAXED);
+	}
+	return (LOAD(answer, RELAXED) == YES);
+}
 
 #include "os_bsd.h"
 
@@ -106,8 +145,8 @@ os_wait(uint32_t *word, uint32_t value)
 static void
 os_wake(uint32_t *word)
 {
-	(void)OS_CALL(SYSCALL_OTHER,
-	    _umtx_op(word, UMTX_OP_WAKE_PRIVATE, 1, NULL, NULL));
+	(void)OS_CALL(
+	    SYSCALL_OTHER, _umtx_op(word, UMTX_OP_WAKE_PRIVATE, 1, NULL, NULL));
 }
 
 static void
