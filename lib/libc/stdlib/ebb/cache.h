@@ -243,7 +243,7 @@ cache_lower_break(struct arena *arena, size_t limit)
 	for (run = top; run_is_free(run); run = pages_before(arena, run))
 		size += run->size;
 	/* What was taken ahead of need must not go straight back. */
-	if (size <= limit + max_size(GROW_MIN, arena_in_use(arena)) + SUPERPAGE)
+	if (size <= limit + arena_in_use(arena) + SUPERPAGE)
 		return;
 	while (run_is_free(top) && pages_unmap(arena, top)) {
 		top = map_get_own(arena, arena->break_end - 1);

@@ -25,6 +25,7 @@ struct leaf {
 
 static struct lock map_lock;
 static uintptr_t window_start; /* set before any entry (relaxed) */
+static bool window_is_laid;    /* released after window_start */
 static uintptr_t lowest_address, highest_address; /* for messages (relaxed) */
 static struct leaf *spare_leaves;
 static struct leaf *leaf_chains[LEAF_CHAINS];
@@ -148,41 +149,68 @@ map_stock(size_t count)
 	return (true);
 }
 
-/* With map_lock held: make the leaves for a range. */
+/* Move one of the bounds out to an address. */
+static void
+map_widen(uintptr_t *bound, uintptr_t addr, bool upward)
+{
+	uintptr_t old = LOAD(*bound, RELAXED);
+
+	while ((old == 0 || (upward ? addr > old : addr < old)) &&
+	    !__atomic_compare_exchange_n(
+		bound, &old, addr, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		continue;
+}
+
+/* With map_lock held: lay the window, or else a new leaf, over an address. */
 static bool
-map_cover(char *base, size_t size)
+map_add_leaf(const char *p)
 {
 	struct leaf **chain, *leaf;
-	char *p;
-	uintptr_t start = (uintptr_t)base;
-	size_t index, lead;
+	size_t index, lead = LEAF_SPAN / 8;
 
-	if (highest_address == 0) {
-		lead = OS_MAPS_DOWNWARD && OPTION(MMAP) ? LEAF_SPAN / 8 * 7 :
-							  LEAF_SPAN / 8;
-		STORE(window_start, less_by(start, lead) & ~(SUPERPAGE - 1),
-		    RELAXED);
-		STORE(lowest_address, start, RELAXED);
+	if (!window_is_laid) {
+		if (OS_MAPS_DOWNWARD && OPTION(MMAP))
+			lead = LEAF_SPAN - lead;
+		STORE(window_start,
+		    less_by((uintptr_t)p, lead) & ~(SUPERPAGE - 1), RELAXED);
+		STORE(window_is_laid, true, RELEASE);
 	}
-	STORE(lowest_address, min_size(lowest_address, start), RELAXED);
-	STORE(
-	    highest_address, max_size(highest_address, start + size), RELAXED);
+	if (map_locate(p, &index) != NULL)
+		return (true);
+	if (!map_stock(1))
+		return (false);
+	leaf = spare_leaves;
+	spare_leaves = leaf->next;
+	leaf->start = (uintptr_t)p & ~(LEAF_SPAN - 1);
+	chain = &leaf_chains[leaf->start / LEAF_SPAN % LEAF_CHAINS];
+	leaf->next = *chain;
+	STORE(*chain, leaf, RELEASE);
+	return (true);
+}
+
+/* Make the leaves for a range.  Most often they exist, and need no lock. */
+static bool
+map_cover(char *base, size_t size, bool locked)
+{
+	char *p;
+	size_t index;
+	bool covered = true;
 
 	/* Compared so that the top of the address space does not wrap. */
-	for (p = base; (uintptr_t)p - start < size;
+	for (p = base; covered && (uintptr_t)p - (uintptr_t)base < size;
 	     p = align_down(p + SUPERPAGE, SUPERPAGE)) {
-		if (map_locate(p, &index) != NULL)
+		if (LOAD(window_is_laid, ACQUIRE) &&
+		    map_locate(p, &index) != NULL)
 			continue;
-		if (!map_stock(1))
-			return (false);
-		leaf = spare_leaves;
-		spare_leaves = leaf->next;
-		leaf->start = (uintptr_t)p & ~(LEAF_SPAN - 1);
-		chain = &leaf_chains[leaf->start / LEAF_SPAN % LEAF_CHAINS];
-		leaf->next = *chain;
-		STORE(*chain, leaf, RELEASE);
+		if (!locked)
+			lock_acquire_shared(&map_lock);
+		covered = map_add_leaf(p);
+		if (!locked)
+			lock_release(&map_lock);
 	}
-	return (true);
+	map_widen(&lowest_address, (uintptr_t)base, false);
+	map_widen(&highest_address, (uintptr_t)base + size, true);
+	return (covered);
 }
 
 /*

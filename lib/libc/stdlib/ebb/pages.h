@@ -5,7 +5,7 @@
 
 #define FIT_TRIES 16		 /* runs looked at in a list of mixed sizes */
 #define FRAGMENT_COST (16 * KIB) /* descriptor pages that a run may pin */
-#define GROW_MIN (256 * KIB)		 /* bounds on what is mapped ahead of need */
+#define GROW_MIN (256 * KIB)	 /* bounds on what is mapped ahead of need */
 #define GROW_MAX (16 * MIB)
 
 /* A list for each size up to 15 pages of 4 KiB, then four to a doubling. */
