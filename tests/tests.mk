@@ -27,3 +27,5 @@ lint:
 	@BASE_CFLAGS='$(BASE_CFLAGS)' .ci/lint $(FILES)
 
 .PHONY: check check-tools check-programs lint
+
+include tests/spin/spin.mk
