@@ -385,7 +385,7 @@ TEST(free_keeps_errno, "free leaves errno alone, also when threads contend")
 
 SCENARIO(free_with_sizes)
 {
-	if (!PRESENT(sized_free) || !PRESENT(aligned_sized_free))
+	if (!PRESENT(sized_free))
 		SKIP("this libc has no free_sized");
 	catch_diagnostics();
 	sized_free(NULL, 0);

@@ -82,7 +82,7 @@ check_refused(void *pointer, enum fault fault, size_t size)
 		CHECK(hide(realloc(hide(pointer), new_sizes[i])) == NULL);
 		check_report("realloc", pointer, fault, size);
 	}
-	if (PRESENT(sized_free) && PRESENT(aligned_sized_free)) {
+	if (PRESENT(sized_free)) {
 		sized_free(pointer, size);
 		check_report("free", pointer, fault, size);
 		aligned_sized_free(pointer, 16, size);

@@ -23,13 +23,11 @@ free_in_order(struct burst burst, enum order order)
 	/* A prime step visits every block, and leaves no slab early. */
 	size_t step = order == FORWARDS ? 1 :
 	    order == BACKWARDS		? burst.count - 1 :
-					  100003 % burst.count;
+					  100003;
 
 	for (size_t n = 0, i = 0; n < burst.count; n++) {
 		free(burst.blocks[i]);
-		i += step;
-		if (i >= burst.count)
-			i -= burst.count;
+		i = (i + step) % burst.count;
 	}
 	burst_forget(burst);
 }

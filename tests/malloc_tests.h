@@ -168,7 +168,10 @@ hide_size(size_t size)
 static inline size_t
 page_size(void)
 {
-	return ((size_t)sysconf(_SC_PAGESIZE));
+	size_t size = (size_t)sysconf(_SC_PAGESIZE);
+
+	CHECK(size >= 4 * KIB);
+	return (size);
 }
 
 /* The promised figures are for 4 KiB pages and grow with the page size. */

@@ -23,9 +23,12 @@ check-tools:
 check-programs: check-tools $(TEST_LIB)
 	+@$(TEST_ENV) tests/build-suite $(TESTS)
 
+cross:
+	@B='$(B)' WARNINGS='$(WARNINGS)' tests/cross/compile
+
 lint:
 	@BASE_CFLAGS='$(BASE_CFLAGS)' .ci/lint $(FILES)
 
-.PHONY: check check-tools check-programs lint
+.PHONY: check check-tools check-programs cross lint
 
 include tests/spin/spin.mk

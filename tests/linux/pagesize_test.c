@@ -16,9 +16,11 @@ static size_t advice_calls;
 static size_t
 mock_page(void)
 {
-	const char *size = getenv("TEST_PARAMETER");
+	const char *text = getenv("TEST_PARAMETER");
+	size_t real = page_size(),
+	       mock = text == NULL ? 0 : strtoul(text, NULL, 10);
 
-	return (MAX(page_size(), size == NULL ? 0 : strtoul(size, NULL, 10)));
+	return (mock > real ? mock : real);
 }
 
 static long
