@@ -44,13 +44,17 @@ refused()
 	unchanged
 }
 
-# Use a copy of the checkout, which the test may change.
-copy_checkout()
+# The real command in a checkout with few files, which is quicker to apply.
+small_checkout()
 {
-	mkdir -p checkout/tools checkout/tests
-	cp -R "$EBB_SRC/Makefile.inc" "$EBB_SRC/lib" "$EBB_SRC/share" checkout
+	mkdir -p checkout/tools
 	cp -R "$apply" "$EBB_SRC/tools/trees" checkout/tools
-	cp "$EBB_SRC"/tests/*.[ch] checkout/tests
+	for file in Makefile.inc lib/libc/stdlib/malloc.c \
+	    lib/libc/stdlib/ebb/os.h share/man/man3/malloc.3 \
+	    share/man/man5/malloc.conf.5 tests/malloc_tests.h \
+	    tests/malloc_api_test.c; do
+		echo "our $file" | put checkout/$file
+	done
 	apply=$PWD/checkout/tools/apply-to-tree
 }
 
@@ -73,12 +77,13 @@ require_bsd_make()
 atf_test_case round_trip
 round_trip_body()
 {
+	small_checkout
 	for layout in $layouts; do
 		fresh "$layout"
 		succeeds tree
 		atf_check grep -Eq 'LIBC_MALLOC=ebb|USE_JEMALLOC=no' output
 		atf_check grep -Eq 'buildworld|build\.sh' output
-		atf_check cmp "$EBB_SRC/lib/libc/stdlib/malloc.c" \
+		atf_check cmp checkout/lib/libc/stdlib/malloc.c \
 		    "$(find tree/lib -name malloc.c)"
 		for name in os.h malloc.conf.5 malloc_tests.h; do
 			atf_check -o not-empty find tree -name "$name"
@@ -93,6 +98,7 @@ round_trip_body()
 atf_test_case second_run
 second_run_body()
 {
+	small_checkout
 	for layout in $layouts; do
 		fresh "$layout"
 		succeeds tree
@@ -109,6 +115,7 @@ second_run_body()
 atf_test_case patch
 patch_body()
 {
+	small_checkout
 	atf_require_prog patch
 	for layout in $layouts; do
 		fresh "$layout"
@@ -139,6 +146,7 @@ update()
 atf_test_case revert_after_update
 revert_after_update_body()
 {
+	small_checkout
 	for layout in $layouts; do
 		fresh "$layout"
 		makefiles=$(cd tree && find . -name 'Makefile*' -o -name '*.mk')
@@ -154,6 +162,7 @@ revert_after_update_body()
 atf_test_case edit_lost
 edit_lost_body()
 {
+	small_checkout
 	fresh freebsd15
 	succeeds tree
 	cp before/$tests_makefile tree/$tests_makefile
@@ -167,7 +176,7 @@ edit_lost_body()
 atf_test_case new_release
 new_release_body()
 {
-	copy_checkout
+	small_checkout
 	for layout in $layouts; do
 		fresh "$layout"
 		echo '/* old */' >checkout/lib/libc/stdlib/ebb/dropped.h
@@ -186,6 +195,7 @@ new_release_body()
 atf_test_case last_newline_and_mode
 last_newline_and_mode_body()
 {
+	small_checkout
 	fresh freebsd15
 	printf '.include <bsd.test.mk>' >tree/$tests_makefile
 	printf '__LIBC_MALLOC_OPTIONS= jemalloc' >tree/share/mk/src.opts.mk
@@ -200,6 +210,7 @@ last_newline_and_mode_body()
 atf_test_case odd_directory_name
 odd_directory_name_body()
 {
+	small_checkout
 	fresh freebsd15
 	name="-it's \$(a) *tree\\n"
 	mv tree "./$name"
@@ -214,6 +225,7 @@ odd_directory_name_body()
 atf_test_case unknown_tree
 unknown_tree_body()
 {
+	small_checkout
 	mkdir tree
 	refused 'no lib/libc/Versions.def' tree
 	refused 'nowhere is not a directory' nowhere
@@ -235,6 +247,7 @@ unknown_tree_body()
 atf_test_case keeps_users_work
 keeps_users_work_body()
 {
+	small_checkout
 	fresh freebsd15
 	echo mine | put tree/$source15
 	refused "$source15 is in the way" tree
@@ -254,6 +267,7 @@ keeps_users_work_body()
 atf_test_case damaged_state
 damaged_state_body()
 {
+	small_checkout
 	for mark in begin end; do
 		fresh freebsd15
 		succeeds tree
@@ -271,6 +285,7 @@ damaged_state_body()
 atf_test_case cannot_write
 cannot_write_body()
 {
+	small_checkout
 	fresh freebsd15
 	: >tree/lib/libc/stdlib/malloc/ebb
 	refused 'cannot write .*stdlib/malloc/ebb' tree
@@ -279,7 +294,7 @@ cannot_write_body()
 atf_test_case incomplete_checkout
 incomplete_checkout_body()
 {
-	copy_checkout
+	small_checkout
 	fresh freebsd15
 	rm checkout/share/man/man5/*
 	refused 'incomplete: it has no share/man/man5' tree
