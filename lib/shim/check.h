@@ -207,7 +207,8 @@ check_run(struct run *run, void *arena)
 		check_slab(run);
 	else if (run->kind == RUN_LARGE) {
 		state = LOAD(run->state[0], RELAXED);
-		REQUIRE(state == SLOT_LIVE || state == SLOT_DELAYED, run);
+		/* A free one is a thread's spare. */
+		REQUIRE(state != SLOT_NEVER && state != SLOT_ZEROED, run);
 		checked.delayed += state == SLOT_DELAYED;
 	}
 	checked.arena.bytes[run->kind] += run->size;
@@ -326,6 +327,7 @@ check_arena(struct arena *arena)
 	}
 	check_slab_lists(arena);
 	REQUIRE(arena->mapped == mapped, arena);
+	REQUIRE(arena->fragments == checked.arena.runs[RUN_DIRTY], arena);
 	REQUIRE(arena->idle == checked.arena.idle, arena);
 	REQUIRE(arena->purged == checked.arena.purged, arena);
 	checked.granted += arena->grant;
@@ -359,6 +361,7 @@ check_heaps(void)
 			    heap);
 		for (i = 0; i < OWED_SLABS; i++)
 			REQUIRE(heap->owed[i].frees == 0, heap);
+		REQUIRE(heap->spare == NULL, heap);
 	}
 	for (i = 0; my_heap != NULL && i < CLASS_COUNT; i++)
 		check_bin(my_heap, i);

@@ -1,12 +1,18 @@
 # shellcheck shell=sh
-# What the checks share.  They run from the top of the tree, with $out for
-# their files and $form set to quick or long.
+# What the checks share.  Each is run by ./run, from the top of the tree, with
+# its form (quick or long) and a directory for its files.
+set -eu
 
+form=$1
+out=$2
 here=tests/torture
 flags="-std=gnu11 -D_GNU_SOURCE -g -pthread -Wall -Wextra"
+: "${MAKE:=make}"
+unset LD_PRELOAD MALLOC_CONF MALLOC_OPTIONS MAKEFLAGS MAKELEVEL MFLAGS
+mkdir -p "$out"
 
 die() {
-	echo "torture: $*" >&2
+	echo "$*" >&2
 	exit 1
 }
 
@@ -15,36 +21,56 @@ sized() {
 	if [ "$form" = quick ]; then echo "$1"; else echo "$2"; fi
 }
 
+# compile CC ARGUMENT...
+compile() (
+	compiler=$1
+	shift
+	# shellcheck disable=SC2086 # a list of flags
+	"$compiler" $flags "$@"
+)
+
+# The library as it ships, in a directory that the checks have in common.
+build_library() {
+	library=${out%/*}/library
+	"$MAKE" -s B="$library" libs
+}
+
 # build_subject OBJECT CC [FLAG...]: see subject.h.
 build_subject() (
 	object=$1
-	compiler=$2
-	shift 2
-	# shellcheck disable=SC2086 # a list of flags
-	$compiler $flags -fno-builtin-malloc -fno-builtin-calloc \
-	    -fno-builtin-free "$@" -c -o "$object" "$here/subject.c"
+	shift
+	compile "$@" -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free \
+	    -c -o "$object" "$here/subject.c"
 	{
 		llvm-nm --defined-only --extern-only --format=just-symbols \
 		    "$object" | grep -vE '^(ebb_|subject_|__(cov|llvm|prof|x86))' |
-		    sed 's/.*/& ebb_&/'
+		    sed 's/.*/--redefine-sym=&=ebb_&/'
 		for call in mmap mmap64 munmap mremap madvise mprotect sbrk \
 		    getpagesize getrusage clock_gettime readlink pthread_atfork; do
-			echo "$call kernel_${call%64}"
+			echo "--redefine-sym=$call=kernel_${call%64}"
 		done
-	} >"$object.names"
-	llvm-objcopy --redefine-syms="$object.names" \
-	    --rename-section .data=subject_data \
-	    --rename-section .bss=subject_bss "$object"
+		llvm-objdump -h "$object" | awk '
+		    $2 ~ /^\.s?bss/ { print "--rename-section=" $2 "=subject_bss" }
+		    $2 ~ /^\.s?data/ && $2 !~ /\.ro/ {
+			print "--rename-section=" $2 "=subject_data"
+		    }'
+	} >"$object.renames"
+	llvm-objcopy "@$object.renames" "$object"
 )
 
 # build_model PROGRAM MAIN CC [FLAG...]
 build_model() (
 	program=$1
 	main=$2
-	compiler=$3
-	shift 3
-	build_subject "$program.o" "$compiler" "$@"
-	# shellcheck disable=SC2086
-	$compiler $flags "$@" -o "$program" "$here/$main" "$here/model.c" \
+	shift 2
+	build_subject "$program.o" "$@"
+	compile "$@" -o "$program" "$here/$main" "$here/model.c" \
 	    "$here/steps.c" "$here/kernel.c" "$program.o"
+)
+
+portable_programs() (
+	for source in tests/*_test.c; do
+		set -- "$@" "$(basename "$source" .c)"
+	done
+	echo "$*"
 )

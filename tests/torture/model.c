@@ -294,12 +294,12 @@ wind_up(void)
 		if (workers[i].running)
 			command(&workers[i], LEAVE);
 	if (!plan.parallel && strchr(options, 'F') == NULL)
-		EXPECT(subject_census().slabs == 0);
+		EXPECT(subject_census().runs == 0);
 	command(&workers[0], TRIM);
 	command(&workers[0], LEAVE);
 	check(false);
 	census = subject_census();
-	EXPECT(census.slabs == 0);
+	EXPECT(census.runs == 0);
 	if ((held = kernel_mapped()) == SIZE_MAX)
 		EXPECT(kernel_refused() != 0);
 	else

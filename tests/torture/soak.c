@@ -31,6 +31,7 @@ static const struct phase {
 
 struct level {
 	size_t resident, mappings;
+	size_t held; /* resident, and not on offer to the kernel */
 };
 
 static size_t **slots; /* a block starts with its size */
@@ -110,6 +111,7 @@ run_shift(size_t count, struct level *peak)
 		EXPECT(pthread_join(threads[i], NULL) == 0);
 	now = memory_figure("Rss:") - SLOTS * sizeof(*slots);
 	peak->resident = MAX(peak->resident, now);
+	peak->held = MAX(peak->held, now - memory_figure("LazyFree:"));
 	now = count_mappings();
 	peak->mappings = MAX(peak->mappings, now);
 }
@@ -147,7 +149,7 @@ check_idle(unsigned seconds, size_t peak)
 int
 main(int argc, char **argv)
 {
-	struct level peak, thirds[3] = { { 0, 0 } }, *third;
+	struct level peak, thirds[3] = { { 0, 0, 0 } }, *third;
 	struct timespec due;
 	size_t cycle, shift;
 	double pause;
@@ -159,21 +161,25 @@ main(int argc, char **argv)
 	slots = map_table(SLOTS * sizeof(*slots));
 	clock_gettime(CLOCK_MONOTONIC, &due);
 	for (cycle = 0; cycle < CYCLES; cycle++) {
-		peak.resident = peak.mappings = 0;
+		peak.resident = peak.held = peak.mappings = 0;
 		for (phase = phases; phase < phases + LENGTH(phases); phase++)
 			for (shift = 1; shift <= SHIFTS; shift++) {
 				run_shift(shift * THREADS_MAX / SHIFTS, &peak);
 				wait_until(&due, pause);
 			}
-		printf("cycle %zu: at most %zu MiB resident, %zu mappings\n",
-		    cycle + 1, peak.resident / MIB, peak.mappings);
+		printf("cycle %zu: at most %zu MiB resident, %zu not on offer; "
+		       "%zu mappings\n",
+		    cycle + 1, peak.resident / MIB, peak.held / MIB,
+		    peak.mappings);
 		third = &thirds[cycle * 3 / CYCLES];
 		third->resident = MAX(third->resident, peak.resident);
+		third->held = MAX(third->held, peak.held);
 		third->mappings = MAX(third->mappings, peak.mappings);
 	}
 	printf("%zu threads made %zu replacements\n", threads_made, replaced);
-	check_idle((unsigned)strtoul(argv[2], NULL, 10), thirds[2].resident);
+	check_idle((unsigned)strtoul(argv[2], NULL, 10), thirds[2].held);
 	EXPECT(thirds[2].resident <= thirds[1].resident / 100 * 115);
+	EXPECT(thirds[2].held <= thirds[1].held / 100 * 115);
 	EXPECT(thirds[2].mappings <= thirds[1].mappings * 5 / 4 + 16);
 	return (0);
 }

@@ -18,12 +18,12 @@ census_add(struct run *run, void *arg)
 {
 	struct census *census = arg;
 
+	census->runs += !run_is_free(run);
 	if (run->kind == RUN_LARGE)
-		census->blocks++;
+		census->blocks += run->state[0] != SLOT_FREE;
 	if (run->kind != RUN_SLAB)
 		return;
 	census->blocks += slab_count_live(run);
-	census->slabs++;
 	census->late += run->place != SLAB_CURRENT && run->owner != NULL &&
 	    run->countdown - 1 >= slab_count_live(run);
 }

@@ -10,7 +10,7 @@
 
 struct census {
 	size_t blocks; /* live, and not merely delayed */
-	size_t slabs;
+	size_t runs;   /* that are not free */
 	size_t late;   /* slabs whose last free would go unnoticed */
 	size_t mapped; /* for blocks, as the arenas have it */
 };
