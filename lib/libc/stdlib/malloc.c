@@ -155,11 +155,14 @@ release_slow(void *p, struct run *run, struct call call)
 static ALWAYS_INLINE bool
 is_own_slot(const struct run *run, const void *p, size_t *slot)
 {
-	/* Relaxed: only this thread makes itself the owner. */
+	/*
+	 * Relaxed: only this thread makes itself the owner.  Nobody writes
+	 * the byte of a block that is live.
+	 */
 	return (LIKELY(run != NULL) &&
 	    LIKELY(LOAD(run->owner, RELAXED) == fast_heap) &&
 	    LIKELY(slab_slot(run, p, slot)) &&
-	    LIKELY(LOAD(run->state[*slot], RELAXED) == SLOT_LIVE));
+	    LIKELY(run->state[*slot] == SLOT_LIVE));
 }
 
 static ALWAYS_INLINE void

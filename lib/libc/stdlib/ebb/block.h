@@ -252,6 +252,9 @@ slot_free(struct run *slab, size_t slot)
 			heap_examine(slab);
 		return;
 	}
+	if (UNLIKELY(heap == NULL))
+		stray_home = slab->home;
+	/* Release, as above. */
 	STORE(slab->state[slot], SLOT_FREE, RELEASE);
 	if (LIKELY(heap != NULL)) {
 		heap_owe(heap, slab);
@@ -270,6 +273,7 @@ large_free(struct run *run)
 	struct heap *heap = my_heap;
 	bool shrank;
 
+	/* Relaxed: any other thread takes the lock before it reuses this. */
 	STORE(run->state[0], SLOT_FREE, RELAXED);
 	if (heap != NULL && run->size <= cache_share() / 2 &&
 	    OPTION(HINT) != HINT_AT_ONCE)

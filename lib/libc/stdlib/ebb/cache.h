@@ -6,7 +6,8 @@
  *	  - what it gave back and soon needed again (keep), and
  *	  - a quarter of what is in use, if that does not raise its peak.
  *
- * Whatever all arenas keep beyond the cap is offered to the kernel.
+ * All arenas together keep no more than the cap.  Beyond it, what has been
+ * needed again is offered to the kernel, and the rest goes back.
  */
 
 #define CACHE_FLOOR (2 * MIB)

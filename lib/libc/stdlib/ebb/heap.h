@@ -5,9 +5,7 @@
 #define STRAY_FREES 256 /* and makes so many frees before it gets a heap */
 #define OWED_SLABS 32
 #define HOT_REFILLS 32 /* a small slab scanned this often is too small */
-#define HOT_REUSES                                                 \
-	32 /* and a class that changes slabs so often is too tight \
-	    */
+#define HOT_REUSES 31  /* a class that changes slabs so often is too tight */
 #define EXTRA_SLABS 2
 #define STORE_BYTES (256 * KIB)
 
@@ -16,12 +14,12 @@ struct bin {
 	unsigned long mask; /* the free ones not yet handed out */
 	uint8_t *state;
 	char *base;
-	uint16_t slot_size;
-	uint16_t first;	 /* their place in the slab */
-	uint8_t grade;	 /* of the next slab; see class_slab_size() */
-	uint8_t refills; /* from this slab */
-	uint8_t reuses;	 /* of partial slabs since it last made one */
-	uint8_t extras;	 /* slabs made only for speed */
+	uint32_t slot_size;
+	unsigned first : 15;  /* their place in the slab */
+	unsigned refills : 6; /* from this slab */
+	unsigned reuses : 5;  /* of partial slabs since it last made one */
+	unsigned grade : 3;   /* of the next slab; see class_slab_size() */
+	unsigned extras : 3;  /* slabs made only for speed */
 };
 
 struct heap {
@@ -44,6 +42,7 @@ static const struct heap no_heap;
 /* What the fast paths see: no_heap, or my_heap if no option forbids it. */
 static THREAD_LOCAL struct heap *fast_heap = (struct heap *)(uintptr_t)&no_heap;
 static THREAD_LOCAL unsigned stray_frees;
+static THREAD_LOCAL struct heap *stray_home; /* of the last of them */
 static THREAD_LOCAL bool thread_exited;
 
 static struct lock heaps_lock;
@@ -134,9 +133,10 @@ bin_slab(const struct bin *bin)
 static ALWAYS_INLINE void *
 bin_take(struct bin *bin, unsigned long mask, bool *zeroed)
 {
-	unsigned slot = lowest_bit(mask);
+	size_t slot = lowest_bit(mask);
 	uint8_t *state = bin->state + slot;
-	char *p = bin->base + (size_t)slot * bin->slot_size;
+	char *p = bin->base +
+	    (size_t)(uint32_t)((uint32_t)slot * bin->slot_size);
 
 	bin->mask = mask & (mask - 1);
 	/* Relaxed: the slot is this thread's until the pointer is passed on. */
@@ -146,32 +146,17 @@ bin_take(struct bin *bin, unsigned long mask, bool *zeroed)
 	return (p);
 }
 
-/*
- * Fill the mask from the current slab, if at least so many slots can be had.
- * The same slots are tried first, since those just freed are in the cache.
- */
-static inline bool
-bin_scan(struct bin *bin, unsigned least)
+/* Fill the mask from a word of slots, if more than so many eighths are free. */
+static ALWAYS_INLINE bool
+bin_scan(struct bin *bin, struct run *slab, unsigned first, unsigned eighths)
 {
-	struct run *slab = bin_slab(bin);
-	unsigned long mask, best = 0;
-	unsigned count, most = 0, at = bin->first, first = at;
-	unsigned width = slab->slots < WORD_BITS ? slab->slots : WORD_BITS;
+	unsigned long mask = scan_free(slab->state + first);
 
-	do {
-		mask = scan_free(slab->state + at);
-		if ((count = count_bits(mask)) > most) {
-			most = count;
-			best = mask;
-			first = at;
-		}
-		if ((at += WORD_BITS) >= slab->slots)
-			at = 0;
-	} while (most * 4 <= width && at != bin->first);
-	if (most == 0 || most < (least * width) / SLAB_REUSE_SHARE)
+	if (count_bits(mask) * 8 <=
+	    eighths * min_size(slab->slots - first, WORD_BITS))
 		return (false);
-	bin->mask = best;
-	bin->first = (uint16_t)first;
+	bin->mask = mask;
+	bin->first = first;
 	bin->state = slab->state + first;
 	bin->base = slab->base + (size_t)first * bin->slot_size;
 	return (true);
@@ -203,12 +188,14 @@ bin_close(struct bin *bin)
 static inline void
 bin_open(struct bin *bin, struct run *slab)
 {
+	unsigned first;
+
 	slab_make_current(slab->arena, slab);
-	bin->slot_size = (uint16_t)slab->slot_size;
+	bin->slot_size = slab->slot_size;
 	bin->state = slab->state;
-	bin->first = 0;
-	bin->refills = 0;
-	(void)bin_scan(bin, 0);
+	bin->first = bin->refills = 0;
+	for (first = 0; first < slab->slots && !bin_scan(bin, slab, first, 0);)
+		first += WORD_BITS;
 }
 
 /* Use up a partial slab that the threads of another arena left behind. */
@@ -246,10 +233,20 @@ bin_is_hot(const struct bin *bin)
 static ALWAYS_INLINE bool
 bin_refill(struct bin *bin)
 {
+	struct run *slab;
+	unsigned first = bin->first;
+
 	if (bin->state == NULL)
 		return (false);
 	bin->refills += bin->refills < HOT_REFILLS;
-	return (!bin_is_hot(bin) && bin_scan(bin, 1));
+	if (bin_is_hot(bin))
+		return (false);
+	/* The same slots if most came back: they are in the cache. */
+	slab = bin_slab(bin);
+	if (slab->slots > WORD_BITS && bin_scan(bin, slab, first, 4))
+		return (true);
+	first += WORD_BITS;
+	return (bin_scan(bin, slab, first < slab->slots ? first : 0, 1));
 }
 
 /*
@@ -356,6 +353,7 @@ heap_arena(struct heap *heap)
 /*
  * A counter has reached zero.  The block is free already, so by now the
  * descriptor may be unused or another slab's; an early look does no harm.
+ * Relaxed: all is read again under the lock.
  */
 static NOINLINE void
 heap_examine(struct run *slab)
@@ -414,6 +412,7 @@ heap_owe(struct heap *heap, struct run *slab)
 		owed_pay(owed);
 		owed->slab = slab;
 	}
+	/* Relaxed: a stale value only delays the report. */
 	if (++owed->frees >= LOAD(slab->trigger, RELAXED))
 		owed_pay(owed);
 }
@@ -428,15 +427,22 @@ heap_flush(struct heap *heap)
 	heap_close_bins(heap);
 }
 
-/* Give this thread a heap; one that an exited thread left keeps its slabs. */
+/*
+ * Give this thread a heap.  One that an exited thread left keeps its slabs, so
+ * a thread that has taken over another's blocks does best with its heap.
+ */
 static NOINLINE struct heap *
 heap_attach(void)
 {
-	struct heap *heap;
+	struct heap *heap, **link = &idle_heaps;
 
 	lock_acquire_shared(&heaps_lock);
-	if ((heap = idle_heaps) != NULL)
-		idle_heaps = heap->next_idle;
+	while (stray_home != NULL && *link != NULL && *link != stray_home)
+		link = &(*link)->next_idle;
+	if (*link == NULL)
+		link = &idle_heaps;
+	if ((heap = *link) != NULL)
+		*link = heap->next_idle;
 	else if (!first_heap_taken) {
 		first_heap_taken = true;
 		heap = &first_heap;

@@ -12,6 +12,7 @@
  * and those that it may:
  *   OS_PUBLIC(name)	the symbol that defines a standard call
  *   OS_EXTENSION(name)	the symbol that defines one of jemalloc's names
+ *   OS_PURGE_HIDES	os_purge() makes pages inaccessible for a moment
  *   OS_NO_TLS		there is no thread-local storage: all threads share one
  *			heap, between os_call_enter() and os_call_leave()
  */
@@ -101,6 +102,9 @@ static void process_exit(void);
 #error "no os part for this system; see docs/porting.md"
 #endif
 
+#ifndef OS_PURGE_HIDES
+#define OS_PURGE_HIDES false
+#endif
 #ifndef OS_PUBLIC
 #define OS_PUBLIC(name) name
 #endif

@@ -358,7 +358,9 @@ pages_unmap(struct arena *arena, struct run *run)
 static bool
 pages_remap(struct arena *arena, struct run *run, size_t size)
 {
-	char *base = NULL;
+	char *base = NULL, *old = run->base;
+	bool head_asked = superpage_asked(old);
+	bool tail_asked = superpage_asked(run_end(run) - 1);
 	bool asked = superpage_asked(run->base + run->size / 2);
 
 	/* A wild size would stock leaves without end. */
@@ -367,11 +369,11 @@ pages_remap(struct arena *arena, struct run *run, size_t size)
 	/* Leaves first: a move cannot be taken back. */
 	lock_acquire_shared(&map_lock);
 	if (map_stock(size / LEAF_SPAN + 2)) {
+		/* Now: once it has moved, others may have the addresses. */
+		superpages_mark(run->base, run->size, false);
 		map_set_ends(run, NULL);
 		base = os_remap(run->base, run->size, size);
 		if (base != NULL) {
-			if (base != run->base)
-				superpages_mark(run->base, run->size, false);
 			(void)map_cover(base, size, true);
 			arena->bytes[RUN_LARGE] += size - run->size;
 			arena->mapped += size - run->size;
@@ -381,6 +383,12 @@ pages_remap(struct arena *arena, struct run *run, size_t size)
 			superpages_follow(run, asked);
 		}
 		map_set_ends(run, run);
+		if (base == NULL && asked)
+			superpages_mark_within(run);
+		if (run->base == old && head_asked)
+			superpages_mark(old, 1, true);
+		if (base == NULL && tail_asked)
+			superpages_mark(run_end(run) - 1, 1, true);
 	}
 	lock_release(&map_lock);
 	return (base != NULL);

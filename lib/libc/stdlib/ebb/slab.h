@@ -143,7 +143,7 @@ static void
 slab_release(struct arena *arena, struct run *slab)
 {
 	slab_move(arena, slab, SLAB_FULL);
-	STORE(slab->owner, NULL, RELAXED);
+	STORE(slab->owner, NULL, RELAXED); /* no valid free can follow */
 	arena->purged -= slab_purged_bytes(slab);
 	map_set_all(slab, NULL);
 	pages_free(arena, slab);
@@ -187,6 +187,7 @@ slab_examine(struct arena *arena, struct run *slab)
 	bool owned = my_heap == slab->home;
 	uint32_t due, start = owned ? 1 : TRIGGER_FAR;
 
+	/* Relaxed: a home thread that sees the old owner makes a look late. */
 	STORE(slab->owner, owned ? my_heap : NULL, RELAXED);
 	for (;;) {
 		/* Any free that takes a trigger from 1 comes here itself. */

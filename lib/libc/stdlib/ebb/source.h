@@ -96,7 +96,7 @@ source_get_guarded(size_t size)
 	return (addr + page_size);
 }
 
-/* Give back the whole pages of a range of bookkeeping. */
+/* Give back the whole pages of bookkeeping that others may be reading. */
 static void
 source_purge_within(void *start, size_t size, bool lazily)
 {
@@ -105,5 +105,6 @@ source_purge_within(void *start, size_t size, bool lazily)
 
 	if (first < last &&
 	    !(lazily && os_offer(first, (size_t)(last - first))))
-		(void)os_purge(first, (size_t)(last - first));
+		(void)(OS_PURGE_HIDES ? os_hint : os_purge)(
+		    first, (size_t)(last - first));
 }

@@ -179,9 +179,12 @@ stats_print(void (*write)(void *, const char *), void *arg)
 	struct printer out = { write != NULL ? write : print_to_stderr, arg };
 	struct stats stats;
 	struct text line;
+	size_t calls[SYSCALL_KINDS];
 	unsigned i;
 
 	stats_gather(&stats);
+	for (i = 0; i < SYSCALL_KINDS; i++)
+		calls[i] = LOAD(syscalls_made[i], RELAXED);
 	text_start(&line, "ebbmalloc " EBB_VERSION " in ");
 	text_add(&line, os_program_name());
 	out.write(arg, text_line(&line));
@@ -198,7 +201,7 @@ stats_print(void (*write)(void *, const char *), void *arg)
 	print_classes(&out, &stats);
 	out.write(arg, "system calls:\n");
 	for (i = 0; i < SYSCALL_KINDS; i++)
-		print_figure(&out, names[i], LOAD(syscalls_made[i], RELAXED));
+		print_figure(&out, names[i], calls[i]);
 }
 
 /*

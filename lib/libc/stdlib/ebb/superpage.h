@@ -109,16 +109,23 @@ superpages_consider(
 		    run->base, min_size(run->size, size + SUPERPAGE - 1), true);
 }
 
+static void
+superpages_mark_within(const struct run *run)
+{
+	size_t lead = -(uintptr_t)run->base % SUPERPAGE;
+
+	superpages_mark(run->base + lead,
+	    less_by(run->size, lead) & ~(SUPERPAGE - 1), true);
+}
+
 /* A block has been remapped, and its advice with it.  It must stay uniform. */
 static void
 superpages_follow(const struct run *run, bool asked)
 {
 	bool wanted = OS_SUPERPAGES && OPTION(SUPERPAGES) &&
 	    run->size >= SUPERPAGE_BLOCK;
-	size_t lead = -(uintptr_t)run->base % SUPERPAGE;
 
 	if ((wanted || asked) && os_superpages(run->base, run->size, wanted) &&
 	    wanted)
-		superpages_mark(run->base + lead,
-		    (run->size - lead) & ~(SUPERPAGE - 1), true);
+		superpages_mark_within(run);
 }
