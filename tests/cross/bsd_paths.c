@@ -78,7 +78,7 @@ purge(void)
 static void
 purge_refused(void)
 {
-	kernel.cannot_swap = true;
+	kernel.near_limit = true;
 	bursts();
 	CHECK(kernel.advised > BURST / 2);
 }
@@ -256,17 +256,44 @@ system_only(void)
 		memset(p, 1, sizes[i]);
 		__je_bootstrap_free(p);
 	}
+	/* A mapping over others could fail half done. */
+	kernel.rations_swap = true;
+	bursts();
+	CHECK(kernel.replaced == 0 && kernel.advised > BURST / 2);
 }
 #else
+static void
+purge_leaves_no_hole(void)
+{
+	void *blocks[256];
+	size_t i;
+
+	for (i = 0; i < COUNT_OF(blocks); i++)
+		CHECK((blocks[i] = malloc(64 * KIB)) != NULL);
+	kernel.cannot_wire = true;
+	for (i = 0; i < COUNT_OF(blocks); i += 2)
+		free(blocks[i]);
+	for (i = 0; i < COUNT_OF(blocks); i += 2) {
+		CHECK((blocks[i] = malloc(64 * KIB)) != NULL);
+		memset(blocks[i], 1, 64 * KIB);
+	}
+	CHECK(kernel.replaced != 0);
+	kernel.cannot_wire = false;
+}
+
 /* Neither sbrk nor mremap may get round RLIMIT_AS. */
 static void
 system_only(void)
 {
-	void *big = malloc(64 * MIB), *page = valloc(1);
+	void *big, *page;
 
+	purge_leaves_no_hole();
+	big = malloc(64 * MIB);
+	page = valloc(1);
 	CHECK(big != NULL && page != NULL && (uintptr_t)page % page_size == 0);
 	free(page);
 	kernel.at_limit = true;
+	kernel.raised = kernel.moved = 0;
 	CHECK(malloc(64 * MIB) == NULL && errno == ENOMEM);
 	CHECK(realloc(big, 128 * MIB) == NULL);
 	CHECK(kernel.raised == 0 && kernel.moved == 0);

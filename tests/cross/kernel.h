@@ -13,12 +13,15 @@
 
 #define MAP_ALIGNED(shift) ((shift) << 24)
 #define MAP_EXCL 0x200000
+#define PROT_MPROTECT(access) 0
 
 static struct {
 	size_t advised, mapped, moved, raised, replaced; /* bytes */
 	size_t calls_traced, notes_traced;
-	bool at_limit;	  /* of RLIMIT_AS, which only mmap checks */
-	bool cannot_swap; /* near it, where MAP_FIXED fails */
+	bool at_limit;	   /* of RLIMIT_AS, which only mmap checks */
+	bool near_limit;   /* where MAP_FIXED fails */
+	bool cannot_wire;  /* NetBSD after mlockall(MCL_FUTURE) */
+	bool rations_swap; /* FreeBSD with vm.overcommit set */
 } kernel;
 
 #define KERNEL_COUNT(what, n) ((void)FETCH_ADD(kernel.what, n, RELAXED))
@@ -30,7 +33,13 @@ kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
 	bool replaces = (flags & (MAP_FIXED | MAP_EXCL)) == MAP_FIXED;
 	char *start;
 
-	if (kernel.at_limit || (replaces && kernel.cannot_swap)) {
+	if (kernel.at_limit || (replaces && kernel.near_limit)) {
+		errno = ENOMEM;
+		return (MAP_FAILED);
+	}
+	if (kernel.cannot_wire && access != PROT_NONE) {
+		if (replaces)
+			munmap(addr, size);
 		errno = ENOMEM;
 		return (MAP_FAILED);
 	}
@@ -109,6 +118,10 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #define CLOCK_MONOTONIC_FAST CLOCK_MONOTONIC_COARSE
 #define __weak_reference(name, alias) \
 	__asm__(".weak " #alias "\n.equ " #alias ", " #name)
+#define AT_BSDFLAGS 0
+#define ELF_BSDF_VMNOOVERCOMMIT 1
+#define elf_aux_info(what, flags, size) (*(flags) = kernel.rations_swap, 0)
+#define sysctlbyname(name, value, size, ...) ((void)(size), errno = ENOENT, -1)
 #define utrace(record, length) kernel_utrace(NULL, record, length)
 #ifdef WITHOUT_SBRK
 #define __riscv 1

@@ -1,7 +1,7 @@
 /*
- * What the os parts for FreeBSD and NetBSD share.  Each adds os_remap(),
- * os_sbrk(), os_wait(), os_wake() and os_utrace(), and defines OS_THREAD_HOOK
- * first if the thread library calls _malloc_thread_cleanup().
+ * What the os parts for FreeBSD and NetBSD share.  Each adds map_over(),
+ * os_remap(), os_sbrk(), os_wait(), os_wake() and os_utrace(), and defines
+ * OS_THREAD_HOOK first if the thread library calls _malloc_thread_cleanup().
  */
 
 #include <sys/mman.h>
@@ -11,9 +11,6 @@
 #include <time.h>
 
 #define OS_REALLOC_FREES false
-#ifndef OS_MAY_MAP_OVER
-#define OS_MAY_MAP_OVER true
-#endif
 
 extern char **environ;
 
@@ -32,8 +29,8 @@ os_map(size_t size, size_t align)
 	void *addr = NULL;
 
 	if (align > page_size)
-		addr = map_anonymous(NULL, size,
-		    MAP_ALIGNED((int)lowest_bit(align)));
+		addr = map_anonymous(
+		    NULL, size, MAP_ALIGNED((int)lowest_bit(align)));
 	return (addr != NULL ? addr : map_anonymous(NULL, size, 0));
 }
 
@@ -63,13 +60,14 @@ os_hint(void *addr, size_t size)
 	return (false);
 }
 
+/* Replace pages with new ones, or fail and leave them mapped. */
+static bool map_over(void *addr, size_t size);
+
 /* Only a new mapping is sure to be zero.  It fails near RLIMIT_AS. */
 static bool
 os_purge(void *addr, size_t size)
 {
-	if (OS_MAY_MAP_OVER && map_anonymous(addr, size, MAP_FIXED) != NULL)
-		return (true);
-	return (os_hint(addr, size));
+	return (map_over(addr, size) || os_hint(addr, size));
 }
 
 /* A kernel that has them makes one unasked, once all of it is in use. */
@@ -152,8 +150,8 @@ os_read_link(const char *path, char *text, size_t size)
 static void
 os_write_error(const char *text, size_t length)
 {
-	(void)OS_CALL(SYSCALL_OTHER,
-	    syscall(SYS_write, STDERR_FILENO, text, length));
+	(void)OS_CALL(
+	    SYSCALL_OTHER, syscall(SYS_write, STDERR_FILENO, text, length));
 }
 
 #if defined(OS_THREAD_HOOK) && !defined(EBB_SHIM)

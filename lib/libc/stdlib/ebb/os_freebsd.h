@@ -17,7 +17,6 @@
 #define OS_CLOCK_INTERVAL 8
 #define OS_THREAD_HOOK
 #define OS_OWN_READ_LINK
-#define OS_MAY_MAP_OVER (!swap_is_rationed())
 
 /*
  * Each call is defined under a __ name, which programs may use too.  The plain
@@ -111,6 +110,13 @@ swap_is_rationed(void)
 }
 
 #include "os_bsd.h"
+
+static bool
+map_over(void *addr, size_t size)
+{
+	return (!swap_is_rationed() &&
+	    map_anonymous(addr, size, MAP_FIXED) != NULL);
+}
 
 /* There is no mremap, but the addresses behind a mapping are often free. */
 static void *

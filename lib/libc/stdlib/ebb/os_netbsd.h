@@ -9,6 +9,7 @@
 #define OS_HAS_BREAK true
 #define OS_MAPS_DOWNWARD true
 #define OS_SUPERPAGES false
+#define OS_PURGE_HIDES true
 #define OS_CLOCK CLOCK_MONOTONIC
 #define OS_CLOCK_INTERVAL 64 /* reading it is a system call */
 #define OS_EXTENSION(name) __je_##name
@@ -17,6 +18,23 @@
 #endif
 
 #include "os_bsd.h"
+
+/*
+ * In two steps, because after mlockall(MCL_FUTURE) an mmap that cannot wire
+ * its pages leaves a hole.  An mprotect that cannot still grants the access.
+ */
+static bool
+map_over(void *addr, size_t size)
+{
+	const int access = PROT_READ | PROT_WRITE;
+
+	if (OS_CALL(SYSCALL_MMAP,
+		mmap(addr, size, PROT_NONE | PROT_MPROTECT(access),
+		    MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0)) == MAP_FAILED)
+		return (false);
+	(void)OS_CALL(SYSCALL_OTHER, mprotect(addr, size, access));
+	return (true);
+}
 
 /* Only mmap checks RLIMIT_AS, so ask it before growing in another way. */
 static bool

@@ -1,0 +1,1 @@
+/* Stands in for FreeBSD's header; kernel.h has sysctlbyname(). */
