@@ -115,13 +115,23 @@ allocate_refill(size_t size, bool zero, struct call call, struct bin *bin)
 	return (allocate_from(bin, size, zero));
 }
 
+static NOINLINE void *
+allocate_large(size_t size, bool zero, struct call call)
+{
+	struct heap *heap = fast_heap;
+
+	if (!zero && heap_spare_fits(heap, size) && !heap_tick_is_due(heap))
+		return (heap_take_spare(heap));
+	return (call_allocate(call, size, 0, zero));
+}
+
 static ALWAYS_INLINE void *
 allocate(const char *name, size_t size, bool zero)
 {
 	struct bin *bin;
 
 	if (UNLIKELY(size > SMALL_MAX))
-		return (call_allocate(CALL(name), size, 0, zero));
+		return (allocate_large(size, zero, CALL(name)));
 	bin = bin_for(size);
 	if (UNLIKELY(bin->mask == 0))
 		return (allocate_refill(size, zero, CALL(name), bin));
@@ -143,10 +153,9 @@ release_slow(void *p, struct run *run, struct call call)
 {
 	struct block block;
 
-	if (fast_heap == my_heap && block_at(run, p, &block) &&
-	    run->kind == RUN_SLAB &&
-	    LOAD(run->state[block.slot], RELAXED) == SLOT_LIVE)
-		slot_free(run, block.slot);
+	if (fast_heap == my_heap && locks_held == 0 &&
+	    block_at(run, p, &block) && run->state[block.slot] == SLOT_LIVE)
+		block_free(&block);
 	else
 		call_free(call, p, SIZE_UNKNOWN);
 }

@@ -2,6 +2,7 @@
 
 #define BLOCK_MAX ((size_t)PTRDIFF_MAX - 4 * GROW_MAX)
 #define SPARE_ROOM_MAX (1024 * MIB) /* in a block, to fit run_unasked() */
+#define LARGE_STEPS 32		    /* sizes to a doubling */
 #define PURGE_TO_CLEAR (64 * KIB)   /* below this memset beats a system call */
 #define CALLOC_SAMPLES 64	    /* at least one calloc in so many looks */
 #define REMAP_MIN (256 * KIB)	    /* below this a copy beats remapping */
@@ -91,6 +92,16 @@ block_complain(const void *p)
 	report_fault(fault, p, size, OPTION(ABORT));
 }
 
+/* Whole pages, and in the middle sizes coarser still, so that more recur. */
+static inline size_t
+large_size(size_t size)
+{
+	size_t step = ((size_t)1 << highest_bit(size)) / LARGE_STEPS;
+
+	return (round_up(
+	    size, step > page_size && size < SUPERPAGE ? step : page_size));
+}
+
 /* The size of the block that a request gets, or 0 if none is so large. */
 static inline size_t
 block_size_for(size_t size, size_t align)
@@ -101,7 +112,23 @@ block_size_for(size_t size, size_t align)
 		return (class_size(sclass));
 	if (size > BLOCK_MAX || align > BLOCK_MAX - size)
 		return (0);
-	return (round_up(max_size(size, 1), page_size));
+	return (large_size(max_size(size, 1)));
+}
+
+static ALWAYS_INLINE bool
+heap_spare_fits(const struct heap *heap, size_t size)
+{
+	return (heap->spare != NULL && heap->spare->size == large_size(size));
+}
+
+static ALWAYS_INLINE char *
+heap_take_spare(struct heap *heap)
+{
+	struct run *run = heap->spare;
+
+	heap->spare = NULL;
+	STORE(run->state[0], SLOT_LIVE, RELAXED); /* as in bin_take() */
+	return (run->base);
 }
 
 static bool
@@ -138,7 +165,6 @@ block_take_from(struct heap *heap, struct arena *arena, size_t size,
     size_t align, bool zero)
 {
 	struct bin *bin;
-	struct run *run;
 	void *p;
 	size_t dirty;
 	unsigned sclass = class_for(size, align);
@@ -152,22 +178,20 @@ block_take_from(struct heap *heap, struct arena *arena, size_t size,
 		return (zero && !zeroed ? memset(p, 0, bin->slot_size) : p);
 	}
 	dirty = size = block_size_for(size, align);
-	if ((run = heap->spare) != NULL && run->size == size &&
-	    align <= page_size)
-		heap->spare = NULL;
-	else {
+	if (!heap_spare_fits(heap, size) || align > page_size) {
 		(void)heap_swap_spare(heap, NULL);
 		arena_lock(arena);
-		run = pages_take(arena, RUN_LARGE, size, align, zero, &dirty);
+		heap->spare = pages_take(
+		    arena, RUN_LARGE, size, align, zero, &dirty);
 		(void)cache_settle(arena);
 		lock_release(&arena->lock);
-		if (run == NULL)
+		if (heap->spare == NULL)
 			return (NULL);
 	}
-	STORE(run->state[0], SLOT_LIVE, RELAXED);
+	p = heap_take_spare(heap);
 	if (zero && dirty != 0)
-		large_clear(heap, run->base, dirty);
-	return (run->base);
+		large_clear(heap, p, dirty);
+	return (p);
 }
 
 /* Give back all that can be.  True if there was anything. */
