@@ -123,6 +123,20 @@ SCENARIO_TEST(delayed_blocks_yield, "F",
 	}
 }
 
+SCENARIO_TEST(top_of_memory, "",
+    "A 32-bit heap can reach the end of the address space, and then fails")
+{
+	size_t count = 0;
+
+	need_real_kernel();
+	if (sizeof(void *) > 4)
+		SKIP("only a 32-bit address space can be filled");
+	while (hide(malloc(200000)) != NULL)
+		count++;
+	CHECK(errno == ENOMEM);
+	AT_LEAST(count, GIB / 200000);
+}
+
 static char *
 current_break(void)
 {

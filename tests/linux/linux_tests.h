@@ -144,6 +144,27 @@ calls_between_marks(pid_t child)
 	return (calls);
 }
 
+static inline void
+add_up_calls(void *total, const char *line)
+{
+	static bool in_calls;
+
+	if (in_calls)
+		*(size_t *)total += strtoul(strrchr(line, ' '), NULL, 10);
+	in_calls = strcmp(line, "system calls:\n") == 0 ||
+	    (in_calls && strstr(line, " other ") == NULL);
+}
+
+/* The allocator's own count of its system calls. */
+static inline size_t
+reported_calls(void)
+{
+	size_t total = 0;
+
+	print_statistics(add_up_calls, &total, NULL);
+	return (total);
+}
+
 static inline size_t
 mappings(void)
 {
@@ -187,8 +208,8 @@ is_scenario(char **environment, const char *name)
 }
 
 /*
- * Define a function that runs before every constructor, the allocator's and
- * libc's too.  Only glibc calls it.
+ * Define a function that runs before the constructors, even libc's.  Only
+ * glibc calls it.
  */
 #define BEFORE_CONSTRUCTORS(name)                                            \
 	static void name(int, char **, char **);                             \

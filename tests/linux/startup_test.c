@@ -8,7 +8,6 @@
 
 static size_t pages_before;
 
-/* The count includes whatever the allocator does in a constructor. */
 BEFORE_CONSTRUCTORS(start_counting)
 {
 	char stack[32 * KIB];
@@ -26,12 +25,18 @@ BEFORE_CONSTRUCTORS(start_counting)
 
 static void __attribute__((__constructor__)) make_first_call(void)
 {
+	size_t pages;
+
 	if (is_scenario(environ, "count_first_calls")) {
 		touch(get(64), 64);
 		mark();
 	} else if (is_scenario(environ, "count_first_pages")) {
 		touch(get(64), 64);
-		answer(resident_since(pages_before) / page_size());
+		pages = resident_since(pages_before) / page_size();
+		/* A library linked with -z initfirst may have started earlier.
+		 */
+		AT_MOST(reported_calls(), 4);
+		answer(pages);
 	}
 }
 
@@ -106,7 +111,7 @@ set_every_key(void *unused)
 	return (unused);
 }
 
-/* These handlers are older than the allocator's, so they run inside its. */
+/* Handlers that are older than the allocator's run while it holds its locks. */
 SCENARIO(after_atfork)
 {
 	pid_t child;

@@ -119,26 +119,6 @@ SCENARIO_TEST(steady_batches, "", "Nor do batches, once their size is learnt")
 		AT_MOST(steady_calls(batches, size, 300), 0);
 }
 
-static void
-add_up_calls(void *total, const char *line)
-{
-	static bool in_calls;
-
-	if (in_calls)
-		*(size_t *)total += strtoul(strrchr(line, ' '), NULL, 10);
-	in_calls = strcmp(line, "system calls:\n") == 0 ||
-	    (in_calls && strstr(line, " other ") == NULL);
-}
-
-static size_t
-reported_calls(void)
-{
-	size_t total = 0;
-
-	print_statistics(add_up_calls, &total, NULL);
-	return (total);
-}
-
 SCENARIO_TEST(calls_are_reported, "", "The statistics count every system call")
 {
 	size_t *reported = mmap(NULL, sizeof(*reported), PROT_READ | PROT_WRITE,
