@@ -8,6 +8,9 @@ leaker=$helpers/leak_helper
 data=$EBB_SRC/tests/ebb/data
 unset LD_PRELOAD MALLOC_OPTIONS MALLOC_CONF ADDR2LINE
 export ebb subject leaker data
+# Without a symbolizer, one that knows nothing keeps the warning away.
+command -v addr2line >/dev/null || command -v llvm-addr2line >/dev/null ||
+    export ADDR2LINE=true
 
 # line FILE MARK: a pattern for "FILE:N", the line with that mark in a comment.
 line() {
@@ -15,8 +18,7 @@ line() {
 }
 
 need_lines() {
-	command -v addr2line >/dev/null || command -v llvm-addr2line >/dev/null ||
-	    atf_skip "no addr2line"
+	[ -z "${ADDR2LINE-}" ] || atf_skip "no addr2line"
 	grep -q '\.debug_line' "$leaker" || atf_skip "CFLAGS has no -g"
 }
 

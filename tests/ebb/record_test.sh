@@ -94,8 +94,7 @@ atf_test_case threads
 threads_body() {
 	record "$subject" threads
 	has_calls 79840 'malloc(777)'
-	atf_check_equal 4 "$(awk '/malloc\(777/ { print $2 }' calls | sort -u |
-	    grep -c .)"
+	atf_check_equal 4 "$(awk '/malloc\(777/ && !seen[$2]++' calls | grep -c .)"
 	# A free that came too late would draw a warning, or be of no block.
 	atf_check -o not-match:'no live block' "$ebb" leaks -m 5000
 	need_linux

@@ -268,6 +268,23 @@ ktrace_layouts_body() {
 	done
 }
 
+# Each .txt holds the calls as that system's own kdump printed them.
+atf_test_case real_ktrace
+real_ktrace_body() {
+	for system in freebsd15-amd64 netbsd11-amd64 freebsd15-jemalloc; do
+		atf_check -o save:calls "$ebb" dump "$data/$system.out"
+		atf_check -o file:"$data/$system.txt" \
+		    sed 's/^.*[0-9]\.[0-9]\{6\}  //' calls
+		atf_check -s exit:1 -o save:"$system" -e ignore \
+		    "$ebb" leaks -r /none "$data/$system.out"
+		atf_check -o match:'^4342 bytes in 4 blocks never' cat "$system"
+	done
+	for system in freebsd15-amd64 netbsd11-amd64; do
+		atf_check -o match:'^4321 bytes' -o match:' leak_buffer in ' \
+		    head -n 2 "$system"
+	done
+}
+
 atf_test_case ktrace_faults
 ktrace_faults_body() {
 	"$helpers/utrace_helper" freebsd-amd64 drop >dropped
@@ -300,5 +317,6 @@ atf_init_test_cases() {
 	atf_add_test_case version1
 	atf_add_test_case documented_example
 	atf_add_test_case ktrace_layouts
+	atf_add_test_case real_ktrace
 	atf_add_test_case ktrace_faults
 }
