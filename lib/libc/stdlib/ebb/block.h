@@ -5,7 +5,7 @@
 #define LARGE_STEPS 32		    /* sizes to a doubling */
 #define PURGE_TO_CLEAR (64 * KIB)   /* below this memset beats a system call */
 #define CALLOC_SAMPLES 64	    /* at least one calloc in so many looks */
-#define REMAP_MIN (256 * KIB)	    /* below this a copy beats remapping */
+#define REMAP_MIN (2 * MIB)	    /* below this a copy beats remapping */
 
 struct block {
 	struct run *run;
@@ -290,7 +290,10 @@ slot_free(struct run *slab, size_t slot)
 		(void)heap_attach();
 }
 
-/* The thread keeps the last one, in case the next request is the same. */
+/*
+ * The thread keeps the last one, in case the next request is the same, unless
+ * it might hold up the break.
+ */
 static inline void
 large_free(struct run *run)
 {
@@ -300,7 +303,7 @@ large_free(struct run *run)
 	/* Relaxed: any other thread takes the lock before it reuses this. */
 	STORE(run->state[0], SLOT_FREE, RELAXED);
 	if (heap != NULL && run->size <= cache_share() / 2 &&
-	    OPTION(HINT) != HINT_AT_ONCE)
+	    !run->from_break && OPTION(HINT) != HINT_AT_ONCE)
 		shrank = heap_swap_spare(heap, run);
 	else
 		shrank = large_release(run);

@@ -4,7 +4,7 @@
  *
  *	its share of the floor, plus the larger of
  *	  - what it gave back and soon needed again (keep), and
- *	  - a quarter of what is in use, if that does not raise its peak.
+ *	  - half of what is in use, if that does not raise its peak.
  *
  * All arenas together keep no more than the cap.  Beyond it, what has been
  * needed again is offered to the kernel, and the rest goes back.
@@ -332,7 +332,7 @@ cache_apply_rule(struct arena *arena)
 		return (false);
 	share = cache_share();
 	limit = share +
-	    max_size(arena->keep, min_size(in_use / 4, arena->peak - in_use));
+	    max_size(arena->keep, min_size(in_use / 2, arena->peak - in_use));
 	if (OPTION(HINT) == HINT_AT_ONCE)
 		limit = share = 0;
 	excess = cached > limit || arena->idle > limit - share / 2;
