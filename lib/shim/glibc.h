@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #define ALIAS(name, target) \
-	extern __typeof__(target) name __attribute__((__alias__(#target)))
+	extern __typeof__(target)(name) __attribute__((__alias__(#target)))
 
 #if !defined(__clang__)
 #pragma GCC diagnostic ignored "-Wmissing-attributes"

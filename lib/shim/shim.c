@@ -35,18 +35,6 @@ void *reallocarray(void *, size_t, size_t);
 void *reallocf(void *, size_t);
 int malloc_trim(size_t);
 
-static ALWAYS_INLINE void
-release_sized(const char *name, void *p, size_t size)
-{
-	struct run *run = map_get(p);
-	size_t slot;
-
-	if (UNLIKELY(!is_own_slot(run, p, &slot) || size > run->slot_size))
-		call_free(CALL(name), p, min_size(size, SIZE_UNKNOWN - 1));
-	else if (UNLIKELY(slot_free_owned(run, slot)))
-		heap_examine(run);
-}
-
 void
 free_sized(void *p, size_t size)
 {

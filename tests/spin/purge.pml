@@ -79,7 +79,7 @@ end:	do
 	:: call_free()
 	:: atomic { ALLOCATES -> mallocs_left-- }; block_take()
 	:: call_close()
-	/* cache_give_slab() */
+	/* give_slab() */
 	:: atomic { PURGES && sparse && !arena_locked -> arena_lock() };
 	   slab_examine();
 	   if
@@ -87,7 +87,7 @@ end:	do
 	   :: else
 	   fi;
 	   arena_unlock()
-	/* cache_give_run(), then shelves_purge(), which zeroes the trigger. */
+	/* give_run(), then shelves_purge(), which zeroes the trigger. */
 	:: atomic { PURGES && !arena_locked && place == UNUSED ->
 		give(3, run_zeroed); trigger = 0 }
 	od

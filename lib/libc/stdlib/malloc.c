@@ -58,7 +58,9 @@
 #include "ebb/class.h"
 #include "ebb/scan.h"
 #include "ebb/slab.h"
+#include "ebb/give.h"
 #include "ebb/cache.h"
+#include "ebb/bin.h"
 #include "ebb/heap.h"
 #include "ebb/block.h"
 #include "ebb/debug.h"
@@ -188,6 +190,18 @@ release(const char *name, void *p)
 		run = map_get_far(p);
 	if (UNLIKELY(!is_own_slot(run, p, &slot)))
 		release_slow(p, run, CALL(name));
+	else if (UNLIKELY(slot_free_owned(run, slot)))
+		heap_examine(run);
+}
+
+static ALWAYS_INLINE void
+release_sized(const char *name, void *p, size_t size)
+{
+	struct run *run = map_get(p);
+	size_t slot;
+
+	if (UNLIKELY(!is_own_slot(run, p, &slot) || size > run->slot_size))
+		call_free(CALL(name), p, min_size(size, SIZE_UNKNOWN - 1));
 	else if (UNLIKELY(slot_free_owned(run, slot)))
 		heap_examine(run);
 }

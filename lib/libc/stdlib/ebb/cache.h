@@ -1,6 +1,6 @@
 /*
- * How many free pages an arena keeps, and how the rest go back.  There is no
- * timer: the call that frees too much gives it back.  An arena keeps
+ * How many free pages an arena keeps.  There is no timer: the call that frees
+ * too much gives it back.  An arena keeps
  *
  *	its share of the floor, plus the larger of
  *	  - what it gave back and soon needed again (keep), and
@@ -12,10 +12,9 @@
 
 #define CACHE_FLOOR (2 * MIB)
 #define CACHE_CAP (48 * MIB)
-#define CACHE_SHARES 32	     /* the floor is split no finer */
-#define CACHE_PERIOD 2000    /* ms: what lies unused so long goes back */
-#define CACHE_MEMORY 10000   /* ms: a refault after this proves nothing */
-#define UNMAP_MIN (16 * MIB) /* smaller holes would use up the mappings */
+#define CACHE_SHARES 32	   /* the floor is split no finer */
+#define CACHE_PERIOD 2000  /* ms: what lies unused so long goes back */
+#define CACHE_MEMORY 10000 /* ms: a refault after this proves nothing */
 #define UNMAP_TRIES 1024
 #define SPARE_GROUPS_MAX 32
 
@@ -72,168 +71,6 @@ cache_note_giving(struct arena *arena)
 	cache_wake();
 }
 
-/* The runs of a superpage, from any run that reaches into it. */
-static struct run *
-superpage_first(const struct arena *arena, struct run *run, const char *start)
-{
-	struct run *before;
-
-	while (run->base > start &&
-	    (before = map_get_own(arena, run->base - 1)) != NULL)
-		run = before;
-	return (run);
-}
-
-static struct run *
-superpage_next(const struct arena *arena, struct run *run, const char *start)
-{
-	return (run_end(run) < start + SUPERPAGE ?
-		map_get_own(arena, run_end(run)) :
-		NULL);
-}
-
-static size_t
-superpage_overlap(const struct run *run, const char *start)
-{
-	return (
-	    min_size((uintptr_t)run_end(run), (uintptr_t)start + SUPERPAGE) -
-	    max_size((uintptr_t)run->base, (uintptr_t)start));
-}
-
-static bool
-superpage_is_half_live(
-    const struct arena *arena, struct run *run, const char *start)
-{
-	size_t live = 0;
-
-	for (; run != NULL && live < SUPERPAGE / 2;
-	     run = superpage_next(arena, run, start))
-		if (run->kind == RUN_LARGE)
-			live += superpage_overlap(run, start);
-		else if (run->kind == RUN_SLAB)
-			live += superpage_overlap(run, start) *
-			    slab_count_live(run) / run->slots;
-	return (live >= SUPERPAGE / 2);
-}
-
-/*
- * Whether pages at p, in this run, may go back.  If that splits a superpage,
- * withdraw the advice first, or Linux would fill the holes again, and let go
- * of all that was resident only for its sake.
- */
-static bool
-superpage_yield(struct arena *arena, struct run *run, char *p, bool force)
-{
-	char *start = align_down(p, SUPERPAGE);
-
-	if (!superpage_asked(start))
-		return (true);
-	run = superpage_first(arena, run, start);
-	if (!force && superpage_is_half_live(arena, run, start))
-		return (false);
-	superpages_advise(start, SUPERPAGE, false);
-	for (; run != NULL; run = superpage_next(arena, run, start))
-		if (run->kind == RUN_PINNED) {
-			pages_unlink(arena, run);
-			pages_link(arena, run, RUN_DIRTY);
-		} else if (run->kind == RUN_CLEAN)
-			(void)os_purge(run->base > start ? run->base : start,
-			    superpage_overlap(run, start));
-		else if (run->kind == RUN_SLAB && run->place == SLAB_PARTIAL)
-			slab_note_idle(arena, run);
-	return (true);
-}
-
-enum giving {
-	GIVE_LAZILY,
-	GIVE_NOW,
-	GIVE_ALL /* superpages or not */
-};
-
-/* Cut from an unlinked run the ends that lie in superpages worth keeping. */
-static struct run *
-cache_pin_ends(struct arena *arena, struct run *run, bool force)
-{
-	struct run *tail = NULL;
-	char *cut = align_up(run->base, SUPERPAGE);
-
-	if (cut != run->base &&
-	    !superpage_yield(arena, run, run->base, force)) {
-		if (cut < run_end(run))
-			tail = pages_split(arena, run, cut);
-		pages_put(arena, run, RUN_PINNED);
-		if ((run = tail) == NULL)
-			return (NULL);
-	}
-	cut = align_down(run_end(run), SUPERPAGE);
-	if (cut != run_end(run) && !superpage_yield(arena, run, cut, force)) {
-		tail = cut > run->base ? pages_split(arena, run, cut) : NULL;
-		pages_put(arena, tail != NULL ? tail : run, RUN_PINNED);
-		if (tail == NULL)
-			return (NULL);
-	}
-	return (run);
-}
-
-/* Give back a resident free run, or about so much from its end. */
-static void
-cache_give_run(
-    struct arena *arena, struct run *run, size_t wanted, enum giving how)
-{
-	struct run *tail;
-	char *cut;
-	bool hinting = OPTION(HINT) == HINT_AT_ONCE && how != GIVE_ALL;
-
-	if (wanted < run->size &&
-	    (cut = align_down(run_end(run) - wanted, SUPERPAGE)) > run->base &&
-	    (tail = pages_split_free(arena, run, cut)) != NULL)
-		run = tail;
-	pages_unlink(arena, run);
-	run = cache_pin_ends(arena, run, hinting || how == GIVE_ALL);
-	if (run == NULL)
-		return;
-	if (how == GIVE_LAZILY && os_offer(run->base, run->size)) {
-		pages_put(arena, run, RUN_OFFERED);
-		return;
-	}
-	superpages_advise(run->base, run->size, false);
-	run->zeroed = (hinting ? os_hint : os_purge)(run->base, run->size);
-	arena->given += run->size;
-	pages_put(arena, run, RUN_CLEAN);
-	if (run->size >= UNMAP_MIN || run->from_break)
-		(void)pages_unmap(arena, run);
-}
-
-static bool
-offer_or_purge(void *addr, size_t size)
-{
-	return (!os_offer(addr, size) && os_purge(addr, size));
-}
-
-/* Give back the free pages of the slab that has been sparse the longest. */
-static void
-cache_give_slab(struct arena *arena, enum giving how)
-{
-	struct run *slab = arena->sparse;
-	size_t page, pages = slab->size / page_size;
-	bool hinting = OPTION(HINT) == HINT_AT_ONCE && how != GIVE_ALL;
-	bool force = hinting || how == GIVE_ALL;
-
-	slab->watched = true;
-	slab_examine(arena, slab);
-	if (slab->kind != RUN_SLAB)
-		return;
-	for (page = 0; page < pages && !slab_page_is_free(slab, page); page++)
-		continue;
-	if (page == pages || !superpage_yield(arena, slab, slab->base, force) ||
-	    !superpage_yield(arena, slab, run_end(slab) - 1, force))
-		slab_set_idle(arena, slab, 0);
-	else if (how == GIVE_LAZILY)
-		slab_purge(arena, slab, offer_or_purge);
-	else
-		slab_purge(arena, slab, hinting ? os_hint : os_purge);
-}
-
 /* Lower the break if more than the limit is free at its top. */
 static NOINLINE void
 cache_lower_break(struct arena *arena, size_t limit)
@@ -263,7 +100,7 @@ cache_shrink(
 
 	for (;;) {
 		if (arena->idle > idle_max) {
-			cache_give_slab(arena, how);
+			give_slab(arena, how);
 			continue;
 		}
 		run = pages_largest(arena, RUN_OFFERED);
@@ -274,7 +111,7 @@ cache_shrink(
 		if (run == NULL ||
 		    (how != GIVE_ALL && cache_free_bytes(arena) <= free_max))
 			break;
-		cache_give_run(arena, run,
+		give_run(arena, run,
 		    how == GIVE_ALL ? SIZE_MAX :
 				      cache_free_bytes(arena) - free_max,
 		    how);
@@ -284,7 +121,7 @@ cache_shrink(
 	cache_note_giving(arena);
 }
 
-/* Take more of the cap, and offer the kernel what does not fit in it. */
+/* Take more of the cap, and let go of what does not fit in it. */
 static NOINLINE void
 cache_apply_cap(struct arena *arena, size_t share)
 {
@@ -305,15 +142,16 @@ cache_apply_cap(struct arena *arena, size_t share)
 	limit = (share + arena->grant) / 4 * 3;
 	while (arena->bytes[RUN_DIRTY] + arena->idle > limit)
 		if (arena->bytes[RUN_DIRTY] > arena->idle)
-			cache_give_run(arena, pages_largest(arena, RUN_DIRTY),
+			give_run(arena, pages_largest(arena, RUN_DIRTY),
 			    arena->bytes[RUN_DIRTY] + arena->idle - limit, how);
 		else
-			cache_give_slab(arena, how);
+			give_slab(arena, how);
 	if (arena->spare_groups > SPARE_GROUPS_MAX)
 		shelves_purge(arena, how == GIVE_LAZILY);
 	cache_note_giving(arena);
 }
 
+/* The rule at the head of this part.  True if memory had to go back. */
 static bool
 cache_apply_rule(struct arena *arena)
 {
@@ -409,6 +247,27 @@ cache_tick(void)
 	}
 }
 
+/* Count every partial slab of a class as sparse, after a fresh look. */
+static void
+cache_review(struct arena *arena, unsigned sclass)
+{
+	struct run *slab, *list = arena->partial[sclass];
+
+	arena->partial[sclass] = NULL;
+	while ((slab = list) != NULL) {
+		list_remove(&list, slab, BY_SIZE);
+		slab_set_idle(arena, slab, 0);
+		slab->place = SLAB_FULL;
+		slab_examine(arena, slab);
+		if (slab->kind != RUN_SLAB || slab->place != SLAB_PARTIAL)
+			continue;
+		/* What was only offered may still be resident. */
+		arena->purged -= slab_purged_bytes(slab);
+		slab->purged = 0;
+		slab_set_idle(arena, slab, slab->size);
+	}
+}
+
 /* Give back every free page, and unmap the free runs of at least a size. */
 static bool
 cache_empty(struct arena *arena, size_t unmap_min)
@@ -417,24 +276,8 @@ cache_empty(struct arena *arena, size_t unmap_min)
 	size_t before = arena->mapped - arena->bytes[RUN_CLEAN] - arena->purged;
 	unsigned sclass, tries;
 
-	/* A slab may have lost blocks since it was last examined. */
-	for (sclass = 1; sclass < CLASS_COUNT; sclass++) {
-		struct run *list = arena->partial[sclass];
-
-		arena->partial[sclass] = NULL;
-		while ((run = list) != NULL) {
-			list_remove(&list, run, BY_SIZE);
-			slab_set_idle(arena, run, 0);
-			run->place = SLAB_FULL;
-			slab_examine(arena, run);
-			if (run->kind != RUN_SLAB || run->place != SLAB_PARTIAL)
-				continue;
-			/* What was only offered may still be resident. */
-			arena->purged -= slab_purged_bytes(run);
-			run->purged = 0;
-			slab_set_idle(arena, run, run->size);
-		}
-	}
+	for (sclass = 1; sclass < CLASS_COUNT; sclass++)
+		cache_review(arena, sclass);
 	arena->keep = 0;
 	cache_shrink(arena, 0, 0, GIVE_ALL);
 	arena->given = 0;

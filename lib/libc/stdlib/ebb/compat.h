@@ -58,8 +58,7 @@ OS_EXTENSION(mallocx)(size_t size, int flags)
 	size = max_size(size, 1);
 	if ((flags & FLAG_ZERO) == 0)
 		return (allocate_aligned("mallocx", size, flags_align(flags)));
-	/* The fast path would clear the bytes asked for, not the usable ones.
-	 */
+	/* The fast path clears the bytes asked for, not the usable ones. */
 	return (call_allocate(CALL("mallocx"), size, flags_align(flags), true));
 }
 
@@ -70,8 +69,7 @@ OS_EXTENSION(rallocx)(void *p, size_t size, int flags)
 	size_t align = flags_align(flags);
 	bool zero = (flags & FLAG_ZERO) != 0;
 
-	/* A block that is aligned by chance may be smaller than nallocx says.
-	 */
+	/* A block aligned by chance may be smaller than nallocx says. */
 	size = max_size(
 	    size, align > MIN_ALIGN ? usable_size_for(call, size, flags) : 1);
 	return (p == NULL ? call_allocate(call, size, align, zero) :
@@ -118,14 +116,7 @@ OS_EXTENSION(dallocx)(void *p, int flags UNUSED)
 void
 OS_EXTENSION(sdallocx)(void *p, size_t size, int flags UNUSED)
 {
-	struct run *run = map_get(p);
-	size_t slot;
-
-	if (LIKELY(is_own_slot(run, p, &slot) && size <= run->slot_size))
-		release("sdallocx", p);
-	else
-		call_free(
-		    CALL("sdallocx"), p, min_size(size, SIZE_UNKNOWN - 1));
+	release_sized("sdallocx", p, size);
 }
 
 size_t
