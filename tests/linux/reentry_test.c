@@ -68,7 +68,9 @@ SCENARIO_TEST(every_call_refused, "aH",
     "Each call that needs the lock says recursive call, and loses nothing")
 {
 	catch_diagnostics();
-	free(get(16));
+	/* Leave the fast path for this size ready. */
+	for (int i = 0; i < 3; i++)
+		get(16);
 	for (size_t i = 0; i < LENGTH(small_blocks); i++)
 		small_blocks[i] = get_filled(2 * KIB, 1);
 	large_block = get_filled(MIB, 2);
