@@ -129,6 +129,24 @@ fork_among_threads_body() {
 	has_calls 79840 'malloc(777)' ebb.trace*
 }
 
+atf_test_case before_libc_and_inside_fork
+before_libc_and_inside_fork_body() {
+	need_linux
+	record "$helpers/awkward_helper"
+	has_calls 1 'malloc(1001)'
+	has_calls 2000 'malloc(555)'
+	has_calls 1000 'malloc(555)' ebb.trace.*
+}
+
+atf_test_case signal_handler
+signal_handler_body() {
+	need_linux
+	atf_check -e ignore env MALLOC_OPTIONS=a \
+	    "$ebb" trace "$helpers/awkward_helper" signals
+	atf_check -o ignore -e match:'calls from signal handlers are missing' \
+	    "$ebb" top
+}
+
 atf_test_case exec
 exec_body() {
 	record "$subject" exec "$leaker"
@@ -288,6 +306,8 @@ atf_init_test_cases() {
 	atf_add_test_case fork
 	atf_add_test_case fork_without_handlers
 	atf_add_test_case fork_among_threads
+	atf_add_test_case before_libc_and_inside_fork
+	atf_add_test_case signal_handler
 	atf_add_test_case exec
 	atf_add_test_case sudden_death
 	atf_add_test_case closed_descriptors

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,6 +109,12 @@ remove_children(const char *path)
 	free(parent);
 }
 
+static bool
+libc_can_trace(void)
+{
+	return (false);
+}
+
 static _Noreturn void
 record(char *path, int argc, char **argv)
 {
@@ -118,6 +125,22 @@ record(char *path, int argc, char **argv)
 }
 
 #else
+
+/* Is it ebbmalloc?  Then static programs can be traced, and no shim is needed.
+ */
+static bool
+libc_can_trace(void)
+{
+	int (*control)(const char *, void *, size_t *, void *, size_t);
+	const char *version;
+	size_t size = sizeof(version);
+
+	if ((control = dlsym(RTLD_DEFAULT, "mallctl")) == NULL)
+		control = dlsym(RTLD_DEFAULT, "__je_mallctl");
+	return (control != NULL &&
+	    control("version", &version, &size, NULL, 0) == 0 &&
+	    strstr(version, "ebbmalloc") != NULL);
+}
 
 static _Noreturn void
 record(char *path, int argc, char **argv)
@@ -134,11 +157,26 @@ record(char *path, int argc, char **argv)
 
 #endif /* __linux__ */
 
+static void
+preload_shim(const char *command)
+{
+	const char *obstacle;
+	char *shim;
+
+	shim = find_shim();
+	if ((obstacle = preload_obstacle(command, shim)) != NULL)
+		warning(
+		    "%s %s, so it cannot be preloaded and may record nothing",
+		    command, obstacle);
+	preload(shim);
+	free(shim);
+}
+
 static int
 trace_main(int argc, char **argv)
 {
-	const char *name = TRACE_DEFAULT_NAME, *obstacle;
-	char *path, *program, *shim;
+	const char *name = TRACE_DEFAULT_NAME;
+	char *path, *program;
 
 	while (next_option(argc, argv, "f:") != -1)
 		name = optarg;
@@ -152,13 +190,8 @@ trace_main(int argc, char **argv)
 		exec_command(argv);
 	free(program);
 
-	shim = find_shim();
-	if ((obstacle = preload_obstacle(argv[0], shim)) != NULL)
-		warning(
-		    "%s %s, so it cannot be preloaded and may record nothing",
-		    argv[0], obstacle);
-	preload(shim);
-	free(shim);
+	if (!libc_can_trace())
+		preload_shim(argv[0]);
 	path = absolute_path(name);
 	make_way(path);
 	turn_tracing_on();
