@@ -207,35 +207,41 @@ release_sized(const char *name, void *p, size_t size)
 }
 
 static NOINLINE void *
-reallocate_to_nothing(struct call call, void *p)
+reallocate_block(void *p, size_t size, struct call call)
 {
-	if (!OS_REALLOC_FREES && !(LOAD(started, ACQUIRE) && OPTION(SYSV)))
-		return (call_reallocate(call, p, 1, 0, false));
-	call_free(call, p, SIZE_UNKNOWN);
-	return (NULL);
-}
-
-static ALWAYS_INLINE void *
-reallocate(const char *name, void *p, size_t size)
-{
-	struct run *run;
+	struct run *run = map_get(p);
+	struct bin *bin;
 	void *result;
 	size_t slot;
 
-	if (p == NULL)
-		return (allocate(name, size, false));
-	if (UNLIKELY(size == 0))
-		return (reallocate_to_nothing(CALL(name), p));
-	run = map_get(p);
+	if (UNLIKELY(size == 0)) {
+		if (OS_REALLOC_FREES ||
+		    (LOAD(started, ACQUIRE) && OPTION(SYSV))) {
+			call_free(call, p, SIZE_UNKNOWN);
+			return (NULL);
+		}
+		size = 1;
+	}
 	if (UNLIKELY(size > SMALL_MAX || !is_own_slot(run, p, &slot)))
-		return (call_reallocate(CALL(name), p, size, 0, false));
+		return (call_reallocate(call, p, size, 0, false));
 	if (block_suits(run->slot_size, size))
 		return (p);
-	if ((result = allocate(name, size, false)) == NULL)
+	if (LIKELY((bin = bin_for(size))->mask != 0))
+		result = allocate_from(bin, size, false);
+	else if ((result = allocate_refill(size, false, call, bin)) == NULL)
 		return (NULL);
 	memcpy(result, p, min_size(size, run->slot_size));
 	slot_free(run, slot);
 	return (result);
+}
+
+/* Interpreters such as Lua get every block through realloc(NULL, size). */
+static ALWAYS_INLINE void *
+reallocate(const char *name, void *p, size_t size)
+{
+	if (p == NULL)
+		return (allocate(name, size, false));
+	return (reallocate_block(p, size, CALL(name)));
 }
 
 /* An overflow gives a size that cannot be had. */
