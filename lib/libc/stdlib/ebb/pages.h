@@ -232,8 +232,10 @@ pages_grow(struct arena *arena, size_t size)
 		run_destroy(arena, run);
 		return (NULL);
 	}
-	/* The kernel may be set to use them everywhere. */
-	if (OS_SUPERPAGES)
+	/* The kernel may be set to use them everywhere, but not in so little.
+	 */
+	if (OS_SUPERPAGES &&
+	    (arena != &first_arena || arena->mapped + step > GROW_MIN))
 		(void)os_superpages(run->base, step, false);
 	run->size = step;
 	run->zeroed = true;

@@ -119,6 +119,7 @@ static unsigned arena_count; /* beyond the first (atomic) */
 static inline void
 arena_lock(struct arena *arena)
 {
+	/* NOLINTNEXTLINE(bugprone-branch-clone): they differ when counting. */
 	if (arena == &first_arena)
 		EBB_COUNT(shared_lock); /* every thread starts out there */
 	else

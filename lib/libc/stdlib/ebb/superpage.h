@@ -95,7 +95,9 @@ superpages_consider(
 	else
 		wanted = arena->credit > 0 &&
 		    arena_in_use(arena) >= SUPERPAGE_MIN_HEAP;
-	if (!wanted && !superpage_asked(run->base + size - 1))
+	if (!wanted &&
+	    (arena->density == DENSITY_UNSEEN ||
+		!superpage_asked(run->base + size - 1)))
 		arena->unproven += size;
 	else if (size >= SUPERPAGE_BLOCK && arena->credit == 0) {
 		/* One small page keeps the first superpage as evidence. */
