@@ -146,6 +146,9 @@ allocate_aligned(const char *name, size_t size, size_t align)
 {
 	if (align <= MIN_ALIGN)
 		return (allocate(name, size, false));
+	/* Slabs start on a page; see class_for(). */
+	if (align <= MAP_PAGE && size - 1 < SMALL_MAX && fast_heap == my_heap)
+		return (allocate(name, round_up(size, align), false));
 	return (call_allocate(CALL(name), size, align, false));
 }
 

@@ -154,8 +154,11 @@ large_clear(struct heap *heap, char *p, size_t size)
 			streak % CALLOC_SAMPLES == 0) &&
 		    !is_all(align_down(p + size / 2, page_size), page_size, 0))
 			heap->calloc_streak = 0;
-		else if (heap->calloc_streak++, os_purge(p, size))
-			return;
+		else {
+			heap->calloc_streak++;
+			if (os_purge(p, size))
+				return;
+		}
 	}
 	memset(p, 0, size);
 }

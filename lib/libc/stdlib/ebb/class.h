@@ -34,16 +34,10 @@ class_size(unsigned sclass)
 static inline unsigned
 class_for(size_t size, size_t align)
 {
-	unsigned sclass;
-
 	if (size > SMALL_MAX || align > min_size(page_size, SMALL_MAX))
 		return (0);
-	/* Slabs start on a page, so slots are as aligned as their size. */
-	for (sclass = class_of(size);
-	     align > MIN_ALIGN && (class_size(sclass) & (align - 1)) != 0;
-	     sclass++)
-		continue;
-	return (sclass);
+	/* A multiple of the alignment gets a class that is one too. */
+	return (class_of(round_up(max_size(size, 1), max_size(align, 1))));
 }
 
 /*
