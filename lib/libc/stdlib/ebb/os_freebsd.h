@@ -2,9 +2,12 @@
 
 #include <sys/param.h>
 #include <sys/auxv.h>
-#include <sys/ktrace.h>
 #include <sys/sysctl.h>
+#include <sys/uio.h>
 #include <sys/umtx.h>
+
+/* In FreeBSD 14 this relies on those above. */
+#include <sys/ktrace.h>
 
 #if defined(__aarch64__) || defined(__riscv)
 #define OS_HAS_BREAK false
@@ -77,44 +80,43 @@ RETIRED_CALL(sallocm);
 #define ELF_BSDF_VMNOOVERCOMMIT 0x0002
 #endif
 
-/*
- * Mapping over pages reserves swap for them a second time.  Where vm.overcommit
- * or an rctl rule may refuse that, the kernel would leave a hole in the heap.
- * A sandbox that forbids the question counts as a yes.
- */
+/* Whether vm.overcommit or an rctl rule may refuse swap.  If in doubt, yes. */
 static bool
 swap_is_rationed(void)
 {
-	/* Relaxed: any thread's answer will do. */
-	static enum {
-		UNASKED,
-		YES,
-		NO
-	} answer;
 	bool accounted = true;
 	size_t size = sizeof(accounted);
 	int flags = 0;
 
-	if (LOAD(answer, RELAXED) == UNASKED) {
-		if (OS_CALL(SYSCALL_OTHER,
-			sysctlbyname("kern.racct.enable", &accounted, &size,
-			    NULL, 0) != 0 &&
-			    errno == ENOENT))
-			accounted = false;
-		(void)elf_aux_info(AT_BSDFLAGS, &flags, sizeof(flags));
-		STORE(answer,
-		    accounted || (flags & ELF_BSDF_VMNOOVERCOMMIT) ? YES : NO,
-		    RELAXED);
-	}
-	return (LOAD(answer, RELAXED) == YES);
+	if (sysctlbyname("kern.racct.enable", &accounted, &size, NULL, 0) != 0)
+		accounted = errno != ENOENT;
+	(void)elf_aux_info(AT_BSDFLAGS, &flags, sizeof(flags));
+	return (accounted || (flags & ELF_BSDF_VMNOOVERCOMMIT) != 0);
 }
 
 #include "os_bsd.h"
 
+enum {
+	SWAP_UNKNOWN,
+	SWAP_PLENTY,
+	SWAP_RATIONED
+};
+
+/*
+ * The kernel reserves swap for the pages a second time, and if it is refused
+ * it leaves a hole in the heap.
+ */
 static bool
 map_over(void *addr, size_t size)
 {
-	return (!swap_is_rationed() &&
+	static int swap; /* relaxed: any thread's answer will do */
+
+	if (LOAD(swap, RELAXED) == SWAP_UNKNOWN) {
+		bool rationed = OS_CALL(SYSCALL_OTHER, swap_is_rationed());
+
+		STORE(swap, rationed ? SWAP_RATIONED : SWAP_PLENTY, RELAXED);
+	}
+	return (LOAD(swap, RELAXED) == SWAP_PLENTY &&
 	    map_anonymous(addr, size, MAP_FIXED) != NULL);
 }
 
