@@ -375,7 +375,8 @@ check_delayed(void)
 
 	for (i = 0; i < delay_count; i++) {
 		block = &delayed[(delay_first + i) % DELAY_BLOCKS];
-		REQUIRE(map_get(block->base) == block->run &&
+		REQUIRE(block->run != NULL &&
+			map_get(block->base) == block->run &&
 			block->run->state[block->slot] == SLOT_DELAYED,
 		    block);
 		bytes += block->size;

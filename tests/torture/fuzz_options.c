@@ -4,6 +4,8 @@
  * the silent reading at start-up agrees with the one that warns.
  */
 
+#include "subject.h" /* for the prototypes */
+
 #define EBB_SHIM
 #define OS_PUBLIC(name) ebb_##name
 #define OS_EXTENSION(name) ebb_##name

@@ -18,6 +18,7 @@
 
 enum order {
 	TAKE_STEPS,
+	GROW,
 	FREE_ALL,
 	TRIM,
 	LEAVE,
@@ -122,6 +123,8 @@ work(void *arg)
 		pause_state = model.parallel ? worker->own.state : 0;
 		if (worker->order == TAKE_STEPS)
 			take_steps(worker);
+		else if (worker->order == GROW)
+			step_grow();
 		else if (worker->order == FREE_ALL)
 			step_free_all();
 		else
@@ -264,7 +267,7 @@ boot(struct dice *dice)
 	setup.page_size = page_sizes[roll(dice, LENGTH(page_sizes))] * KIB;
 	if (plan.page_size != 0)
 		setup.page_size = plan.page_size;
-	setup.scatter = roll(dice, 4) == 3;
+	setup.scatter = roll(dice, 4) == 3 || plan.grow;
 	setup.ignore_advice = roll(dice, 8) == 7;
 	setup.few_faults = roll(dice, 4) == 3;
 	kernel_boot(&setup);
@@ -323,6 +326,8 @@ model_run(const struct plan *wanted)
 	boot(&dice);
 	threads = plan.parallel ? 2 + roll(&dice, MODEL_THREADS - 1) :
 				  1 + roll(&dice, MODEL_THREADS);
+	if (plan.grow)
+		command(&workers[0], GROW);
 	for (round_now = 0; round_now < plan.rounds && !is_spent(&dice);
 	     round_now++)
 		play_round(&dice, threads);

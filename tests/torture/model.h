@@ -18,6 +18,7 @@ struct plan {
 	struct dice dice;
 	unsigned rounds;	      /* with a check of the heap after each */
 	unsigned steps;		      /* at most, for a thread in a round */
+	bool grow;		      /* start with step_grow() */
 	bool parallel;		      /* else threads take turns, repeatably */
 	const char *options;	      /* NULL to draw them */
 	size_t page_size;	      /* 0 to draw it */
@@ -51,6 +52,7 @@ extern struct model model;
 
 size_t roll(struct dice *, size_t limit);
 void step_take(struct dice *, unsigned thread);
+void step_grow(void);
 void step_free_all(void);
 void step_verify(const struct model_block *);
 void step_hear(const char *, const char *, const char *, const char *);

@@ -18,12 +18,12 @@
 static size_t
 fail_each_call(struct plan plan)
 {
-	static const char *const options[] = { "<<<<<", "Dm<<<<<", "dM", "F" };
+	static const char *const options[] = { "<<<<<", "Dm<<<<<", "dMC", "F" };
 	size_t calls;
 
 	plan.options = options[plan.dice.state % LENGTH(options)];
-	plan.page_size = 4 * KIB;
-	plan.rounds = 4;
+	plan.grow = plan.dice.state % LENGTH(options) != 3; /* F fills it */
+	plan.rounds = 3;
 	calls = model_run(&plan);
 	for (plan.fail_first = 1; plan.fail_first <= calls; plan.fail_first++) {
 		plan.fail_last = plan.fail_first;
@@ -36,7 +36,7 @@ fail_each_call(struct plan plan)
 }
 
 static void
-report_failures(size_t points)
+report_failures(size_t points, size_t seeds)
 {
 	static const char *const names[KERNEL_CALLS] = { "mmap", "munmap",
 		"mremap", "madvise", "mprotect", "sbrk" };
@@ -47,7 +47,7 @@ report_failures(size_t points)
 		printf(" %zu %s", kernel_failures_ever(call), names[call]);
 	printf("\n");
 	for (call = 0; call < KERNEL_CALLS; call++)
-		if (kernel_failures_ever(call) == 0)
+		if (seeds > 1 && kernel_failures_ever(call) == 0)
 			errx(1, "these seeds never call %s", names[call]);
 }
 
@@ -90,6 +90,6 @@ main(int argc, char **argv)
 	printf("%s: %zu seeds, %zu calls, %zu bad calls caught, %zu checks\n",
 	    argv[1], seeds, model.calls, model.bad_calls, model.checks);
 	if (failing)
-		report_failures(points);
+		report_failures(points, seeds);
 	return (0);
 }

@@ -151,12 +151,12 @@ main(int argc, char **argv)
 {
 	struct level peak, thirds[3] = { { 0, 0, 0 } }, *third;
 	struct timespec due;
-	size_t cycle, shift;
+	size_t cycle, shift, shifts = CYCLES * LENGTH(phases) * SHIFTS;
 	double pause;
 
 	if (argc != 4 || (work = strtoul(argv[3], NULL, 10) * 1000) == 0)
 		errx(2, "usage: soak SECONDS IDLE-SECONDS WORK");
-	pause = strtod(argv[1], NULL) / (CYCLES * LENGTH(phases) * SHIFTS);
+	pause = strtod(argv[1], NULL) / (double)shifts;
 	setlinebuf(stdout);
 	slots = map_table(SLOTS * sizeof(*slots));
 	clock_gettime(CLOCK_MONOTONIC, &due);

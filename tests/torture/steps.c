@@ -482,6 +482,20 @@ step_take(struct dice *dice, unsigned thread)
 	unclaim(block);
 }
 
+/* Whatever the seed: a block that is remapped, cut down and unmapped. */
+void
+step_grow(void)
+{
+	struct model_block *block = &model.blocks[0];
+	size_t size = 3 * MIB;
+
+	allocate(block, BY_MALLOC, size, 1);
+	for (; block->p != NULL && size < 24 * MIB; size *= 2)
+		resize(block, 2, 2 * size);
+	if (block->p != NULL)
+		resize(block, 2, MIB);
+}
+
 void
 step_free_all(void)
 {
