@@ -24,7 +24,7 @@ struct leaf {
 };
 
 static struct lock map_lock;
-static uintptr_t window_start; /* in pages; set before there is any block */
+static uintptr_t window_start; /* in pages; set before any block (relaxed) */
 static bool window_is_laid;    /* released after window_start */
 static uintptr_t lowest_address, highest_address; /* for messages (relaxed) */
 static struct leaf *spare_leaves;
@@ -34,7 +34,7 @@ static SET_APART struct leaf window;
 static ALWAYS_INLINE uintptr_t
 window_index(const void *p)
 {
-	return ((uintptr_t)p / MAP_PAGE - window_start);
+	return ((uintptr_t)p / MAP_PAGE - LOAD(window_start, RELAXED));
 }
 
 /* Acquire: a leaf is filled in before it is linked. */
@@ -171,9 +171,9 @@ map_add_leaf(const char *p)
 	if (!window_is_laid) {
 		if (OS_MAPS_DOWNWARD && OPTION(MMAP))
 			lead = LEAF_SPAN - lead;
-		window_start = (less_by((uintptr_t)p, lead) &
-				   ~(SUPERPAGE - 1)) /
-		    MAP_PAGE;
+		STORE(window_start,
+		    (less_by((uintptr_t)p, lead) & ~(SUPERPAGE - 1)) / MAP_PAGE,
+		    RELAXED);
 		STORE(window_is_laid, true, RELEASE);
 	}
 	if (map_locate(p, &index) != NULL)
