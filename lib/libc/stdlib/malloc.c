@@ -121,9 +121,11 @@ static NOINLINE void *
 allocate_large(size_t size, bool zero, struct call call)
 {
 	struct heap *heap = fast_heap;
+	void *p;
 
-	if (!zero && heap_spare_fits(heap, size) && !heap_tick_is_due(heap))
-		return (heap_take_spare(heap));
+	if (!zero && heap->spare != NULL && locks_held == 0 &&
+	    !heap_tick_is_due(heap) && (p = large_reuse(heap, size, 0)) != NULL)
+		return (p);
 	return (call_allocate(call, size, 0, zero));
 }
 

@@ -115,18 +115,18 @@ block_size_for(size_t size, size_t align)
 	return (large_size(max_size(size, 1)));
 }
 
-static ALWAYS_INLINE bool
-heap_spare_fits(const struct heap *heap, size_t size)
-{
-	return (heap->spare != NULL && heap->spare->size == large_size(size));
-}
-
+/* The thread's spare block, if it suits the request.  If not, it is freed. */
 static ALWAYS_INLINE char *
-heap_take_spare(struct heap *heap)
+large_reuse(struct heap *heap, size_t size, size_t align)
 {
-	struct run *run = heap->spare;
+	struct run *run = heap_exchange_spare(heap, NULL);
 
-	heap->spare = NULL;
+	if (run == NULL)
+		return (NULL);
+	if (run->size != large_size(size) || align > page_size) {
+		(void)large_release(run);
+		return (NULL);
+	}
 	STORE(run->state[0], SLOT_LIVE, RELAXED); /* as in bin_take() */
 	return (run->base);
 }
@@ -168,6 +168,7 @@ block_take_from(struct heap *heap, struct arena *arena, size_t size,
     size_t align, bool zero)
 {
 	struct bin *bin;
+	struct run *run;
 	void *p;
 	size_t dirty;
 	unsigned sclass = class_for(size, align);
@@ -181,17 +182,17 @@ block_take_from(struct heap *heap, struct arena *arena, size_t size,
 		return (zero && !zeroed ? memset(p, 0, bin->slot_size) : p);
 	}
 	dirty = size = block_size_for(size, align);
-	if (!heap_spare_fits(heap, size) || align > page_size) {
-		(void)heap_swap_spare(heap, NULL);
+	if ((p = large_reuse(heap, size, align)) == NULL) {
 		arena_lock(arena);
-		heap->spare = pages_take(
-		    arena, RUN_LARGE, size, align, zero, &dirty);
+		run = pages_take(arena, RUN_LARGE, size, align, zero, &dirty);
+		if (run != NULL)
+			STORE(run->state[0], SLOT_LIVE, RELAXED);
 		(void)cache_settle(arena);
 		lock_release(&arena->lock);
-		if (heap->spare == NULL)
+		if (run == NULL)
 			return (NULL);
+		p = run->base;
 	}
-	p = heap_take_spare(heap);
 	if (zero && dirty != 0)
 		large_clear(heap, p, dirty);
 	return (p);

@@ -122,13 +122,27 @@ large_release(struct run *run)
 	return (shrank);
 }
 
+/* It counts as a lock, or a signal handler could get the same run. */
+static ALWAYS_INLINE struct run *
+heap_exchange_spare(struct heap *heap, struct run *run)
+{
+	struct run *old;
+
+	locks_held++;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	old = heap->spare;
+	heap->spare = run;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	locks_held--;
+	return (old);
+}
+
+/* Keep another spare, or none.  True if memory had to go back. */
 static inline bool
 heap_swap_spare(struct heap *heap, struct run *run)
 {
-	struct run *old = heap->spare;
-
-	heap->spare = run;
-	return (old != NULL && large_release(old));
+	return ((run = heap_exchange_spare(heap, run)) != NULL &&
+	    large_release(run));
 }
 
 /* A shrinking heap needs no current slabs, which could not go back. */
