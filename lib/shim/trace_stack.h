@@ -156,7 +156,7 @@ stacks_read(struct stacks *s, uintptr_t address, uintptr_t *word)
 	if (address % sizeof(*word) != 0 || page == 0)
 		return (false);
 	if (s->readable[page % STACK_PAGES] != page) {
-		if (syscall(SYS_rt_sigprocmask, -1, page * SMALLEST_PAGE, NULL,
+		if (syscall(SYS_rt_sigprocmask, -1, address - address % 8, NULL,
 			_NSIG / CHAR_BIT) != 0 &&
 		    errno != EINVAL)
 			return (false);

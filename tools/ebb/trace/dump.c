@@ -2,6 +2,8 @@
 
 /* ebb dump: the calls as kdump(1) words them, or the history of one block. */
 
+#define _FILE_OFFSET_BITS 64 /* Recordings grow past 2 GiB. */
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>

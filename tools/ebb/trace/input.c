@@ -2,6 +2,8 @@
 
 /* From the command line to the files, and from each file to its decoder. */
 
+#define _FILE_OFFSET_BITS 64 /* Recordings grow past 2 GiB. */
+
 #include <sys/stat.h>
 
 #include <errno.h>
@@ -186,7 +188,13 @@ read_recording(struct recording *r)
 			read_stream(r, stdin, "standard input");
 			continue;
 		}
-		if ((stream = fopen(r->files[i], "r")) == NULL)
+		if ((stream = fopen(r->files[i], "r")) == NULL &&
+		    errno == ENOENT)
+			fatal(
+			    "cannot open %s: no such file (a program that never "
+			    "allocates leaves none)",
+			    r->files[i]);
+		if (stream == NULL)
 			fatal_errno("cannot open %s", r->files[i]);
 		read_stream(r, stream, r->files[i]);
 		fclose(stream);

@@ -2,6 +2,8 @@
 
 /* ebb trace: become the command, with the U option on. */
 
+#define _FILE_OFFSET_BITS 64 /* Recordings grow past 2 GiB. */
+
 #include <sys/stat.h>
 
 #include <dirent.h>
