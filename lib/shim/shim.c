@@ -13,6 +13,8 @@
 #ifdef __linux__
 #define _FILE_OFFSET_BITS 64 /* for traces */
 #define EBB_OWN_TRACE
+#define EBB_BEFORE_STATS stderr_keep
+static void stderr_keep(void);
 #endif
 
 /* The tests also build this on the one-file form. */
@@ -23,6 +25,7 @@
 
 #include "check.h"
 #ifdef __linux__
+#include "stderr.h"
 #include "trace_file.h"
 #endif
 

@@ -120,7 +120,7 @@ static ALWAYS_INLINE bool
 bin_is_hot(const struct bin *bin)
 {
 	return (bin->refills >= HOT_REFILLS && bin->grade <= GRADE_MAX &&
-	    bin_slab(bin)->slots < WORD_BITS / 2);
+	    bin_slab(bin)->slots < SLAB_SLOTS_WANTED);
 }
 
 /* Refill an empty mask with no lock, if the current slab is still worth it. */

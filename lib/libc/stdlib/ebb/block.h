@@ -43,7 +43,7 @@ block_at(struct run *run, const void *p, struct block *block)
 		return (false);
 	block->run = run;
 	block->base = (char *)(uintptr_t)p;
-	if (run->kind == RUN_SLAB) {
+	if (LIKELY(run->kind == RUN_SLAB)) {
 		block->size = run->slot_size;
 		return (slab_slot(run, p, &block->slot) &&
 		    block->slot < run->slots);

@@ -180,18 +180,24 @@ call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 	return (result);
 }
 
-static size_t
-call_usable_size(struct call call, const void *p)
+static COLD size_t
+call_has_no_size(struct call call, const void *p)
 {
-	struct block block;
-
-	if (block_find(p, &block))
-		return (block_usable(&block));
 	if (p != NULL && call_enter(call)) {
 		block_complain(p);
 		call_leave();
 	}
 	return (0);
+}
+
+/* Redis, Ruby and SQLite ask this of every block. */
+static ALWAYS_INLINE size_t
+call_usable_size(struct call call, const void *p)
+{
+	struct block block;
+
+	return (LIKELY(block_find(p, &block)) ? block_usable(&block) :
+						call_has_no_size(call, p));
 }
 
 /* Give back all that can be.  True if there was anything. */

@@ -5,6 +5,7 @@
 	(64 * KIB)	     /* slabs start at a page and double up to this \
 			      */
 #define SLAB_MAX (128 * KIB) /* as far as a 32-bit reciprocal is exact */
+#define SLAB_SLOTS_WANTED 32 /* with fewer, changing slabs is the main cost */
 #define GRADE_MAX 4
 
 static inline unsigned
@@ -50,7 +51,8 @@ class_slab_size(unsigned sclass, unsigned grade)
 	size_t slot = class_size(sclass), limit, size;
 
 	limit = min_size(slot * slots_max(), max_size(SLAB_MAX, page_size));
-	size = max_size(min_size(page_size << grade, SLAB_USUAL), 2 * slot);
+	size = max_size(min_size(page_size << grade, SLAB_USUAL),
+	    slot * (grade == GRADE_MAX ? SLAB_SLOTS_WANTED : 2));
 	size = min_size(round_up(size, page_size), limit);
 	while (size < limit &&
 	    (uint32_t)size % (uint32_t)slot > size >> (3 + grade))

@@ -24,7 +24,8 @@ static inline size_t
 block_usable(const struct block *block)
 {
 	return (block->size -
-	    (options.sized ? run_unasked(block->run)[block->slot] : 0));
+	    (UNLIKELY(options.sized) ? run_unasked(block->run)[block->slot] :
+				       0));
 }
 
 /* Prepare a new or resized block.  Its first bytes, so many, are in use. */

@@ -28,13 +28,18 @@ process_start(void)
 		STORE(started, true, RELEASE);
 	}
 	lock_release(&start_lock);
-	if (first && options.bad)
+	if (!first)
+		return;
+	saved_errno = errno;
+	if (options.bad)
 		options_warn();
-	if (first && OPTION(TRACE)) {
-		saved_errno = errno;
+#ifdef EBB_BEFORE_STATS
+	if (OPTION(STATS))
+		EBB_BEFORE_STATS();
+#endif
+	if (OPTION(TRACE))
 		trace_start();
-		errno = saved_errno;
-	}
+	errno = saved_errno;
 }
 
 /* The order of the locks. */

@@ -119,11 +119,12 @@ static unsigned arena_count; /* beyond the first (atomic) */
 static inline void
 arena_lock(struct arena *arena)
 {
-	/* NOLINTNEXTLINE(bugprone-branch-clone): they differ when counting. */
-	if (arena == &first_arena)
-		EBB_COUNT(shared_lock); /* every thread starts out there */
-	else
-		EBB_COUNT(shard_lock);
+	/* Every thread starts out in the first. */
+	if (arena == &first_arena) {
+		lock_acquire_shared(&arena->lock);
+		return;
+	}
+	EBB_COUNT(shard_lock);
 	lock_acquire(&arena->lock);
 }
 
