@@ -207,8 +207,10 @@ check_run(struct run *run, void *arena)
 		check_slab(run);
 	else if (run->kind == RUN_LARGE) {
 		state = LOAD(run->state[0], RELAXED);
-		/* A free one is a thread's spare. */
-		REQUIRE(state != SLOT_NEVER && state != SLOT_ZEROED, run);
+		/* It is set after the unlock.  A free one is a spare. */
+		if (checked.still)
+			REQUIRE(state != SLOT_NEVER && state != SLOT_ZEROED,
+			    run);
 		checked.delayed += state == SLOT_DELAYED;
 	}
 	checked.arena.bytes[run->kind] += run->size;
