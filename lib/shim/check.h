@@ -115,8 +115,8 @@ check_bin(const struct heap *heap, unsigned sclass)
 		return;
 	REQUIRE(slab->owner == heap && slab->sclass == sclass, bin);
 	REQUIRE(bin->slot_size == slab->slot_size, bin);
-	REQUIRE(bin->first % WORD_BITS == 0 && bin->first < slab->slots, bin);
-	REQUIRE(bin->base == slab->base + bin->first * bin->slot_size, bin);
+	REQUIRE(bin_first(bin) < slab->slots, bin);
+	REQUIRE(bin->base == slab->base + bin_first(bin) * bin->slot_size, bin);
 	REQUIRE((bin->mask & ~scan_free(bin->state)) == 0, bin);
 }
 
@@ -209,8 +209,8 @@ check_run(struct run *run, void *arena)
 		state = LOAD(run->state[0], RELAXED);
 		/* It is set after the unlock.  A free one is a spare. */
 		if (checked.still)
-			REQUIRE(state != SLOT_NEVER && state != SLOT_ZEROED,
-			    run);
+			REQUIRE(
+			    state != SLOT_NEVER && state != SLOT_ZEROED, run);
 		checked.delayed += state == SLOT_DELAYED;
 	}
 	checked.arena.bytes[run->kind] += run->size;

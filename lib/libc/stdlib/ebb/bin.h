@@ -1,7 +1,8 @@
 /* A bin: where one thread gets the slots of one size class. */
 
-#define HOT_REFILLS 32 /* a small slab scanned this often is too small */
-#define HOT_REUSES 31  /* a class that changes slabs so often is too tight */
+/* More memory must have cost less than the time that it would have saved. */
+#define HOT_REFILLS 1023 /* a small slab scanned this often is too small */
+#define HOT_REUSES 255	 /* a class that changes slabs so often is too tight */
 #define EXTRA_SLABS 2
 
 /* A word's worth of the current slab's slots. */
@@ -10,18 +11,24 @@ struct bin {
 	uint8_t *state;
 	char *base;
 	uint32_t slot_size;
-	unsigned first : 15;  /* their place in the slab */
-	unsigned refills : 6; /* from this slab */
-	unsigned reuses : 5;  /* of partial slabs since it last made one */
-	unsigned grade : 3;   /* of the next slab; see class_slab_size() */
-	unsigned extras : 3;  /* slabs made only for speed */
+	unsigned word : 9;     /* their place in the slab */
+	unsigned refills : 10; /* from this slab */
+	unsigned reuses : 8;   /* of partial slabs since it last made one */
+	unsigned grade : 3;    /* of the next slab; see class_slab_size() */
+	unsigned extras : 2;   /* slabs made only for speed */
 };
+
+static inline unsigned
+bin_first(const struct bin *bin)
+{
+	return (bin->word * WORD_BITS);
+}
 
 static inline struct run *
 bin_slab(const struct bin *bin)
 {
-	return (
-	    (void *)(bin->state - bin->first - offsetof(struct run, state)));
+	return ((
+	    void *)(bin->state - bin_first(bin) - offsetof(struct run, state)));
 }
 
 /* Take the lowest slot of a mask that is not empty. */
@@ -50,7 +57,7 @@ bin_scan(struct bin *bin, struct run *slab, unsigned first, unsigned eighths)
 	    eighths * min_size(slab->slots - first, WORD_BITS))
 		return (false);
 	bin->mask = mask;
-	bin->first = first;
+	bin->word = first / WORD_BITS;
 	bin->state = slab->state + first;
 	bin->base = slab->base + (size_t)first * bin->slot_size;
 	return (true);
@@ -87,7 +94,7 @@ bin_open(struct bin *bin, struct run *slab)
 	slab_make_current(slab->arena, slab);
 	bin->slot_size = slab->slot_size;
 	bin->state = slab->state;
-	bin->first = bin->refills = 0;
+	bin->word = bin->refills = 0;
 	for (first = 0; first < slab->slots && !bin_scan(bin, slab, first, 0);)
 		first += WORD_BITS;
 }
@@ -128,7 +135,7 @@ static ALWAYS_INLINE bool
 bin_refill(struct bin *bin)
 {
 	struct run *slab;
-	unsigned first = bin->first;
+	unsigned first = bin_first(bin);
 
 	if (bin->state == NULL)
 		return (false);

@@ -6,7 +6,7 @@
 			      */
 #define SLAB_MAX (128 * KIB) /* as far as a 32-bit reciprocal is exact */
 #define SLAB_SLOTS_WANTED 32 /* with fewer, changing slabs is the main cost */
-#define GRADE_MAX 4
+#define GRADE_MAX 5
 
 static inline unsigned
 class_of(size_t size)
@@ -51,11 +51,11 @@ class_slab_size(unsigned sclass, unsigned grade)
 	size_t slot = class_size(sclass), limit, size;
 
 	limit = min_size(slot * slots_max(), max_size(SLAB_MAX, page_size));
-	size = max_size(min_size(page_size << grade, SLAB_USUAL),
-	    slot * (grade == GRADE_MAX ? SLAB_SLOTS_WANTED : 2));
+	size = max_size(SLAB_USUAL, slot * SLAB_SLOTS_WANTED);
+	size = max_size(min_size(page_size << grade, size), 2 * slot);
 	size = min_size(round_up(size, page_size), limit);
 	while (size < limit &&
-	    (uint32_t)size % (uint32_t)slot > size >> (3 + grade))
+	    (uint32_t)size % (uint32_t)slot > size >> (2 + grade))
 		size += page_size;
 	return (size);
 }
