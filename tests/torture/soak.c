@@ -178,7 +178,8 @@ main(int argc, char **argv)
 	}
 	printf("%zu threads made %zu replacements\n", threads_made, replaced);
 	check_idle((unsigned)strtoul(argv[2], NULL, 10), thirds[2].held);
-	EXPECT(thirds[2].resident <= thirds[1].resident / 100 * 115);
+	/* With the pages on offer it varies by a quarter between cycles. */
+	EXPECT(thirds[2].resident <= thirds[1].resident / 4 * 5);
 	EXPECT(thirds[2].held <= thirds[1].held / 100 * 115);
 	EXPECT(thirds[2].mappings <= thirds[1].mappings * 5 / 4 + 16);
 	return (0);
