@@ -78,11 +78,12 @@ static void
 superpages_consider(
     struct arena *arena, const struct run *run, size_t size, bool for_calloc)
 {
-	char *start = align_up(run->base, SUPERPAGE);
+	char *start;
 	bool wanted;
 
 	if (!OS_SUPERPAGES || !OPTION(SUPERPAGES))
 		return;
+	start = align_up(run->base, SUPERPAGE);
 	if (arena->credit == 0 &&
 	    (arena->unproven >= SUPERPAGE_EVIDENCE ||
 		arena->density == DENSITY_UNSEEN) &&
