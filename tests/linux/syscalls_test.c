@@ -146,8 +146,9 @@ work_alone(void *barrier)
 		ON_CALL(SYS_exit, ALLOW), VERDICT(KILL) };
 	char *blocks[64] = { NULL };
 
-	for (size_t i = 0; i < 2000000; i++) {
-		if (i == 200000) {
+	for (size_t i = 0; i < 4000000; i++) {
+		/* A busy class takes a while to earn its largest slab. */
+		if (i == 2000000) {
 			pthread_barrier_wait(barrier);
 			install_filter(no_calls, LENGTH(no_calls));
 		}
