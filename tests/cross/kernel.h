@@ -114,8 +114,9 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #define mremap kernel_mremap
 #define sbrk kernel_sbrk
 
+#include "../../lib/libc/stdlib/ebb/os_posix.h"
+
 #ifdef AS_FREEBSD
-#define CLOCK_MONOTONIC_FAST CLOCK_MONOTONIC_COARSE
 #define __weak_reference(name, alias) \
 	__asm__(".weak " #alias "\n.equ " #alias ", " #name)
 #define AT_BSDFLAGS 0
@@ -136,3 +137,4 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #endif
 #include "../../lib/libc/stdlib/ebb/os_netbsd.h"
 #endif
+#include "../../lib/libc/stdlib/ebb/os_bsd.h"

@@ -1,9 +1,7 @@
 /* Size classes: steps of 16 bytes up to 512, then sixteen to a doubling. */
 
 #define CLASS_STEPS 16
-#define SLAB_USUAL                                                          \
-	(64 * KIB)	     /* slabs start at a page and double up to this \
-			      */
+#define SLAB_USUAL (64 * KIB) /* slabs double from a page to this */
 #define SLAB_MAX (128 * KIB) /* as far as a 32-bit reciprocal is exact */
 #define SLAB_SLOTS_WANTED 32 /* with fewer, changing slabs is the main cost */
 #define GRADE_MAX 5

@@ -1,5 +1,5 @@
 /*
- * What the allocator asks of a system.  One os_*.h answers; nothing above
+ * What the allocator asks of a system.  Its os_*.h answer; nothing above
  * this part knows which.  No function here may allocate or change errno.
  * EBB_SHIM is defined in the stand-alone library, and not inside a libc.
  *
@@ -74,7 +74,7 @@ static size_t os_page_size(void);
 static uint32_t os_milliseconds(void); /* monotonic; may be coarse */
 static bool os_is_setid(void);
 static const char *os_getenv(const char *name);
-static const char *os_program_name(void);
+static const char *os_program_name(void); /* may be NULL or empty */
 /* The length of a link's text, or a negated error number. */
 static ssize_t os_read_link(const char *path, char *text, size_t size);
 static void os_write_error(const char *text, size_t length);
@@ -92,12 +92,18 @@ static void process_exit(void);
 
 #if defined(EBB_OS_PART)
 #include EBB_OS_PART /* a port under way, or a test's stand-in */
-#elif defined(__linux__)
-#include "os_linux.h"
-#elif defined(__FreeBSD__)
+#elif defined(__linux__) || defined(__FreeBSD__) || defined(__NetBSD__)
+#include "os_posix.h"
+#if defined(__FreeBSD__)
 #include "os_freebsd.h"
 #elif defined(__NetBSD__)
 #include "os_netbsd.h"
+#endif
+#ifdef __linux__
+#include "os_linux.h"
+#else
+#include "os_bsd.h"
+#endif
 #else
 #error "no os part for this system; see docs/porting.md"
 #endif

@@ -16,10 +16,8 @@
 #endif
 #define OS_MAPS_DOWNWARD false
 #define OS_SUPERPAGES (page_size == 4 * KIB) /* else they are far too big */
-#define OS_CLOCK CLOCK_MONOTONIC_FAST
 #define OS_CLOCK_INTERVAL 8
 #define OS_THREAD_HOOK
-#define OS_OWN_READ_LINK
 
 /*
  * Each call is defined under a __ name, which programs may use too.  The plain
@@ -94,8 +92,6 @@ swap_is_rationed(void)
 	return (accounted || (flags & ELF_BSDF_VMNOOVERCOMMIT) != 0);
 }
 
-#include "os_bsd.h"
-
 enum {
 	SWAP_UNKNOWN,
 	SWAP_PLENTY,
@@ -134,10 +130,7 @@ static void *
 os_sbrk(intptr_t increment UNUSED)
 {
 #if OS_HAS_BREAK
-	void *old;
-
-	old = increment == 0 ? sbrk(0) : OS_CALL(SYSCALL_SBRK, sbrk(increment));
-	return ((intptr_t)old == -1 ? NULL : old);
+	return (move_break(increment));
 #else
 	return (NULL);
 #endif

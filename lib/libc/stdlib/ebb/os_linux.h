@@ -1,12 +1,7 @@
 /* The os part for Linux, with glibc or musl. */
 
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-
-#include <pthread.h>
-#include <time.h>
 
 #ifdef __GLIBC__
 #define OS_HAS_BREAK true
@@ -23,23 +18,6 @@
 #define FUTEX_WAIT_IN_PROCESS 128
 #define FUTEX_WAKE_IN_PROCESS 129
 
-static char *
-map_anywhere(size_t size)
-{
-	void *addr;
-
-	addr = OS_CALL(SYSCALL_MMAP,
-	    mmap(NULL, size, PROT_READ | PROT_WRITE,
-		MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-	return (addr == MAP_FAILED ? NULL : addr);
-}
-
-static bool
-os_unmap(void *addr, size_t size)
-{
-	return (OS_CALL(SYSCALL_MUNMAP, munmap(addr, size)) == 0);
-}
-
 static void *
 os_map(size_t size, size_t align)
 {
@@ -47,12 +25,12 @@ os_map(size_t size, size_t align)
 	size_t tail;
 
 	/* Recent kernels align a large mapping unasked. */
-	addr = map_anywhere(size);
+	addr = map_anonymous(NULL, size, 0);
 	if (addr == NULL || align == 0 || addr == align_down(addr, align) ||
 	    !os_unmap(addr, size))
 		return (addr);
-	if ((addr = map_anywhere(size + align)) == NULL)
-		return (map_anywhere(size));
+	if ((addr = map_anonymous(NULL, size + align, 0)) == NULL)
+		return (map_anonymous(NULL, size, 0));
 	/* Keep the top end, which may join the mapping above. */
 	start = align_down(addr + align, align);
 	tail = (size_t)(addr + align - start);
@@ -60,12 +38,6 @@ os_map(size_t size, size_t align)
 	if (tail != 0)
 		(void)os_unmap(start + size, tail);
 	return (start);
-}
-
-static bool
-os_guard(void *addr, size_t size)
-{
-	return (OS_CALL(SYSCALL_OTHER, mprotect(addr, size, PROT_NONE)) == 0);
 }
 
 static void *
@@ -79,16 +51,7 @@ os_remap(void *addr, size_t old_size, size_t new_size)
 static void *
 os_sbrk(intptr_t increment)
 {
-	void *old;
-
-	old = increment == 0 ? sbrk(0) : OS_CALL(SYSCALL_SBRK, sbrk(increment));
-	return ((intptr_t)old == -1 ? NULL : old);
-}
-
-static bool
-advise(void *addr, size_t size, int advice)
-{
-	return (OS_CALL(SYSCALL_MADVISE, madvise(addr, size, advice)) == 0);
+	return (move_break(increment));
 }
 
 /* Relaxed: threads that race to find out all find the same. */
@@ -105,7 +68,7 @@ purge_zeroes(void)
 	char *page;
 
 	if (LOAD(purge_effect, RELAXED) == PURGE_UNTRIED &&
-	    (page = map_anywhere(page_size)) != NULL) {
+	    (page = map_anonymous(NULL, page_size, 0)) != NULL) {
 		*(volatile char *)page = 1;
 		if (advise(page, page_size, MADV_DONTNEED))
 			STORE(purge_effect,
@@ -127,12 +90,6 @@ static bool
 os_hint(void *addr, size_t size)
 {
 	return (os_purge(addr, size));
-}
-
-static bool
-os_offer(void *addr, size_t size)
-{
-	return (advise(addr, size, MADV_FREE));
 }
 
 static bool
@@ -171,23 +128,6 @@ os_wake(uint32_t *word)
 	    SYSCALL_OTHER, syscall(SYS_futex, word, FUTEX_WAKE_IN_PROCESS, 1));
 }
 
-static size_t
-os_page_size(void)
-{
-	return ((size_t)getpagesize());
-}
-
-static uint32_t
-os_milliseconds(void)
-{
-	struct timespec now = { 0, 0 };
-	int saved_errno = errno;
-
-	(void)clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	errno = saved_errno;
-	return ((uint32_t)now.tv_sec * 1000 + (uint32_t)now.tv_nsec / 1000000);
-}
-
 static bool
 os_is_setid(void)
 {
@@ -206,7 +146,6 @@ static const char *
 os_getenv(const char *name)
 {
 	char **entry = environ;
-	size_t length = strlen(name);
 
 	/* Until libc has started, in .preinit_array say, environ is unset. */
 	if (entry == NULL && &__libc_stack_end != NULL &&
@@ -214,52 +153,25 @@ os_getenv(const char *name)
 		entry = __libc_stack_end;
 		entry += (uintptr_t)entry[0] + 2;
 	}
-	for (; entry != NULL && *entry != NULL; entry++)
-		if (strncmp(*entry, name, length) == 0 &&
-		    (*entry)[length] == '=')
-			return (*entry + length + 1);
-	return (NULL);
+	return (find_variable(entry, name));
 }
 
 static const char *
 os_program_name(void)
 {
-	const char *name = program_invocation_short_name;
-
-	return (name != NULL && name[0] != '\0' ? name : "(program)");
+	return (program_invocation_short_name);
 }
 
 static ssize_t
 os_read_link(const char *path, char *text, size_t size)
 {
-	ssize_t length;
-
-	return (OS_CALL(SYSCALL_OTHER,
-	    (length = readlink(path, text, size)) < 0 ? -errno : length));
-}
-
-/* Not write(), which is a cancellation point. */
-static void
-os_write_error(const char *text, size_t length)
-{
-	(void)OS_CALL(
-	    SYSCALL_OTHER, syscall(SYS_write, STDERR_FILENO, text, length));
-}
-
-static pthread_key_t exit_key;
-static bool have_exit_key;
-
-static void
-on_thread_exit(void *value UNUSED)
-{
-	thread_exit();
+	return (read_link(path, text, size));
 }
 
 static void
 os_watch_thread(void)
 {
-	if (have_exit_key)
-		(void)pthread_setspecific(exit_key, &exit_key);
+	exit_key_arm();
 }
 
 /*
@@ -303,12 +215,6 @@ on_fork_child(void)
 __attribute__((__constructor__(101))) static void
 on_load(void)
 {
-	have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+	exit_key_create();
 	(void)pthread_atfork(on_fork_prepare, on_fork_parent, on_fork_child);
-}
-
-__attribute__((__destructor__(101))) static void
-on_unload(void)
-{
-	process_exit();
 }

@@ -10,14 +10,11 @@
 #define OS_MAPS_DOWNWARD true
 #define OS_SUPERPAGES false
 #define OS_PURGE_HIDES true
-#define OS_CLOCK CLOCK_MONOTONIC
 #define OS_CLOCK_INTERVAL 64 /* reading it is a system call */
 #define OS_EXTENSION(name) __je_##name
 #if __NetBSD_Version__ >= 1100000000
 #define OS_THREAD_HOOK
 #endif
-
-#include "os_bsd.h"
 
 /*
  * In two steps, because after mlockall(MCL_FUTURE) an mmap that cannot wire
@@ -62,12 +59,9 @@ os_remap(void *addr, size_t old_size, size_t new_size)
 static void *
 os_sbrk(intptr_t increment)
 {
-	void *old;
-
 	if (increment > 0 && !may_grow_by((size_t)increment))
 		return (NULL);
-	old = increment == 0 ? sbrk(0) : OS_CALL(SYSCALL_SBRK, sbrk(increment));
-	return ((intptr_t)old == -1 ? NULL : old);
+	return (move_break(increment));
 }
 
 /* Not _lwp_park(), whose wake-ups libpthread and ld.elf_so would consume. */
@@ -89,6 +83,12 @@ static void
 os_wake(uint32_t *word)
 {
 	futex_call(word, FUTEX_WAKE, 1);
+}
+
+static ssize_t
+os_read_link(const char *path, char *text, size_t size)
+{
+	return (read_link(path, text, size));
 }
 
 /* kdump(1) complains of a "malloc" record that is not three words long. */

@@ -232,8 +232,7 @@ pages_grow(struct arena *arena, size_t size)
 		run_destroy(arena, run);
 		return (NULL);
 	}
-	/* The kernel may be set to use them everywhere, but not in so little.
-	 */
+	/* The kernel may use superpages unasked, but not in the first step. */
 	if (OS_SUPERPAGES &&
 	    (arena != &first_arena || arena->mapped + step > GROW_MIN))
 		(void)os_superpages(run->base, step, false);

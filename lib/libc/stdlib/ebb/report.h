@@ -72,6 +72,14 @@ text_line(struct text *text)
 	return (text->bytes);
 }
 
+static const char *
+program_name(void)
+{
+	const char *name = os_program_name();
+
+	return (name != NULL && name[0] != '\0' ? name : "(program)");
+}
+
 /* Daemons have no standard error, but they leave core files. */
 extern char ebb_last_message[TEXT_MAX];
 FOR_DEBUGGER char ebb_last_message[TEXT_MAX];
@@ -130,9 +138,9 @@ report(const char *call, struct text *text, bool fatal)
 	text_add(&where, "():");
 	text_line(text);
 	ebb_diagnostic(message_join(
-	    &line, os_program_name(), where.bytes, severity, text->bytes));
+	    &line, program_name(), where.bytes, severity, text->bytes));
 	(_malloc_message != NULL ? _malloc_message : message_write)(
-	    os_program_name(), where.bytes, severity, text->bytes);
+	    program_name(), where.bytes, severity, text->bytes);
 	if (fatal)
 		abort();
 	errno = saved_errno;

@@ -186,7 +186,7 @@ stats_print(void (*write)(void *, const char *), void *arg)
 	for (i = 0; i < SYSCALL_KINDS; i++)
 		calls[i] = LOAD(syscalls_made[i], RELAXED);
 	text_start(&line, "ebbmalloc " EBB_VERSION " in ");
-	text_add(&line, os_program_name());
+	text_add(&line, program_name());
 	out.write(arg, text_line(&line));
 	print_options(&out);
 	out.write(arg, "bytes:\n");
