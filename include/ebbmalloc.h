@@ -53,12 +53,12 @@ int malloc_trim(size_t);
 
 /* See malloc.conf(5). */
 extern const char *_malloc_options;
-extern void (*_malloc_message)(
-    const char *, const char *, const char *, const char *);
+extern void (*_malloc_message)(const char *, const char *, const char *,
+    const char *);
 #ifdef __NetBSD__
 extern const char *malloc_conf __asm__("__je_malloc_conf");
-extern void (*malloc_message)(void *, const char *) __asm__(
-    "__je_malloc_message");
+extern void (*malloc_message)(void *,
+    const char *) __asm__("__je_malloc_message");
 #else
 extern const char *malloc_conf;
 extern void (*malloc_message)(void *, const char *);

@@ -119,8 +119,8 @@ SCENARIO_TEST(huge_alignment, "",
 			touch(block, 1);
 			touch((char *)block + asked[i] - 1, 1);
 			if (emulator() == NULL)
-				AT_MOST(
-				    resident_since(before), scaled(8 * MIB));
+				AT_MOST(resident_since(before),
+				    scaled(8 * MIB));
 			free(block);
 		}
 	}
@@ -398,8 +398,8 @@ SCENARIO(free_with_sizes)
 			sized_free(resize(get(sizes[j] % MIB + 1), sizes[i]),
 			    sizes[i]);
 		for (size_t align = 8; align <= MIB; align *= 4)
-			aligned_sized_free(
-			    aligned_alloc(align, sizes[i]), align, sizes[i]);
+			aligned_sized_free(aligned_alloc(align, sizes[i]),
+			    align, sizes[i]);
 	}
 	CHECK_MSG(diagnostics == 0, "%s", last_diagnostic);
 }

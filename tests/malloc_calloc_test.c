@@ -167,8 +167,8 @@ SCENARIO(classic_loop)
 	size_t before = faults();
 
 	for (size_t i = 0; i < 1000; i++) {
-		char *block = hide(
-		    parameter & CLEARED ? calloc(i, KIB) : malloc(i * KIB));
+		char *block = hide(parameter & CLEARED ? calloc(i, KIB) :
+							 malloc(i * KIB));
 
 		CHECK(block != NULL);
 		if (parameter & WRITTEN)

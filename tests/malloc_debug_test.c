@@ -47,8 +47,8 @@ check_overrun_is_caught(enum origin origin, size_t size, bool by_realloc)
 		hide(realloc(block, size + 1));
 	else
 		free(block);
-	CHECK_MSG(
-	    diagnostics == 1 && diagnosed("write past the end of the block"),
+	CHECK_MSG(diagnostics == 1 &&
+		diagnosed("write past the end of the block"),
 	    "origin %d, %zu bytes", origin, size);
 	diagnostics = 0;
 }
@@ -110,8 +110,8 @@ SCENARIO(write_after_free)
 		for (size_t i = 0; i < LENGTH(offsets); i++) {
 			char *block = get(sizes[s]);
 
-			snprintf(
-			    address, sizeof(address), "(%p", (void *)block);
+			snprintf(address, sizeof(address), "(%p",
+			    (void *)block);
 			free(hide(block));
 			block[offsets[i]] = 0;
 			outlast_the_delay(sizes[s]);
@@ -141,11 +141,11 @@ SCENARIO(write_through_old_pointer)
 	outlast_the_delay(100);
 }
 
-TEST(
-    late_write_aborts, "Under F a write through realloc's old pointer is fatal")
+TEST(late_write_aborts,
+    "Under F a write through realloc's old pointer is fatal")
 {
-	aborts(
-	    &write_through_old_pointer, "AF", 0, "(): error: write after free");
+	aborts(&write_through_old_pointer, "AF", 0,
+	    "(): error: write after free");
 }
 
 SCENARIO(write_late_and_exit)

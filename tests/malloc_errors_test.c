@@ -236,10 +236,10 @@ SCENARIO(free_again_elsewhere)
 		for (size_t first = 0; first < 2; first++) {
 			for (size_t again = 0; again < 3; again++) {
 				give_order(&workers[0], get_block, &block);
-				give_order(
-				    &workers[first], release_block, &block);
-				give_order(
-				    &workers[again], refuse_block, &block);
+				give_order(&workers[first], release_block,
+				    &block);
+				give_order(&workers[again], refuse_block,
+				    &block);
 			}
 		}
 		/* A block whose thread has exited. */
@@ -353,8 +353,8 @@ SCENARIO(free_the_foreign)
 		char *block = get(sizes[s]);
 
 		for (size_t bit = 40; bit < sizeof(void *) * CHAR_BIT; bit++)
-			check_refused(
-			    (void *)((uintptr_t)block ^ (uintptr_t)1 << bit),
+			check_refused((void *)((uintptr_t)block ^
+					  (uintptr_t)1 << bit),
 			    FOREIGN, sizes[s]);
 		free(block);
 	}
@@ -438,8 +438,8 @@ SCENARIO(free_address)
 	free((void *)parameter);
 }
 
-TEST(
-    each_fault_aborts, "Under A each kind of fault is fatal, with its own text")
+TEST(each_fault_aborts,
+    "Under A each kind of fault is fatal, with its own text")
 {
 	aborts(&free_block_twice, "A", 64,
 	    " in free(): error: chunk is already free");

@@ -376,9 +376,9 @@ TEST(opt_names, "opt.* tells the options in effect")
 
 	need_no_system_options();
 	cap = lists("", "abort mmap disabled false default 1");
-	CHECK(
-	    lists("aCRXHl<",
-		"canary move xmalloc mmap disabled false never 0") == cap / 2);
+	CHECK(lists("aCRXHl<",
+		  "canary move xmalloc mmap disabled false never 0") ==
+	    cap / 2);
 	lists("FVZh", "abort delay sysv zero mmap disabled true default -1");
 	lists("junk:free,thp:always", "abort mmap disabled free always 1");
 	lists("junk:alloc", "abort mmap disabled alloc default 1");

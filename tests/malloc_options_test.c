@@ -131,8 +131,8 @@ TEST(as_typed, "Options mean what they say, however people type them")
 	check_spellings(table, LENGTH(table));
 }
 
-TEST(
-    long_text, "A long text is read to its end, and a long mistake is one line")
+TEST(long_text,
+    "A long text is read to its end, and a long mistake is one line")
 {
 	static char letters[20000], name[20000];
 	const struct spelling table[] = {
@@ -215,8 +215,8 @@ SCENARIO_TEST(junk, "J", "J fills new and freed blocks, but not calloc's")
 		size = usable_size(neighbour);
 		neighbour = resize(neighbour, size + size / 2);
 		CHECK(holds(neighbour, size, 1));
-		CHECK_MSG(
-		    holds(neighbour + size, size / 2, JUNK_NEW), "%zu", size);
+		CHECK_MSG(holds(neighbour + size, size / 2, JUNK_NEW), "%zu",
+		    size);
 		free(neighbour);
 	}
 }

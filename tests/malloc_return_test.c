@@ -82,8 +82,8 @@ TEST(large_burst, "A burst of large blocks leaves under 8 MiB, in any order")
 	passes(&burst_forwards, "Dm", MIB);
 }
 
-SCENARIO_TEST(
-    mixed_burst, "", "A burst of all sizes at once leaves under 8 MiB")
+SCENARIO_TEST(mixed_burst, "",
+    "A burst of all sizes at once leaves under 8 MiB")
 {
 	struct burst burst = { .count = 150000 };
 	size_t before = resident();
@@ -282,16 +282,16 @@ TEST(advise_at_once, "H leaves no free page resident")
 	AT_MOST(measure(&kept_after_burst, "H", KIB), scaled(768 * KIB));
 	AT_MOST(measure(&kept_after_burst, "dirty_decay_ms:0", KIB),
 	    scaled(768 * KIB));
-	AT_MOST(
-	    measure(&kept_after_burst, "H", 32 * KIB), MIB + scaled(512 * KIB));
+	AT_MOST(measure(&kept_after_burst, "H", 32 * KIB),
+	    MIB + scaled(512 * KIB));
 }
 
 TEST(never_advise, "h keeps every page")
 {
 	AT_LEAST(measure(&kept_after_burst, "h", KIB), 31 * MIB);
 	AT_LEAST(measure(&kept_after_burst, "h", 32 * KIB), 31 * MIB);
-	AT_LEAST(
-	    measure(&kept_after_burst, "dirty_decay_ms:-1", KIB), 31 * MIB);
+	AT_LEAST(measure(&kept_after_burst, "dirty_decay_ms:-1", KIB),
+	    31 * MIB);
 }
 
 TEST(adaptive_again, "Any other dirty_decay_ms restores the default")

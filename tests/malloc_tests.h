@@ -76,8 +76,8 @@ void aligned_sized_free(void *, size_t, size_t) OPTIONAL("free_aligned_sized");
 int trim_heap(size_t) OPTIONAL("malloc_trim");
 void *move_break(intptr_t) OPTIONAL("sbrk");
 
-extern void (*_malloc_message)(
-    const char *, const char *, const char *, const char *);
+extern void (*_malloc_message)(const char *, const char *, const char *,
+    const char *);
 
 /* Judging, in a scenario or in a test case.  None of this allocates. */
 
@@ -248,8 +248,8 @@ holds(void *block, size_t size, int byte)
 static inline void *
 map_pages(size_t size)
 {
-	void *pages = mmap(
-	    NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
+	    MAP_PRIVATE | MAP_ANON, -1, 0);
 
 	CHECK_MSG(pages != MAP_FAILED, "%s", strerror(errno));
 	return (pages);
@@ -795,8 +795,8 @@ static volatile sig_atomic_t diagnostics;
 static inline void
 keep_diagnostic(const char *a, const char *b, const char *c, const char *d)
 {
-	snprintf(
-	    last_diagnostic, sizeof(last_diagnostic), "%s%s%s%s", a, b, c, d);
+	snprintf(last_diagnostic, sizeof(last_diagnostic), "%s%s%s%s", a, b, c,
+	    d);
 	diagnostics++;
 }
 

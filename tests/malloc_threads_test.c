@@ -46,14 +46,14 @@ swap_batches(void *number)
 		size_t box = next_random(&seed) % LENGTH(mailboxes);
 
 		for (size_t i = 0; i < BATCH; i++) {
-			size_t size = random_size(
-			    &seed, i % 100 == 0 ? 17 : 10);
+			size_t size = random_size(&seed,
+			    i % 100 == 0 ? 17 : 10);
 
 			batch->sizes[i] = size;
 			batch->blocks[i] = get_filled(size, (int)(size + i));
 		}
-		free_batch(__atomic_exchange_n(
-		    &mailboxes[box], batch, __ATOMIC_ACQ_REL));
+		free_batch(__atomic_exchange_n(&mailboxes[box], batch,
+		    __ATOMIC_ACQ_REL));
 		sched_yield();
 	}
 	return (NULL);
@@ -66,8 +66,8 @@ SCENARIO(pass_blocks_around)
 	/* The second generation inherits the first one's blocks. */
 	for (uintptr_t generation = 0; generation < 2; generation++) {
 		for (uintptr_t i = 0; i < THREADS; i++)
-			threads[i] = start_thread(
-			    swap_batches, (void *)(generation * THREADS + i));
+			threads[i] = start_thread(swap_batches,
+			    (void *)(generation * THREADS + i));
 		for (size_t i = 0; i < THREADS; i++)
 			join_thread(threads[i]);
 	}
@@ -355,8 +355,8 @@ allocate_in_fork_handler(void)
 	handler_calls++;
 }
 
-SCENARIO_TEST(
-    fork_handlers_allocate, "", "pthread_atfork handlers may allocate")
+SCENARIO_TEST(fork_handlers_allocate, "",
+    "pthread_atfork handlers may allocate")
 {
 	pid_t child;
 

@@ -137,8 +137,8 @@ check_slots(struct run *slab)
 			REQUIRE(run_unasked(slab)[slot] <= size, slab);
 		/* A purged page would be faulted in by the reading. */
 		if (state == SLOT_ZEROED && at_rest && slab->purged == 0)
-			REQUIRE(
-			    is_all(slab->base + slot * size, size, 0), slab);
+			REQUIRE(is_all(slab->base + slot * size, size, 0),
+			    slab);
 	}
 	for (; slot < slots_max(); slot++)
 		REQUIRE(slab->state[slot] == SLOT_NEVER, slab);
@@ -209,8 +209,8 @@ check_run(struct run *run, void *arena)
 		state = LOAD(run->state[0], RELAXED);
 		/* It is set after the unlock.  A free one is a spare. */
 		if (checked.still)
-			REQUIRE(
-			    state != SLOT_NEVER && state != SLOT_ZEROED, run);
+			REQUIRE(state != SLOT_NEVER && state != SLOT_ZEROED,
+			    run);
 		checked.delayed += state == SLOT_DELAYED;
 	}
 	checked.arena.bytes[run->kind] += run->size;
@@ -287,8 +287,8 @@ check_group(struct shelf *shelf, unsigned group)
 	for (place = 0; place < GROUP_RUNS; place++) {
 		run = shelf_run(shelf, (size_t)group * GROUP_RUNS + place);
 		if ((used >> place & 1) == 0)
-			REQUIRE(
-			    run->kind == RUN_UNUSED && run->owner == NULL, run);
+			REQUIRE(run->kind == RUN_UNUSED && run->owner == NULL,
+			    run);
 	}
 }
 

@@ -16,8 +16,8 @@ static void
 stderr_keep(void)
 {
 	if (fstat(STDERR_FILENO, &stderr_file) == 0)
-		stderr_copy = fcntl(
-		    STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_COPY_MIN);
+		stderr_copy = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC,
+		    STDERR_COPY_MIN);
 }
 
 /* Just before process_exit().  The copy's number may be another file's now. */

@@ -115,8 +115,8 @@ trace_open(struct trace_family *family, struct trace_process *process)
 	out->file = &family->file;
 	if (output_is_ours(out->file, out->file->fd)) /* The parent's. */
 		syscall(SYS_close, out->file->fd);
-	out->error = output_create(
-	    out, family->name, family->bare, process->pid);
+	out->error = output_create(out, family->name, family->bare,
+	    process->pid);
 	if (out->error != 0)
 		return;
 	/* Stopped before an exec: going on would hide the gap. */
@@ -258,8 +258,8 @@ trace_start(void)
 	madvise(&new->process, sizeof(new->process), MADV_WIPEONFORK);
 	new->family.file.fd = -1;
 	new->family.bare = name != NULL;
-	path_absolute(
-	    new->family.name, name != NULL ? name : TRACE_DEFAULT_NAME);
+	path_absolute(new->family.name,
+	    name != NULL ? name : TRACE_DEFAULT_NAME);
 	tracer = new;
 	if (trace_enter())
 		trace_leave();

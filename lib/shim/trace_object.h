@@ -55,8 +55,8 @@ object_describe(struct loaded_object *object, const struct dl_phdr_info *info,
 		start = object->bias + segment->p_vaddr;
 		if (segment->p_type == PT_LOAD) {
 			object->start = MIN(object->start, start);
-			object->end = MAX(
-			    object->end, start + segment->p_memsz);
+			object->end = MAX(object->end,
+			    start + segment->p_memsz);
 		} else if (segment->p_type == PT_GNU_EH_FRAME) {
 			object->eh_frame_header = (const uint8_t *)start;
 		} else if (segment->p_type == PT_NOTE) {
@@ -139,8 +139,8 @@ object_find_library(struct loaded_object *object, uintptr_t address)
 #endif /* DLFO_EH_SEGMENT_TYPE */
 
 static void
-object_record(
-    struct output *out, const struct loaded_object *object, char path[PATH_MAX])
+object_record(struct output *out, const struct loaded_object *object,
+    char path[PATH_MAX])
 {
 	uint8_t *p;
 	long length;
@@ -154,8 +154,8 @@ object_record(
 		if (length <= 0 && getauxval(AT_EXECFN) != 0)
 			path_absolute(path, (const char *)getauxval(AT_EXECFN));
 	}
-	p = record_begin(
-	    out, TAG_OBJECT, 3 * TRACE_NUMBER_MAX + BUILD_ID_MAX + PATH_MAX);
+	p = record_begin(out, TAG_OBJECT,
+	    3 * TRACE_NUMBER_MAX + BUILD_ID_MAX + PATH_MAX);
 	if (p == NULL)
 		return;
 	p = put_number(p, object->bias);

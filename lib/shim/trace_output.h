@@ -168,8 +168,8 @@ output_allocate(struct output *out, uint64_t length)
 	if (fstatat(out->file->fd, "", &status, AT_EMPTY_PATH) != 0)
 		return (errno);
 	while ((uint64_t)status.st_size < length) {
-		written = syscall(
-		    SYS_write, out->file->fd, out->zeroes, sizeof(out->zeroes));
+		written = syscall(SYS_write, out->file->fd, out->zeroes,
+		    sizeof(out->zeroes));
 		if (written > 0)
 			status.st_size += written;
 		else if (written == 0 || errno != EINTR)
@@ -317,8 +317,8 @@ record_end(struct output *out, uint8_t *end)
 	out->cursor = end;
 	/* The length follows the record, should we be killed in between. */
 	__atomic_thread_fence(__ATOMIC_RELEASE);
-	out->header->length = htole64(
-	    out->window_offset + (uint64_t)(end - out->window));
+	out->header->length = htole64(out->window_offset +
+	    (uint64_t)(end - out->window));
 }
 
 static inline uint8_t *

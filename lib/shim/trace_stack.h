@@ -128,8 +128,8 @@ stacks_learn(struct stacks *s, struct cached_rule *slot, uintptr_t address)
 	if ((n = stacks_known_object(s, address - 1)) == 0)
 		n = stacks_add_object(s, address - 1);
 	slot->address = address;
-	slot->rule = cfi_rule(
-	    n == 0 ? NULL : s->objects[n - 1].eh_frame_header, address - 1);
+	slot->rule = cfi_rule(n == 0 ? NULL : s->objects[n - 1].eh_frame_header,
+	    address - 1);
 }
 
 static inline const struct frame_rule *

@@ -20,13 +20,13 @@ int (*__libc_interposing[1])(void);
 
 int __isthreaded;
 
-#define CHECK(condition)                                                    \
-	do {                                                                \
-		if (!(condition)) {                                         \
-			fprintf(                                            \
-			    stderr, "line %d: %s\n", __LINE__, #condition); \
-			_exit(1);                                           \
-		}                                                           \
+#define CHECK(condition)                                           \
+	do {                                                       \
+		if (!(condition)) {                                \
+			fprintf(stderr, "line %d: %s\n", __LINE__, \
+			    #condition);                           \
+			_exit(1);                                  \
+		}                                                  \
 	} while (0)
 
 #define BURST (32 * MIB)

@@ -209,8 +209,8 @@ SCENARIO_TEST(few_mappings, "", "140,000 blocks with gaps need few mappings")
 SCENARIO_TEST(no_mappings_left, "",
     "At vm.max_map_count, what cannot be unmapped is used again")
 {
-	size_t limit = strtoul(
-	    kernel_setting("/proc/sys/vm/max_map_count"), NULL, 10);
+	size_t limit = strtoul(kernel_setting("/proc/sys/vm/max_map_count"),
+	    NULL, 10);
 	size_t before = resident(), size = 48 * MIB, still_mapped = 0;
 	char *blocks[9];
 
@@ -275,8 +275,8 @@ grow_a_buffer(void *barrier)
 	return (free_block(block));
 }
 
-SCENARIO_TEST(
-    thread_churn, "", "Short-lived threads leave no pages or mappings")
+SCENARIO_TEST(thread_churn, "",
+    "Short-lived threads leave no pages or mappings")
 {
 	size_t memory = 0, count = 0;
 	pthread_barrier_t barrier;
@@ -304,8 +304,8 @@ SCENARIO_TEST(lazy_above_the_cap, "",
 
 	need_memory(256 * MIB);
 	for (int round = 0; round < 10; round++)
-		burst_free(
-		    burst_get(256 * MIB, round % 2 == 0 ? KIB : 64 * KIB));
+		burst_free(burst_get(256 * MIB,
+		    round % 2 == 0 ? KIB : 64 * KIB));
 	AT_MOST(resident_since(before + memory_figure("\nLazyFree:")),
 	    scaled(64 * MIB));
 }

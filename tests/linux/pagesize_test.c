@@ -27,8 +27,8 @@ static long
 call_on_pages(long number, void *address, size_t length, int argument)
 {
 	CHECK_MSG(is_aligned(address, mock_page()), "system call %ld", number);
-	return (
-	    syscall(number, address, roundup(length, mock_page()), argument));
+	return (syscall(number, address, roundup(length, mock_page()),
+	    argument));
 }
 
 int
@@ -45,8 +45,8 @@ mmap(void *hint, size_t length, int protection, int flags, int fd, off_t offset)
 
 	CHECK(hint == NULL && fd == -1 && offset == 0);
 	length = roundup(length, page);
-	start = (char *)syscall(
-	    SYS_MMAP, NULL, length + page, protection, flags, -1, 0L);
+	start = (char *)syscall(SYS_MMAP, NULL, length + page, protection,
+	    flags, -1, 0L);
 	if (start == MAP_FAILED)
 		return (MAP_FAILED);
 	head = (page - (uintptr_t)start % page) % page;
@@ -78,8 +78,8 @@ void *
 mremap(void *address, size_t old_length, size_t length, int flags, ...)
 {
 	size_t page = mock_page();
-	void *place = mmap(
-	    NULL, length, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+	void *place = mmap(NULL, length, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1,
+	    0);
 	void *moved;
 
 	CHECK(is_aligned(address, page) && flags == MREMAP_MAYMOVE);

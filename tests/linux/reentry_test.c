@@ -37,8 +37,8 @@ static char *small_blocks[500], *large_block;
 static void
 check_refusal(void *result)
 {
-	CHECK(
-	    result == NULL && diagnostics == 1 && diagnosed("recursive call"));
+	CHECK(result == NULL && diagnostics == 1 &&
+	    diagnosed("recursive call"));
 	diagnostics = 0;
 }
 

@@ -54,8 +54,9 @@ SCENARIO(use_every_entry_point)
 		}
 		for (size_t i = 0; i < LENGTH(got); i++) {
 			size_t usable = usable_size(got[i].block);
-			void *block = (i % 2 ? realloc : libc_realloc)(
-			    got[i].block, 2 * usable);
+			void *block = (i % 2 ?
+				realloc :
+				libc_realloc)(got[i].block, 2 * usable);
 
 			CHECK(block != NULL && holds(block, usable, (int)i));
 			(i % 2 ? libc_free : free)(block);
@@ -68,8 +69,8 @@ TEST(entry_points, "A block from any entry point can be resized and freed")
 	passes_under_any_options(&use_every_entry_point);
 }
 
-SCENARIO_TEST(
-    odd_requests, "", "The old calls treat odd requests as glibc's do")
+SCENARIO_TEST(odd_requests, "",
+    "The old calls treat odd requests as glibc's do")
 {
 	size_t huge = hide_size(SIZE_MAX - 10);
 	void *block;

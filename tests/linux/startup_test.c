@@ -83,9 +83,9 @@ BEFORE_CONSTRUCTORS(call_from_libc)
 			CHECK(atexit(allocate_in_handler) == 0);
 	} else if (is_scenario(environment, "after_atfork")) {
 		for (int i = 0; i < 100; i++)
-			CHECK(
-			    pthread_atfork(allocate_in_handler,
-				allocate_in_handler, allocate_in_handler) == 0);
+			CHECK(pthread_atfork(allocate_in_handler,
+				  allocate_in_handler,
+				  allocate_in_handler) == 0);
 	} else if (is_scenario(environment, "after_keys")) {
 		for (size_t i = 0; i < LENGTH(keys); i++)
 			CHECK(pthread_key_create(&keys[i], free) == 0);

@@ -12,8 +12,8 @@
 static void
 need_superpages(void)
 {
-	const char *mode = kernel_setting(
-	    "/sys/kernel/mm/transparent_hugepage/enabled");
+	const char *mode =
+	    kernel_setting("/sys/kernel/mm/transparent_hugepage/enabled");
 
 	need_real_kernel();
 	if (mode[0] == '\0' || strstr(mode, "[never]") != NULL ||
@@ -155,8 +155,8 @@ SCENARIO(idle_threads)
 	answer(resident_since(before));
 }
 
-TEST(
-    idle_threads_stay_small, "Superpages do not inflate a hundred idle threads")
+TEST(idle_threads_stay_small,
+    "Superpages do not inflate a hundred idle threads")
 {
 	size_t without = measure(&idle_threads, "", 1);
 

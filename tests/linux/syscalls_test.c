@@ -240,8 +240,8 @@ count_atomically(size_t size, size_t rounds)
 	static size_t total;
 
 	while (rounds-- > 0)
-		__atomic_fetch_add(
-		    (size_t *)hide(&total), size, __ATOMIC_RELAXED);
+		__atomic_fetch_add((size_t *)hide(&total), size,
+		    __ATOMIC_RELAXED);
 }
 #endif
 

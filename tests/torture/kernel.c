@@ -311,8 +311,8 @@ kernel_readlink(void)
 }
 
 int
-kernel_pthread_atfork(
-    void (*prepare)(void), void (*parent)(void), void (*child)(void))
+kernel_pthread_atfork(void (*prepare)(void), void (*parent)(void),
+    void (*child)(void))
 {
 	before_fork = prepare;
 	in_parent = parent;

@@ -142,8 +142,8 @@ start(struct worker *worker, enum order order)
 {
 	if (!worker->running) {
 		EXPECT(sem_init(&worker->go, 0, 0) == 0);
-		EXPECT(
-		    pthread_create(&worker->thread, NULL, work, worker) == 0);
+		EXPECT(pthread_create(&worker->thread, NULL, work, worker) ==
+		    0);
 		worker->running = true;
 	}
 	worker->order = order;

@@ -103,8 +103,8 @@ measure(size_t threads, size_t count)
 	for (i = 0; i < threads; i++) {
 		shares[i] = (struct share){ table + i * count, count,
 			REPLACEMENTS / threads };
-		EXPECT(pthread_create(
-			   &thread, &small_stack, work, &shares[i]) == 0);
+		EXPECT(pthread_create(&thread, &small_stack, work,
+			   &shares[i]) == 0);
 	}
 	for (i = 0; i < LENGTH(took); i++) {
 		pthread_barrier_wait(&barrier);

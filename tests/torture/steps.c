@@ -140,8 +140,8 @@ enum allocator {
 };
 
 static void
-allocate(
-    struct model_block *block, enum allocator how, size_t size, size_t align)
+allocate(struct model_block *block, enum allocator how, size_t size,
+    size_t align)
 {
 	void *p = NULL;
 	size_t failures = kernel_failures();
@@ -178,8 +178,8 @@ allocate(
 		break;
 	case BY_MALLOCX:
 	case BY_MALLOCX_ZERO:
-		p = ebb_mallocx(
-		    size, flags | (how == BY_MALLOCX ? 0 : MALLOCX_ZERO));
+		p = ebb_mallocx(size,
+		    flags | (how == BY_MALLOCX ? 0 : MALLOCX_ZERO));
 		size = ebb_nallocx(size, flags);
 		EXPECT(p == NULL || ebb_sallocx(p, 0) == size);
 		break;
@@ -234,8 +234,8 @@ resize(struct model_block *block, size_t how, size_t size)
 	else if (how == 1)
 		p = ebb_reallocarray(block->p, 1, size);
 	else if (how == 3)
-		p = ebb_rallocx(
-		    block->p, size, MALLOCX_ZERO | __builtin_ctzl(align));
+		p = ebb_rallocx(block->p, size,
+		    MALLOCX_ZERO | __builtin_ctzl(align));
 	else if (how == 4) {
 		p = block->p;
 		size = ebb_xallocx(p, size, size % 3 * KIB, MALLOCX_ZERO);

@@ -23,8 +23,8 @@ struct census subject_census(void);
 void subject_pause(void);
 
 extern const char *ebb__malloc_options;
-extern void (*ebb__malloc_message)(
-    const char *, const char *, const char *, const char *);
+extern void (*ebb__malloc_message)(const char *, const char *, const char *,
+    const char *);
 
 const char *ebb_check(void);
 const char *ebb_describe(const void *);
@@ -51,5 +51,5 @@ size_t ebb_nallocx(size_t, int);
 void ebb_dallocx(void *, int);
 void ebb_sdallocx(void *, size_t, int);
 int ebb_malloc_trim(size_t);
-void ebb_malloc_stats_print(
-    void (*)(void *, const char *), void *, const char *);
+void ebb_malloc_stats_print(void (*)(void *, const char *), void *,
+    const char *);

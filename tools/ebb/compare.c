@@ -33,8 +33,8 @@ add_options(struct comparison *comparison, const char *options)
 	/* The defaults are always there. */
 	if (*options == '\0')
 		return;
-	add_allocator(
-	    comparison, xasprintf("ebbmalloc:%s", options), NULL, options);
+	add_allocator(comparison, xasprintf("ebbmalloc:%s", options), NULL,
+	    options);
 }
 
 static void
@@ -75,8 +75,8 @@ compare_main(int argc, char **argv)
 			comparison.keep_in = optarg;
 			break;
 		case 'n':
-			comparison.rounds = number_option(
-			    letter, optarg, 1, MOST_ROUNDS);
+			comparison.rounds = number_option(letter, optarg, 1,
+			    MOST_ROUNDS);
 			break;
 		case 'o':
 			add_options(&comparison, optarg);

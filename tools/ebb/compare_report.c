@@ -81,8 +81,8 @@ surely_faster(const struct comparison *comparison, const struct allocator *one,
 	double rounds = (double)comparison->rounds;
 
 	for (size_t i = 0; i < comparison->rounds; i++) {
-		gain = log(
-		    other->samples[SECONDS][i] / one->samples[SECONDS][i]);
+		gain = log(other->samples[SECONDS][i] /
+		    one->samples[SECONDS][i]);
 		sum += gain;
 		squares += gain * gain;
 	}
@@ -197,8 +197,8 @@ print_verdict(const struct comparison *comparison)
 	else if (!all[DEFAULTS].failed &&
 	    !surely_faster(comparison, best, &all[DEFAULTS]))
 		best = &all[DEFAULTS];
-	printf(
-	    "%s: %s\n", tied == 0 ? "Fastest" : "As fast as any", best->name);
+	printf("%s: %s\n", tied == 0 ? "Fastest" : "As fast as any",
+	    best->name);
 	if (best->library != NULL)
 		print_adoption(best);
 }

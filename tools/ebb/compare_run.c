@@ -130,8 +130,8 @@ find_input_start(void)
 	if (S_ISFIFO(status.st_mode))
 		warning("a pipe cannot be read twice, so the command gets no "
 			"input; redirect from a file");
-	return (
-	    S_ISREG(status.st_mode) ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1);
+	return (S_ISREG(status.st_mode) ? lseek(STDIN_FILENO, 0, SEEK_CUR) :
+					  -1);
 }
 
 static void
@@ -256,8 +256,8 @@ run_once(const struct comparison *comparison, struct allocator *allocator,
 	status = measure(comparison->command, allocator,
 	    round > 0 ? round - 1 : 0, output, errors);
 	if (status != 0)
-		report_failure(
-		    comparison->command[0], allocator->name, status, errors);
+		report_failure(comparison->command[0], allocator->name, status,
+		    errors);
 	else if (comparison->same_output && first_output != NULL &&
 	    (line = first_difference(first_output, output)) != 0)
 		warning("on %s, the output differs from the first run's at "
@@ -294,8 +294,8 @@ prepare(struct comparison *comparison)
 		if (allocator->library != NULL)
 			confirm_serves_malloc(allocator);
 		for (int kind = 0; kind < MEASURES; kind++)
-			allocator->samples[kind] = xcalloc(
-			    comparison->rounds, sizeof(double));
+			allocator->samples[kind] = xcalloc(comparison->rounds,
+			    sizeof(double));
 	}
 }
 

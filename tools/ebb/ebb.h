@@ -40,8 +40,8 @@ extern const struct command plot_command;
 /* main.c */
 extern const char *invoked_as;
 int next_option(int argc, char **argv, const char *letters);
-unsigned long number_option(
-    int letter, const char *text, unsigned long least, unsigned long most);
+unsigned long number_option(int letter, const char *text, unsigned long least,
+    unsigned long most);
 _Noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1);
 
 /* message.c */

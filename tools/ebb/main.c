@@ -108,8 +108,8 @@ next_option(int argc, char **argv, const char *letters)
 }
 
 unsigned long
-number_option(
-    int letter, const char *text, unsigned long least, unsigned long most)
+number_option(int letter, const char *text, unsigned long least,
+    unsigned long most)
 {
 	unsigned long number;
 	char *end;

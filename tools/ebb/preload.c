@@ -46,8 +46,8 @@ find_program(const char *name)
 		search = _PATH_DEFPATH;
 	for (;; search += length + 1) {
 		length = (int)strcspn(search, ":");
-		path = xasprintf(
-		    "%.*s%s/%s", length, search, length == 0 ? "." : "", name);
+		path = xasprintf("%.*s%s/%s", length, search,
+		    length == 0 ? "." : "", name);
 		if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
 		    access(path, X_OK) == 0)
 			return (path);

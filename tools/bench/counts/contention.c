@@ -45,8 +45,8 @@ replace_own_blocks(struct worker *worker)
 	for (size_t i = 0; i < laps * HELD; i++) {
 		victim = random_below(&worker->seed, HELD);
 		free(worker->blocks[victim]);
-		worker->blocks[victim] = new_block(
-		    random_size(&worker->seed, DOUBLINGS));
+		worker->blocks[victim] = new_block(random_size(&worker->seed,
+		    DOUBLINGS));
 	}
 	worker->calls = 2 * laps * HELD;
 }
@@ -56,8 +56,8 @@ free_neighbours_blocks(struct worker *worker)
 {
 	for (size_t lap = 0; lap < laps; lap++) {
 		for (size_t i = 0; i < HELD; i++)
-			worker->blocks[i] = new_block(
-			    random_size(&worker->seed, DOUBLINGS));
+			worker->blocks[i] = new_block(random_size(&worker->seed,
+			    DOUBLINGS));
 		pthread_barrier_wait(&among_workers);
 		for (size_t i = 0; i < HELD; i++)
 			free(worker->neighbour->blocks[i]);

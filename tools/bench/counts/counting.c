@@ -6,8 +6,8 @@
 
 struct event_counts event_counts;
 
-#define EBB_COUNT(what)                   \
-	((void)atomic_fetch_add_explicit( \
-	    &event_counts.what, 1, memory_order_relaxed))
+#define EBB_COUNT(what)                                         \
+	((void)atomic_fetch_add_explicit(&event_counts.what, 1, \
+	    memory_order_relaxed))
 
 #include "../../../lib/shim/shim.c"

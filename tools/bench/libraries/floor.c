@@ -149,8 +149,8 @@ realloc(void *block, size_t size)
 
 	if (block == NULL)
 		return (malloc(size));
-	return (
-	    size <= old_size ? block : memcpy(malloc(size), block, old_size));
+	return (size <= old_size ? block :
+				   memcpy(malloc(size), block, old_size));
 }
 
 void *

@@ -67,8 +67,8 @@ run_children(size_t count, bool by_fork)
 		if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)
 			errx(1, "a child failed");
 	}
-	print_figure(
-	    "child_us", (double)(nanoseconds() - start) / 1e3 / (double)count);
+	print_figure("child_us",
+	    (double)(nanoseconds() - start) / 1e3 / (double)count);
 }
 
 static void
@@ -145,13 +145,13 @@ churn(const size_t *argument)
 	for (size_t lap = 0; lap < laps; lap++) {
 		for (size_t i = 0; i < count; i++) {
 			free(blocks[i]);
-			blocks[i] = new_block(
-			    (i + lap) % 2 == 0 ? CHURN_LARGE : CHURN_SMALL);
+			blocks[i] = new_block((i + lap) % 2 == 0 ? CHURN_LARGE :
+								   CHURN_SMALL);
 		}
 	}
 	print_figure("loop_faults", (double)(page_faults() - faults));
-	print_figure(
-	    "pages", (double)resident_since(before) / (double)getpagesize());
+	print_figure("pages",
+	    (double)resident_since(before) / (double)getpagesize());
 	getrusage(RUSAGE_SELF, &usage);
 	print_figure("page_ins", (double)usage.ru_majflt);
 }

@@ -25,16 +25,16 @@ new_burst(size_t size, size_t mib)
 {
 	size_t count = (mib * MIB + size - 1) / size;
 
-	return (
-	    (struct burst){ outside_heap(count, sizeof(void *)), count, size });
+	return ((struct burst){
+	    outside_heap(count, sizeof(void *)), count, size });
 }
 
 static void
 fill(const struct burst *burst)
 {
 	for (size_t i = 0; i < burst->count; i++)
-		burst->blocks[i] = touch(
-		    need(malloc(burst->size)), burst->size);
+		burst->blocks[i] = touch(need(malloc(burst->size)),
+		    burst->size);
 }
 
 static void *

@@ -46,13 +46,13 @@ produce(void *shared)
 
 	for (size_t batch = 0; batch < queue->batches; batch++) {
 		if (batch >= QUEUE_BATCHES)
-			wait_for_count(
-			    &queue->consumed, batch - QUEUE_BATCHES + 1);
+			wait_for_count(&queue->consumed,
+			    batch - QUEUE_BATCHES + 1);
 		for (size_t i = 0; i < BATCH; i++)
-			queue->blocks[batch % QUEUE_BATCHES][i] = new_block(
-			    random_size(&seed, SMALL_DOUBLINGS));
-		atomic_store_explicit(
-		    &queue->produced, batch + 1, memory_order_release);
+			queue->blocks[batch % QUEUE_BATCHES][i] =
+			    new_block(random_size(&seed, SMALL_DOUBLINGS));
+		atomic_store_explicit(&queue->produced, batch + 1,
+		    memory_order_release);
 	}
 	return (NULL);
 }
@@ -71,8 +71,8 @@ consume(void *shared)
 				errx(1, "a block changed on its way");
 			free(block);
 		}
-		atomic_store_explicit(
-		    &queue->consumed, batch + 1, memory_order_release);
+		atomic_store_explicit(&queue->consumed, batch + 1,
+		    memory_order_release);
 	}
 	return (NULL);
 }
@@ -130,8 +130,8 @@ replace_blocks(void *own)
 	for (size_t i = 0; i < worker->pairs; i++) {
 		victim = random_below(&seed, WORKER_BLOCKS);
 		free(worker->blocks[victim]);
-		worker->blocks[victim] = new_block(
-		    random_size(&seed, SMALL_DOUBLINGS));
+		worker->blocks[victim] = new_block(random_size(&seed,
+		    SMALL_DOUBLINGS));
 	}
 	worker->seed = seed;
 	return (NULL);
@@ -218,8 +218,8 @@ thread_cost(const size_t *argument)
 	before = resident_bytes();
 	pthread_barrier_wait(&barrier);
 	pthread_barrier_wait(&barrier);
-	print_figure(
-	    "thread_kib", (double)resident_since(before) / KIB / (double)count);
+	print_figure("thread_kib",
+	    (double)resident_since(before) / KIB / (double)count);
 	pthread_barrier_wait(&barrier);
 	join_all(threads, count);
 }

@@ -84,16 +84,16 @@ put_call(char *p, const struct event *event)
 }
 
 static void
-print_event(
-    const struct dump *dump, const struct event *event, const char *remark)
+print_event(const struct dump *dump, const struct event *event,
+    const char *remark)
 {
 	char line[256], *p = line;
 	uint64_t time = event->time > dump->origin ?
 	    event->time - dump->origin :
 	    0;
 
-	p = put_decimal(
-	    p, dump->recording.processes[event->process].pid, 6, ' ');
+	p = put_decimal(p, dump->recording.processes[event->process].pid, 6,
+	    ' ');
 	p = put_decimal(put_text(p, " "), event->thread, 6, ' ');
 	p = put_decimal(put_text(p, " "), time / 1000000, 3, ' ');
 	p = put_decimal(put_text(p, "."), time % 1000000, 6, '0');
@@ -183,8 +183,8 @@ address_option(const char *text)
 	address = strtoull(text, &end, 16);
 	if (!isxdigit((unsigned char)text[0]) || *end != '\0' || errno != 0 ||
 	    address == 0)
-		usage_error(
-		    "-a takes an address in hexadecimal, not \"%s\"", text);
+		usage_error("-a takes an address in hexadecimal, not \"%s\"",
+		    text);
 	return (address);
 }
 

@@ -67,8 +67,8 @@ read_build_id(const struct elf *elf, const uint8_t *segment, char *build_id)
 	uint64_t end = MIN(FIELD(elf, segment, Phdr, p_filesz), sizeof(notes));
 	uint64_t data, name_size, size;
 
-	if (!read_at(
-		elf, notes, (size_t)end, FIELD(elf, segment, Phdr, p_offset)))
+	if (!read_at(elf, notes, (size_t)end,
+		FIELD(elf, segment, Phdr, p_offset)))
 		return;
 	for (uint64_t at = 0; at + NOTE_HEADER <= end;
 	     at = roundup(data + size, align)) {
@@ -102,8 +102,8 @@ read_segments(struct elf *elf, struct elf_facts *facts)
 			FIELD(elf, header, Ehdr, e_phoff) + i * size))
 			return (false);
 		if (FIELD(elf, segment, Phdr, p_type) == PT_LOAD)
-			facts->base = MIN(
-			    facts->base, FIELD(elf, segment, Phdr, p_vaddr));
+			facts->base = MIN(facts->base,
+			    FIELD(elf, segment, Phdr, p_vaddr));
 		if (FIELD(elf, segment, Phdr, p_type) == PT_NOTE)
 			read_build_id(elf, segment, facts->build_id);
 	}

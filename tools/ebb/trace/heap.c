@@ -10,8 +10,8 @@
 static uint32_t
 add_site(struct heap *heap, uint32_t stack, uint32_t process)
 {
-	heap->sites = grow_array(
-	    heap->sites, heap->site_count, sizeof(*heap->sites));
+	heap->sites = grow_array(heap->sites, heap->site_count,
+	    sizeof(*heap->sites));
 	heap->sites[heap->site_count] = (struct site){ .stack = stack,
 		.process = process };
 	return (heap->site_count++);
@@ -36,8 +36,8 @@ site_to_change(struct heap *heap, uint32_t index)
 }
 
 static void
-credit(
-    struct heap *heap, struct process_heap *process, const struct entry *block)
+credit(struct heap *heap, struct process_heap *process,
+    const struct entry *block)
 {
 	struct site *site = site_to_change(heap, block->index);
 
@@ -61,8 +61,8 @@ release(struct heap *heap, struct process_heap *process, uint64_t address)
 }
 
 static void
-allocate(
-    struct heap *heap, struct process_heap *process, const struct event *event)
+allocate(struct heap *heap, struct process_heap *process,
+    const struct event *event)
 {
 	struct entry *block = table_enter(&process->blocks, event->result);
 	struct frame *frame = &heap->recording.frames[event->stack];
@@ -95,8 +95,8 @@ heap_observe(void *context, const struct event *event)
 	struct process_heap *process;
 
 	while (heap->process_count <= event->process) {
-		heap->processes = grow_array(
-		    heap->processes, heap->process_count, sizeof(*process));
+		heap->processes = grow_array(heap->processes,
+		    heap->process_count, sizeof(*process));
 		heap->processes[heap->process_count++] = (struct process_heap){
 			0
 		};
@@ -184,8 +184,8 @@ stack_identity(const struct recording *r, uint32_t stack, uint32_t depth)
 
 	for (; depth > 0 && r->frames[stack].location != 0;
 	     depth--, stack = r->frames[stack].parent)
-		hash = hash_number(
-		    hash, r->locations[r->frames[stack].location].identity);
+		hash = hash_number(hash,
+		    r->locations[r->frames[stack].location].identity);
 	return (hash);
 }
 
@@ -195,8 +195,8 @@ stack_identity(const struct recording *r, uint32_t stack, uint32_t depth)
  * A group has the stack of the member with the most weight.
  */
 struct groups
-group_sites(
-    struct heap *heap, uint32_t depth, enum cost needed, enum cost weight)
+group_sites(struct heap *heap, uint32_t depth, enum cost needed,
+    enum cost weight)
 {
 	struct recording *r = &heap->recording;
 	struct groups groups = { xcalloc(heap->site_count, sizeof(struct site)),
@@ -212,8 +212,8 @@ group_sites(
 	for (site = heap->sites; site < end; site++) {
 		if (site->cost[needed] == 0)
 			continue;
-		entry = table_enter(
-		    &index, stack_identity(r, site->stack, depth));
+		entry = table_enter(&index,
+		    stack_identity(r, site->stack, depth));
 		if (entry->index == 0) {
 			groups.sites[groups.count++].process = site->process;
 			entry->index = (uint32_t)groups.count;

@@ -49,8 +49,8 @@ void heap_free(struct heap *heap);
 void heap_observe(void *heap, const struct event *event);
 void heap_settle(struct heap *heap);
 bool heap_read(struct heap *heap);
-struct groups group_sites(
-    struct heap *heap, uint32_t depth, enum cost needed, enum cost weight);
+struct groups group_sites(struct heap *heap, uint32_t depth, enum cost needed,
+    enum cost weight);
 void sort_groups(struct groups *groups, enum cost cost);
 void print_totals(const struct heap *heap);
 const char *plural(uint64_t count);

@@ -50,8 +50,8 @@ show_progress(struct input *in)
 		progress("reading %s: %" PRIu64 "%%", in->name,
 		    in->shown * 100 / in->size);
 	else
-		progress(
-		    "reading %s: %" PRIu64 " MiB", in->name, in->shown >> 20);
+		progress("reading %s: %" PRIu64 " MiB", in->name,
+		    in->shown >> 20);
 }
 
 void
@@ -152,8 +152,8 @@ add_file(struct recording *r, const char *name)
 
 /* next_option(), less the files and the options that all readers share. */
 int
-recording_option(
-    struct recording *r, int argc, char **argv, const char *letters)
+recording_option(struct recording *r, int argc, char **argv,
+    const char *letters)
 {
 	char known[32];
 	int letter;
@@ -200,8 +200,8 @@ read_recording(struct recording *r)
 		fclose(stream);
 	}
 	if (r->soundness != UNREADABLE && r->only_pid != 0 && !r->pid_seen) {
-		warning(
-		    "process %" PRIu64 " is not in the recording", r->only_pid);
+		warning("process %" PRIu64 " is not in the recording",
+		    r->only_pid);
 		return (false);
 	}
 	return (r->soundness != UNREADABLE);

@@ -25,8 +25,8 @@ matches(const struct excuses *excuses, const char *name)
 }
 
 static bool
-is_excused(
-    const struct recording *r, uint32_t stack, const struct excuses *excuses)
+is_excused(const struct recording *r, uint32_t stack,
+    const struct excuses *excuses)
 {
 	const struct location *location;
 
@@ -72,8 +72,8 @@ print_leak(const struct recording *r, const struct site *leak)
 static uint64_t
 print_leaks(struct heap *heap, const struct excuses *excuses, size_t most)
 {
-	struct groups leaks = group_sites(
-	    heap, ALL_FRAMES, LIVE_BLOCKS, LIVE_BYTES);
+	struct groups leaks = group_sites(heap, ALL_FRAMES, LIVE_BLOCKS,
+	    LIVE_BYTES);
 	struct site counted = { 0 }, excused = { 0 }, *leak, *sum;
 	size_t stacks = 0;
 
@@ -112,8 +112,8 @@ leaks_main(int argc, char **argv)
 	int letter, status = EXIT_TROUBLE;
 
 	heap_init(&heap);
-	while ((letter = recording_option(
-		    &heap.recording, argc, argv, "m:n:x:")) != -1) {
+	while ((letter = recording_option(&heap.recording, argc, argv,
+		    "m:n:x:")) != -1) {
 		if (letter == 'm')
 			allowed = number_option(letter, optarg, 0, ULONG_MAX);
 		else if (letter == 'n')

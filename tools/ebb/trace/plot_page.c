@@ -218,8 +218,8 @@ put_axes(FILE *out, struct chart *chart)
 }
 
 static void
-put_line(
-    FILE *out, const struct plot *plot, const struct chart *chart, size_t rank)
+put_line(FILE *out, const struct plot *plot, const struct chart *chart,
+    size_t rank)
 {
 	uint32_t process = chart->processes[rank];
 	const struct timeline *line = &plot->timelines[process];
@@ -335,8 +335,8 @@ put_sites(FILE *out, struct heap *heap, enum cost cost, const char *title)
 
 	sort_groups(&groups, cost);
 	groups.count = MIN(groups.count, MOST_SITES);
-	while (
-	    groups.count > 0 && groups.sites[groups.count - 1].cost[cost] == 0)
+	while (groups.count > 0 &&
+	    groups.sites[groups.count - 1].cost[cost] == 0)
 		groups.count--;
 	for (size_t i = 0; i < groups.count; i++)
 		want_names(&heap->recording, groups.sites[i].stack, ALL_FRAMES);

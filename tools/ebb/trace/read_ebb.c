@@ -109,8 +109,8 @@ get_stack(struct decoder *d)
 static void
 add_number(struct numbering *numbering, uint32_t ours)
 {
-	numbering->ours = grow_array(
-	    numbering->ours, numbering->count, sizeof(ours));
+	numbering->ours = grow_array(numbering->ours, numbering->count,
+	    sizeof(ours));
 	numbering->ours[numbering->count++] = ours;
 }
 
@@ -157,8 +157,8 @@ decode_object(struct decoder *d)
 	get_number(d); /* Where it was loaded. */
 	to_hex(build_id, bytes, get_bytes(d, bytes, BUILD_ID_MAX));
 	get_bytes(d, path, TRACE_TEXT_MAX);
-	add_number(
-	    &d->objects, intern_object(d->recording, path, build_id, false));
+	add_number(&d->objects,
+	    intern_object(d->recording, path, build_id, false));
 }
 
 static void
@@ -251,8 +251,8 @@ decode_records(struct decoder *d, uint64_t length)
 			continue;
 		}
 		if (d->damage != NULL)
-			input_fault(
-			    in, UNREADABLE, offset, "damaged: %s", d->damage);
+			input_fault(in, UNREADABLE, offset, "damaged: %s",
+			    d->damage);
 		else if (ahead < length - offset)
 			input_fault(in, INCOMPLETE, offset,
 			    "cut short, of %" PRIu64 " bytes", length);
@@ -279,8 +279,8 @@ read_ebb_trace(struct input *in)
 	uint64_t error, length, lost, version;
 
 	if (input_ahead(in) < sizeof(struct trace_header)) {
-		input_fault(
-		    in, UNREADABLE, in->end_offset, "cut short in the header");
+		input_fault(in, UNREADABLE, in->end_offset,
+		    "cut short in the header");
 		return;
 	}
 	version = HEADER_FIELD(in->next, version);

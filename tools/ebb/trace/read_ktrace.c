@@ -84,8 +84,8 @@ make_layout(enum system system, struct machine machine, bool big_endian)
 	layout.thread_offset = TIME_OFFSET +
 	    roundup(machine.time_size + machine.long_size, machine.alignment);
 	layout.thread_size = system == NETBSD ? 4 : machine.long_size;
-	layout.size = roundup(
-	    layout.thread_offset + layout.thread_size + cpu_size,
+	layout.size = roundup(layout.thread_offset + layout.thread_size +
+		cpu_size,
 	    machine.alignment);
 	return (layout);
 }
@@ -106,10 +106,10 @@ decode_header(const struct layout *layout, const uint8_t *p, struct header *h)
 	memcpy(h->command, p + COMMAND_OFFSET, COMMAND_SIZE);
 	h->command[COMMAND_SIZE] = '\0';
 	seconds = to_number(p + TIME_OFFSET, machine->time_size, big);
-	fraction = to_number(
-	    p + TIME_OFFSET + machine->time_size, machine->long_size, big);
-	h->thread = to_number(
-	    p + layout->thread_offset, layout->thread_size, big);
+	fraction = to_number(p + TIME_OFFSET + machine->time_size,
+	    machine->long_size, big);
+	h->thread = to_number(p + layout->thread_offset, layout->thread_size,
+	    big);
 
 	if (layout->system != FREEBSD_OLD)
 		fraction /= 1000;
@@ -192,8 +192,8 @@ find_tracee(struct decoder *d, enum beginning beginning)
 	struct tracee *tracee;
 
 	if (entry->index == 0) {
-		d->tracees = grow_array(
-		    d->tracees, d->tracee_count, sizeof(*tracee));
+		d->tracees = grow_array(d->tracees, d->tracee_count,
+		    sizeof(*tracee));
 		d->tracees[d->tracee_count++] = (struct tracee){ 0 };
 		entry->index = d->tracee_count;
 	}
@@ -261,8 +261,8 @@ note_stack(struct decoder *d, const uint64_t *words, size_t count)
 }
 
 static void
-note_address(
-    struct decoder *d, uint64_t address, uint64_t base, const char *path)
+note_address(struct decoder *d, uint64_t address, uint64_t base,
+    const char *path)
 {
 	struct recording *r = d->recording;
 	struct tracee *tracee = find_tracee(d, GOES_ON);
@@ -273,8 +273,8 @@ note_address(
 	if (path[0] != '/' && strstr(path, ".so") == NULL &&
 	    tracee->program != 0)
 		path = r->objects[tracee->program].path;
-	location = intern_location(
-	    r, intern_object(r, path, "", true), address - base);
+	location = intern_location(r, intern_object(r, path, "", true),
+	    address - base);
 	if (symbol[0] != '\0' && r->locations[location].nearest == NULL)
 		r->locations[location].nearest = printable(symbol);
 	table_enter(&tracee->locations, address)->index = location;
@@ -305,8 +305,8 @@ decode_note(struct decoder *d, const uint8_t *p, size_t length)
 	} else if (kind == 'P' || kind == 'F') {
 		tracee = find_tracee(d, kind == 'F' ? FORKED : GOES_ON);
 		if (text[0] != '\0')
-			tracee->program = intern_object(
-			    d->recording, text, "", false);
+			tracee->program = intern_object(d->recording, text, "",
+			    false);
 	}
 	return (true);
 }
@@ -358,8 +358,8 @@ decode_records(struct decoder *d, struct input *in)
 			warned = true;
 		}
 		if (ahead >= size && d->header.type == user &&
-		    !decode_user(
-			d, in->next + d->layout.size, (size_t)d->header.length))
+		    !decode_user(d, in->next + d->layout.size,
+			(size_t)d->header.length))
 			input_fault(in, UNREADABLE, offset,
 			    "damaged: a malformed utrace record");
 		if (!input_skip(in, size))

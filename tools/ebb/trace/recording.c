@@ -33,22 +33,22 @@ add_frame(struct recording *r, uint32_t parent, uint32_t location)
 static uint32_t
 add_location(struct recording *r, uint32_t object, uint64_t offset)
 {
-	r->locations = grow_array(
-	    r->locations, r->location_count, sizeof(*r->locations));
+	r->locations = grow_array(r->locations, r->location_count,
+	    sizeof(*r->locations));
 	r->locations[r->location_count] = (struct location){ .offset = offset,
 		.object = object };
 	return (r->location_count++);
 }
 
 static uint32_t
-add_object(
-    struct recording *r, const char *path, const char *build_id, bool from_base)
+add_object(struct recording *r, const char *path, const char *build_id,
+    bool from_base)
 {
 	struct object *object;
 	const char *slash = strrchr(path, '/');
 
-	r->objects = grow_array(
-	    r->objects, r->object_count, sizeof(*r->objects));
+	r->objects = grow_array(r->objects, r->object_count,
+	    sizeof(*r->objects));
 	object = &r->objects[r->object_count];
 	*object = (struct object){
 		.path = xstrdup(path),
@@ -60,11 +60,11 @@ add_object(
 }
 
 uint32_t
-add_process(
-    struct recording *r, uint64_t pid, uint64_t start, const char *command)
+add_process(struct recording *r, uint64_t pid, uint64_t start,
+    const char *command)
 {
-	r->processes = grow_array(
-	    r->processes, r->process_count, sizeof(*r->processes));
+	r->processes = grow_array(r->processes, r->process_count,
+	    sizeof(*r->processes));
 	r->processes[r->process_count] = (struct process){
 		.pid = pid,
 		.start = start,
@@ -75,11 +75,11 @@ add_process(
 }
 
 uint32_t
-intern_object(
-    struct recording *r, const char *path, const char *build_id, bool from_base)
+intern_object(struct recording *r, const char *path, const char *build_id,
+    bool from_base)
 {
-	struct entry *entry = table_enter(
-	    &r->object_index, hash_text(hash_text(from_base, path), build_id));
+	struct entry *entry = table_enter(&r->object_index,
+	    hash_text(hash_text(from_base, path), build_id));
 
 	if (entry->index == 0)
 		entry->index = add_object(r, path, build_id, from_base);
@@ -90,8 +90,8 @@ intern_object(
 uint32_t
 intern_location(struct recording *r, uint32_t object, uint64_t offset)
 {
-	struct entry *entry = table_enter(
-	    &r->objects[object].locations, offset);
+	struct entry *entry = table_enter(&r->objects[object].locations,
+	    offset);
 
 	if (entry->index == 0)
 		entry->index = add_location(r, object, offset);
@@ -101,8 +101,8 @@ intern_location(struct recording *r, uint32_t object, uint64_t offset)
 uint32_t
 intern_frame(struct recording *r, uint32_t parent, uint32_t location)
 {
-	struct entry *entry = table_enter(
-	    &r->frame_index, (uint64_t)parent << 32 | location);
+	struct entry *entry = table_enter(&r->frame_index,
+	    (uint64_t)parent << 32 | location);
 
 	if (entry->index == 0)
 		entry->index = add_frame(r, parent, location);

@@ -118,16 +118,16 @@ uint32_t add_process(struct recording *recording, uint64_t pid, uint64_t start,
     const char *command);
 uint32_t intern_object(struct recording *recording, const char *path,
     const char *build_id, bool from_base);
-uint32_t intern_location(
-    struct recording *recording, uint32_t object, uint64_t offset);
-uint32_t intern_frame(
-    struct recording *recording, uint32_t parent, uint32_t location);
+uint32_t intern_location(struct recording *recording, uint32_t object,
+    uint64_t offset);
+uint32_t intern_frame(struct recording *recording, uint32_t parent,
+    uint32_t location);
 void deliver(struct recording *recording, const struct event *event);
 char *printable(const char *text);
 
 /* input.c */
-int recording_option(
-    struct recording *recording, int argc, char **argv, const char *letters);
+int recording_option(struct recording *recording, int argc, char **argv,
+    const char *letters);
 bool read_recording(struct recording *recording);
 void read_stream(struct recording *recording, FILE *stream, const char *name);
 bool is_recording(const char *path);

@@ -53,8 +53,8 @@ add_source(const struct object *object, struct location *location,
 	location->identity = hash_text(location->identity, source.place);
 	if (function != NULL)
 		location->identity = hash_text(location->identity, function);
-	location->sources = grow_array(
-	    location->sources, location->source_count, sizeof(source));
+	location->sources = grow_array(location->sources,
+	    location->source_count, sizeof(source));
 	location->sources[location->source_count++] = source;
 }
 
@@ -114,10 +114,10 @@ run_symbolizer(char *program, char *path, FILE *questions, FILE *answers)
 	int error, status;
 
 	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(
-	    &actions, fileno(questions), STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(
-	    &actions, fileno(answers), STDOUT_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, fileno(questions),
+	    STDIN_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, fileno(answers),
+	    STDOUT_FILENO);
 	error = posix_spawn(&pid, program, &actions, NULL, argv, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	if (error != 0)
@@ -128,8 +128,8 @@ run_symbolizer(char *program, char *path, FILE *questions, FILE *answers)
 }
 
 static void
-ask_symbolizer(
-    struct recording *r, const struct object *object, char *path, uint64_t base)
+ask_symbolizer(struct recording *r, const struct object *object, char *path,
+    uint64_t base)
 {
 	FILE *answers = tmpfile(), *questions = tmpfile();
 	const char *trouble;
@@ -143,8 +143,8 @@ ask_symbolizer(
 		    base + r->locations[i].offset - 1);
 	if (fseek(questions, 0, SEEK_SET) != 0)
 		fatal_errno("cannot write a temporary file");
-	if ((trouble = run_symbolizer(
-		 r->symbolizer, path, questions, answers)) != NULL)
+	if ((trouble = run_symbolizer(r->symbolizer, path, questions,
+		 answers)) != NULL)
 		warning("no names for %s from %s: %s", object->name,
 		    r->symbolizer, trouble);
 	rewind(answers);
@@ -183,8 +183,8 @@ object_file(const struct recording *r, const struct object *object)
 
 	if (r->root == NULL)
 		return (xstrdup(object->path));
-	path = xasprintf(
-	    "%s/%s", r->root, object->path + (object->path[0] == '/'));
+	path = xasprintf("%s/%s", r->root,
+	    object->path + (object->path[0] == '/'));
 	if (slash != NULL && access(path, F_OK) != 0) {
 		free(path);
 		path = xasprintf("%s%s", r->root, slash);
@@ -207,8 +207,8 @@ name_object(struct recording *r, struct object *object)
 		object->useless = true;
 	} else if (have_symbolizer(r)) {
 		progress("naming addresses in %s", object->name);
-		ask_symbolizer(
-		    r, object, path, object->from_base ? facts.base : 0);
+		ask_symbolizer(r, object, path,
+		    object->from_base ? facts.base : 0);
 	}
 	free(shown);
 	free(path);

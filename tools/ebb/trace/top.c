@@ -47,8 +47,8 @@ print_ranking(const struct heap *heap, struct groups *groups, enum cost cost,
 		figures = xasprintf("%*" PRIu64 " %*" PRIu64 " %*" PRIu64 "  ",
 		    COLUMN - 3, site->cost[CALLS], COLUMN - 1,
 		    site->cost[BYTES], COLUMN - 1, site->cost[PEAK_BYTES]);
-		print_stack(
-		    &heap->recording, site->stack, depth, figures, blank);
+		print_stack(&heap->recording, site->stack, depth, figures,
+		    blank);
 		free(figures);
 	}
 	free(blank);
@@ -104,8 +104,8 @@ print_folded(struct heap *heap, enum cost cost, uint32_t depth, size_t most)
 
 	sort_groups(&groups, cost);
 	for (size_t i = 0; i < groups.count && i < most; i++) {
-		print_folded_stack(
-		    &heap->recording, groups.sites[i].stack, depth);
+		print_folded_stack(&heap->recording, groups.sites[i].stack,
+		    depth);
 		printf(" %" PRIu64 "\n", groups.sites[i].cost[cost]);
 	}
 	free(groups.sites);
@@ -122,11 +122,11 @@ top_main(int argc, char **argv)
 	bool folded = false, good;
 
 	heap_init(&heap);
-	while ((letter = recording_option(
-		    &heap.recording, argc, argv, "d:Fn:s:")) != -1) {
+	while ((letter = recording_option(&heap.recording, argc, argv,
+		    "d:Fn:s:")) != -1) {
 		if (letter == 'd')
-			depth = (uint32_t)number_option(
-			    letter, optarg, 1, INT_MAX);
+			depth = (uint32_t)number_option(letter, optarg, 1,
+			    INT_MAX);
 		else if (letter == 'n')
 			most = number_option(letter, optarg, 1, INT_MAX);
 		else if (letter == 's')
@@ -140,8 +140,8 @@ top_main(int argc, char **argv)
 		    depth == 0 ? ALL_FRAMES : depth,
 		    most == 0 ? SIZE_MAX : most);
 	else if (good)
-		print_rankings(
-		    &heap, cost, depth == 0 ? 1 : depth, most == 0 ? 10 : most);
+		print_rankings(&heap, cost, depth == 0 ? 1 : depth,
+		    most == 0 ? 10 : most);
 	heap_free(&heap);
 	return (good ? 0 : EXIT_TROUBLE);
 }

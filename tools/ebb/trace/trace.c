@@ -59,8 +59,8 @@ turn_tracing_on(void)
 
 	if (old == NULL)
 		old = "";
-	options = xasprintf(
-	    "%s%s", old, strchr(old, ':') != NULL ? ",utrace:true" : "U");
+	options = xasprintf("%s%s", old,
+	    strchr(old, ':') != NULL ? ",utrace:true" : "U");
 	set_variable("MALLOC_OPTIONS", options);
 	free(options);
 }
@@ -148,8 +148,8 @@ static _Noreturn void
 record(char *path, int argc, char **argv)
 {
 	static char words[][8] = { "ktrace", "-i", "-tu", "-f", "", "--" };
-	char **line = xcalloc(
-	    COUNT_OF(words) + (size_t)argc + 1, sizeof(*line));
+	char **line = xcalloc(COUNT_OF(words) + (size_t)argc + 1,
+	    sizeof(*line));
 
 	for (size_t i = 0; i < COUNT_OF(words); i++)
 		line[i] = words[i][0] != '\0' ? words[i] : path;

@@ -27,8 +27,9 @@ bin_first(const struct bin *bin)
 static inline struct run *
 bin_slab(const struct bin *bin)
 {
-	return ((
-	    void *)(bin->state - bin_first(bin) - offsetof(struct run, state)));
+	uint8_t *state = bin->state - bin_first(bin);
+
+	return ((void *)(state - offsetof(struct run, state)));
 }
 
 /* Take the lowest slot of a mask that is not empty. */

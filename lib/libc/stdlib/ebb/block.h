@@ -28,10 +28,7 @@ run_containing(const void *p)
 	     map_locate((const void *)addr, &index) != NULL;
 	     addr -= MAP_PAGE)
 		if ((run = map_get((const void *)addr)) != NULL)
-			return (
-			    (uintptr_t)p - (uintptr_t)run->base < run->size ?
-				run :
-				NULL);
+			return (run_holds(run, p) ? run : NULL);
 	return (NULL);
 }
 
@@ -98,8 +95,8 @@ large_size(size_t size)
 {
 	size_t step = ((size_t)1 << highest_bit(size)) / LARGE_STEPS;
 
-	return (round_up(
-	    size, step > page_size && size < SUPERPAGE ? step : page_size));
+	return (round_up(size,
+	    step > page_size && size < SUPERPAGE ? step : page_size));
 }
 
 /* The size of the block that a request gets, or 0 if none is so large. */

@@ -49,6 +49,13 @@ cache_free_bytes(const struct arena *arena)
 	    arena->fragments * FRAGMENT_COST);
 }
 
+/* What counts against the cap: resident, and not on offer. */
+static inline size_t
+cache_held(const struct arena *arena)
+{
+	return (arena->bytes[RUN_DIRTY] + arena->idle);
+}
+
 static inline size_t
 cache_share(void)
 {
@@ -93,8 +100,8 @@ cache_lower_break(struct arena *arena, size_t limit)
 
 /* Bring the free runs down to one limit and the sparse slabs to another. */
 static NOINLINE void
-cache_shrink(
-    struct arena *arena, size_t free_max, size_t idle_max, enum giving how)
+cache_shrink(struct arena *arena, size_t free_max, size_t idle_max,
+    enum giving how)
 {
 	struct run *run;
 
@@ -127,8 +134,7 @@ cache_apply_cap(struct arena *arena, size_t share)
 {
 	enum giving how;
 	size_t got, limit;
-	size_t asked = round_up(
-	    arena->bytes[RUN_DIRTY] + arena->idle - share - arena->grant, MIB);
+	size_t asked = round_up(cache_held(arena) - share - arena->grant, MIB);
 
 	got = min_size(asked,
 	    less_by(cache_cap, FETCH_ADD(cache_granted, asked, RELAXED)));
@@ -140,10 +146,10 @@ cache_apply_cap(struct arena *arena, size_t share)
 	how = arena->keep > arena->grant ? GIVE_LAZILY : GIVE_NOW;
 	/* Well below the limit, so that each call covers much. */
 	limit = (share + arena->grant) / 4 * 3;
-	while (arena->bytes[RUN_DIRTY] + arena->idle > limit)
+	while (cache_held(arena) > limit)
 		if (arena->bytes[RUN_DIRTY] > arena->idle)
 			give_run(arena, pages_largest(arena, RUN_DIRTY),
-			    arena->bytes[RUN_DIRTY] + arena->idle - limit, how);
+			    cache_held(arena) - limit, how);
 		else
 			give_slab(arena, how);
 	if (arena->spare_groups > SPARE_GROUPS_MAX)
@@ -177,7 +183,7 @@ cache_apply_rule(struct arena *arena)
 	if (excess)
 		cache_shrink(arena, cached > limit ? limit / 2 : limit,
 		    (limit - share / 2) / 4 * 3, GIVE_NOW);
-	if (arena->bytes[RUN_DIRTY] + arena->idle > share + arena->grant)
+	if (cache_held(arena) > share + arena->grant)
 		cache_apply_cap(arena, share);
 	if (arena->break_end != NULL)
 		cache_lower_break(arena, limit);
@@ -268,12 +274,18 @@ cache_review(struct arena *arena, unsigned sclass)
 	}
 }
 
+static inline size_t
+arena_resident(const struct arena *arena)
+{
+	return (arena->mapped - arena->bytes[RUN_CLEAN] - arena->purged);
+}
+
 /* Give back every free page, and unmap the free runs of at least a size. */
 static bool
 cache_empty(struct arena *arena, size_t unmap_min)
 {
 	struct run *run;
-	size_t before = arena->mapped - arena->bytes[RUN_CLEAN] - arena->purged;
+	size_t before = arena_resident(arena);
 	unsigned sclass, tries;
 
 	for (sclass = 1; sclass < CLASS_COUNT; sclass++)
@@ -287,6 +299,5 @@ cache_empty(struct arena *arena, size_t unmap_min)
 		    !pages_unmap(arena, run))
 			break;
 	}
-	return (
-	    arena->mapped - arena->bytes[RUN_CLEAN] - arena->purged < before);
+	return (arena_resident(arena) < before);
 }

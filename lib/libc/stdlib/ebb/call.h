@@ -135,8 +135,8 @@ call_fit(struct block *block, size_t size, bool zero, bool remap)
 	if (!block_suits(block->size, need) &&
 	    (block->run->kind != RUN_LARGE || need <= SMALL_MAX ||
 		need > BLOCK_MAX ||
-		!large_resize(
-		    block, need, block_growth(block->size, need), remap)))
+		!large_resize(block, need, block_growth(block->size, need),
+		    remap)))
 		return (false);
 	if (options.slow)
 		debug_prepare(block, kept, size);
@@ -167,8 +167,8 @@ call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 		align <= page_size && !OPTION(TRACE) && !OPTION(DELAY))) {
 		call_trace(p, size, result = block.base);
 	} else {
-		result = call_take(
-		    size, block_growth(block.size, size), align, zero);
+		result = call_take(size, block_growth(block.size, size), align,
+		    zero);
 		call_trace(p, size, result);
 		if (result != NULL) {
 			memcpy(result, p, min_size(size, block_usable(&block)));

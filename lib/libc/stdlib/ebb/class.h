@@ -2,8 +2,8 @@
 
 #define CLASS_STEPS 16
 #define SLAB_USUAL (64 * KIB) /* slabs double from a page to this */
-#define SLAB_MAX (128 * KIB) /* as far as a 32-bit reciprocal is exact */
-#define SLAB_SLOTS_WANTED 32 /* with fewer, changing slabs is the main cost */
+#define SLAB_MAX (128 * KIB)  /* as far as a 32-bit reciprocal is exact */
+#define SLAB_SLOTS_WANTED 32  /* with fewer, changing slabs is the main cost */
 #define GRADE_MAX 5
 
 static inline unsigned

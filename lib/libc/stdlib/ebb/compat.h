@@ -18,8 +18,8 @@ void OS_EXTENSION(dallocx)(void *, int);
 void OS_EXTENSION(sdallocx)(void *, size_t, int);
 size_t OS_EXTENSION(nallocx)(size_t, int);
 size_t OS_EXTENSION(malloc_usable_size)(USABLE_SIZE_CONST void *);
-void OS_EXTENSION(malloc_stats_print)(
-    void (*)(void *, const char *), void *, const char *);
+void OS_EXTENSION(malloc_stats_print)(void (*)(void *, const char *), void *,
+    const char *);
 
 extern void (*OS_EXTENSION(malloc_message))(void *, const char *);
 WEAK void (*OS_EXTENSION(malloc_message))(void *, const char *);
@@ -28,8 +28,8 @@ WEAK void (*OS_EXTENSION(malloc_message))(void *, const char *);
 static inline size_t
 flags_align(int flags)
 {
-	return ((size_t)1 << min_size(
-		    (size_t)(flags & FLAG_ALIGN_SHIFT), WORD_BITS - 1));
+	return ((size_t)1 << min_size((size_t)(flags & FLAG_ALIGN_SHIFT),
+		    WORD_BITS - 1));
 }
 
 /* The usable size that a request gets, or 0 if none is so large. */
@@ -70,8 +70,8 @@ OS_EXTENSION(rallocx)(void *p, size_t size, int flags)
 	bool zero = (flags & FLAG_ZERO) != 0;
 
 	/* A block aligned by chance may be smaller than nallocx says. */
-	size = max_size(
-	    size, align > MIN_ALIGN ? usable_size_for(call, size, flags) : 1);
+	size = max_size(size,
+	    align > MIN_ALIGN ? usable_size_for(call, size, flags) : 1);
 	return (p == NULL ? call_allocate(call, size, align, zero) :
 			    call_reallocate(call, p, size, align, zero));
 }
@@ -132,8 +132,8 @@ OS_EXTENSION(malloc_usable_size)(USABLE_SIZE_CONST void *p)
 }
 
 void
-OS_EXTENSION(malloc_stats_print)(
-    void (*write)(void *, const char *), void *arg, const char *flags UNUSED)
+OS_EXTENSION(malloc_stats_print)(void (*write)(void *, const char *), void *arg,
+    const char *flags UNUSED)
 {
 	if (!call_enter(CALL("malloc_stats_print")))
 		return;

@@ -33,8 +33,8 @@ OS_EXTENSION(allocm)(void **result, size_t *usable, size_t size, int flags)
 }
 
 int
-OS_EXTENSION(rallocm)(
-    void **p, size_t *usable, size_t size, size_t extra, int flags)
+OS_EXTENSION(rallocm)(void **p, size_t *usable, size_t size, size_t extra,
+    int flags)
 {
 	void *moved;
 	int status = ALLOCM_DONE;
@@ -42,8 +42,8 @@ OS_EXTENSION(rallocm)(
 	if ((flags & FLAG_NO_MOVE) != 0) {
 		if (OS_EXTENSION(xallocx)(*p, size, extra, flags) < size)
 			status = ALLOCM_NOT_MOVED;
-	} else if ((moved = OS_EXTENSION(rallocx)(
-			*p, saturated_sum(size, extra), flags)) != NULL)
+	} else if ((moved = OS_EXTENSION(rallocx)(*p,
+			saturated_sum(size, extra), flags)) != NULL)
 		*p = moved;
 	else
 		status = ALLOCM_NO_MEMORY;

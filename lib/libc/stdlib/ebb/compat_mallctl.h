@@ -157,8 +157,8 @@ ctl_word(unsigned option)
 }
 
 static int
-ctl_serve(
-    const struct ctl *ctl, size_t arena, const struct ctl_request *request)
+ctl_serve(const struct ctl *ctl, size_t arena,
+    const struct ctl_request *request)
 {
 	/* The count itself is the old way to say "all". */
 	bool whole = arena == 0 || arena == CTL_ALL_ARENAS ||
@@ -195,8 +195,8 @@ ctl_serve(
 			OPTION(HINT) == HINT_NEVER ? -1 :
 						     0));
 	case CTL_CACHE_LIMIT:
-		return (
-		    CTL_ANSWER(size_t, ctl->which ? cache_cap : cache_floor));
+		return (CTL_ANSWER(size_t,
+		    ctl->which ? cache_cap : cache_floor));
 	case CTL_PAGE:
 		return (CTL_ANSWER(size_t, page_size));
 	case CTL_ARENA_COUNT:
@@ -279,8 +279,8 @@ ctl_call(struct call call, const size_t *path, size_t length,
 
 int OS_EXTENSION(mallctl)(const char *, void *, size_t *, void *, size_t);
 int OS_EXTENSION(mallctlnametomib)(const char *, size_t *, size_t *);
-int OS_EXTENSION(mallctlbymib)(
-    const size_t *, size_t, void *, size_t *, void *, size_t);
+int OS_EXTENSION(mallctlbymib)(const size_t *, size_t, void *, size_t *, void *,
+    size_t);
 
 int
 OS_EXTENSION(mallctl)(const char *name, void *old, size_t *old_length,

@@ -28,14 +28,15 @@ superpage_next(const struct arena *arena, struct run *run, const char *start)
 static size_t
 superpage_overlap(const struct run *run, const char *start)
 {
-	return (
-	    min_size((uintptr_t)run_end(run), (uintptr_t)start + SUPERPAGE) -
-	    max_size((uintptr_t)run->base, (uintptr_t)start));
+	uintptr_t from = max_size((uintptr_t)run->base, (uintptr_t)start);
+	uintptr_t to = (uintptr_t)start + SUPERPAGE;
+
+	return (min_size((uintptr_t)run_end(run), to) - from);
 }
 
 static bool
-superpage_is_half_live(
-    const struct arena *arena, struct run *run, const char *start)
+superpage_is_half_live(const struct arena *arena, struct run *run,
+    const char *start)
 {
 	size_t live = 0;
 

@@ -34,12 +34,14 @@ _malloc_thread_cleanup(void)
 int _pthread_mutex_init_calloc_cb(pthread_mutex_t *, void *(*)(size_t, size_t));
 
 WEAK int
-_pthread_mutex_init_calloc_cb(
-    pthread_mutex_t *mutex, void *(*get_storage)(size_t, size_t))
+_pthread_mutex_init_calloc_cb(pthread_mutex_t *mutex,
+    void *(*get_storage)(size_t, size_t))
 {
-	return (((__typeof__(_pthread_mutex_init_calloc_cb) *)
-		__libc_interposing[INTERPOS__pthread_mutex_init_calloc_cb])(
-	    mutex, get_storage));
+	__typeof__(_pthread_mutex_init_calloc_cb) *init;
+
+	init = (__typeof__(init))
+	    __libc_interposing[INTERPOS__pthread_mutex_init_calloc_cb];
+	return (init(mutex, get_storage));
 }
 
 /*

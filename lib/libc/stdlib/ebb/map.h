@@ -49,13 +49,19 @@ leaf_find(uintptr_t addr)
 	return (leaf);
 }
 
+static ALWAYS_INLINE size_t
+leaf_index(const void *p)
+{
+	return ((uintptr_t)p / MAP_PAGE % LEAF_ENTRIES);
+}
+
 /* The leaf that covers an address, or NULL, and the entry's place in it. */
 static struct leaf *
 map_locate(const void *p, size_t *index)
 {
 	if (LIKELY((*index = window_index(p)) < LEAF_ENTRIES))
 		return (&window);
-	*index = (uintptr_t)p / MAP_PAGE % LEAF_ENTRIES;
+	*index = leaf_index(p);
 	return (leaf_find((uintptr_t)p));
 }
 
@@ -66,8 +72,7 @@ map_get_far(const void *p)
 
 	if (leaf == NULL)
 		return (NULL);
-	return (
-	    LOAD(leaf->entry[(uintptr_t)p / MAP_PAGE % LEAF_ENTRIES], RELAXED));
+	return (LOAD(leaf->entry[leaf_index(p)], RELAXED));
 }
 
 static ALWAYS_INLINE struct run *
@@ -83,8 +88,7 @@ map_get(const void *p)
 static NOINLINE struct run **
 map_entry_far(const void *p)
 {
-	return (&leaf_find((uintptr_t)p)
-		     ->entry[(uintptr_t)p / MAP_PAGE % LEAF_ENTRIES]);
+	return (&leaf_find((uintptr_t)p)->entry[leaf_index(p)]);
 }
 
 /* The address must have been through map_cover(). */
@@ -156,8 +160,8 @@ map_widen(uintptr_t *bound, uintptr_t addr, bool upward)
 	uintptr_t old = LOAD(*bound, RELAXED);
 
 	while ((old == 0 || (upward ? addr > old : addr < old)) &&
-	    !__atomic_compare_exchange_n(
-		bound, &old, addr, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+	    !__atomic_compare_exchange_n(bound, &old, addr, false,
+		__ATOMIC_RELAXED, __ATOMIC_RELAXED))
 		continue;
 }
 
@@ -230,7 +234,7 @@ map_forget(const struct run *run)
 		leaf = map_locate(p, &index);
 		count = min_size(LEAF_ENTRIES - index,
 		    (size_t)(run_end(run) - p) / MAP_PAGE);
-		source_purge_within(
-		    &leaf->entry[index], count * sizeof(struct run *), false);
+		source_purge_within(&leaf->entry[index],
+		    count * sizeof(struct run *), false);
 	}
 }

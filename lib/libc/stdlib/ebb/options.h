@@ -130,8 +130,8 @@ option_set(struct options *set, size_t option, int value)
 }
 
 static void
-option_reject(
-    struct options *set, const char *fault, const char *quote, size_t length)
+option_reject(struct options *set, const char *fault, const char *quote,
+    size_t length)
 {
 	struct text text;
 
@@ -221,8 +221,8 @@ options_parse_pairs(struct options *set, const char *string)
 			fault = "expected name:value";
 		}
 		if (fault != NULL)
-			option_reject(
-			    set, fault, name, (size_t)(string - name));
+			option_reject(set, fault, name,
+			    (size_t)(string - name));
 	}
 }
 
@@ -272,8 +272,8 @@ options_read(struct options *set)
 	options_parse_link(set);
 	if (!setid) {
 		options_parse(set, "MALLOC_CONF", os_getenv("MALLOC_CONF"));
-		options_parse(
-		    set, "MALLOC_OPTIONS", os_getenv("MALLOC_OPTIONS"));
+		options_parse(set, "MALLOC_OPTIONS",
+		    os_getenv("MALLOC_OPTIONS"));
 	}
 	options_parse(set, "_malloc_options", _malloc_options);
 

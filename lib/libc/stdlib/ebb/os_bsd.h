@@ -12,8 +12,8 @@ os_map(size_t size, size_t align)
 	void *addr = NULL;
 
 	if (align > page_size)
-		addr = map_anonymous(
-		    NULL, size, MAP_ALIGNED((int)lowest_bit(align)));
+		addr = map_anonymous(NULL, size,
+		    MAP_ALIGNED((int)lowest_bit(align)));
 	return (addr != NULL ? addr : map_anonymous(NULL, size, 0));
 }
 

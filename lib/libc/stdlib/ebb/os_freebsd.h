@@ -146,8 +146,8 @@ os_wait(uint32_t *word, uint32_t value)
 static void
 os_wake(uint32_t *word)
 {
-	(void)OS_CALL(
-	    SYSCALL_OTHER, _umtx_op(word, UMTX_OP_WAKE_PRIVATE, 1, NULL, NULL));
+	(void)OS_CALL(SYSCALL_OTHER,
+	    _umtx_op(word, UMTX_OP_WAKE_PRIVATE, 1, NULL, NULL));
 }
 
 static void

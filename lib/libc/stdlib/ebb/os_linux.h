@@ -43,8 +43,8 @@ os_map(size_t size, size_t align)
 static void *
 os_remap(void *addr, size_t old_size, size_t new_size)
 {
-	addr = OS_CALL(
-	    SYSCALL_MREMAP, mremap(addr, old_size, new_size, MREMAP_MAYMOVE));
+	addr = OS_CALL(SYSCALL_MREMAP,
+	    mremap(addr, old_size, new_size, MREMAP_MAYMOVE));
 	return (addr == MAP_FAILED ? NULL : addr);
 }
 
@@ -124,8 +124,8 @@ os_wait(uint32_t *word, uint32_t value)
 static void
 os_wake(uint32_t *word)
 {
-	(void)OS_CALL(
-	    SYSCALL_OTHER, syscall(SYS_futex, word, FUTEX_WAKE_IN_PROCESS, 1));
+	(void)OS_CALL(SYSCALL_OTHER,
+	    syscall(SYS_futex, word, FUTEX_WAKE_IN_PROCESS, 1));
 }
 
 static bool

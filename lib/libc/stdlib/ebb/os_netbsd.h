@@ -51,8 +51,8 @@ os_remap(void *addr, size_t old_size, size_t new_size)
 {
 	if (!may_grow_by(new_size - old_size))
 		return (NULL);
-	addr = OS_CALL(
-	    SYSCALL_MREMAP, mremap(addr, old_size, NULL, new_size, 0));
+	addr = OS_CALL(SYSCALL_MREMAP,
+	    mremap(addr, old_size, NULL, new_size, 0));
 	return (addr == MAP_FAILED ? NULL : addr);
 }
 

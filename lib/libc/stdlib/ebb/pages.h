@@ -78,8 +78,8 @@ pages_after(const struct arena *arena, const struct run *run)
 }
 
 static inline void
-pages_merge(
-    struct arena *arena, struct run *run, struct run *other, enum run_kind kind)
+pages_merge(struct arena *arena, struct run *run, struct run *other,
+    enum run_kind kind)
 {
 	/* A run that grows may no longer need to be pinned. */
 	if (other == NULL ||
@@ -120,8 +120,8 @@ pages_split(struct arena *arena, struct run *run, char *at)
 {
 	struct run *tail;
 
-	tail = run_create(
-	    arena, at, (size_t)(run_end(run) - at), run->from_break);
+	tail = run_create(arena, at, (size_t)(run_end(run) - at),
+	    run->from_break);
 	if (tail == NULL)
 		return (NULL);
 	tail->zeroed = run->zeroed;
@@ -323,8 +323,8 @@ pages_take(struct arena *arena, enum run_kind kind, size_t size, size_t align,
 	    (from = pages_grow(arena, need)) == NULL)
 		return (NULL);
 	if (need != size && align_up(from->base, align) != from->base &&
-	    (from = pages_split_free(
-		 arena, from, align_up(from->base, align))) == NULL)
+	    (from = pages_split_free(arena, from,
+		 align_up(from->base, align))) == NULL)
 		return (NULL);
 	if ((run = run_create(arena, from->base, 0, from->from_break)) == NULL)
 		return (NULL);

@@ -121,15 +121,15 @@ message_write(const char *program, const char *call, const char *severity,
 	os_write_error(line.bytes, line.length + 1);
 }
 
-extern void (*_malloc_message)(
-    const char *, const char *, const char *, const char *);
-WEAK void (*_malloc_message)(
-    const char *, const char *, const char *, const char *) = message_write;
+typedef void reporter(const char *, const char *, const char *, const char *);
+extern reporter *_malloc_message;
+WEAK reporter *_malloc_message = message_write;
 
 static COLD void
 report(const char *call, struct text *text, bool fatal)
 {
 	struct text line, where;
+	reporter *deliver;
 	const char *severity = fatal ? " error: " : " warning: ";
 	int saved_errno = errno;
 
@@ -137,10 +137,10 @@ report(const char *call, struct text *text, bool fatal)
 	text_add(&where, call);
 	text_add(&where, "():");
 	text_line(text);
-	ebb_diagnostic(message_join(
-	    &line, program_name(), where.bytes, severity, text->bytes));
-	(_malloc_message != NULL ? _malloc_message : message_write)(
-	    program_name(), where.bytes, severity, text->bytes);
+	ebb_diagnostic(message_join(&line, program_name(), where.bytes,
+	    severity, text->bytes));
+	deliver = _malloc_message != NULL ? _malloc_message : message_write;
+	deliver(program_name(), where.bytes, severity, text->bytes);
 	if (fatal)
 		abort();
 	errno = saved_errno;

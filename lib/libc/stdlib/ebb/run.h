@@ -140,6 +140,12 @@ run_end(const struct run *run)
 }
 
 static inline bool
+run_holds(const struct run *run, const void *p)
+{
+	return ((uintptr_t)p - (uintptr_t)run->base < run->size);
+}
+
+static inline bool
 run_is_free(const struct run *run)
 {
 	return (run != NULL && run->kind >= RUN_PINNED);

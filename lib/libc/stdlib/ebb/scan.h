@@ -25,12 +25,14 @@ scan_free(const uint8_t *state)
 #elif defined(__SSE2__)
 	typedef char bytes16
 	    __attribute__((__vector_size__(16), __may_alias__));
+	const volatile bytes16 *bytes = (const void *)state;
+	unsigned tops;
 
 #pragma GCC unroll 4
-	for (i = 0; i < WORD_BITS; i += 16)
-		mask |= (unsigned long)(unsigned)__builtin_ia32_pmovmskb128(*(
-			    const volatile bytes16 *)(const void *)(state + i))
-		    << i;
+	for (i = 0; i < WORD_BITS; i += 16) {
+		tops = (unsigned)__builtin_ia32_pmovmskb128(bytes[i / 16]);
+		mask |= (unsigned long)tops << i;
+	}
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 #else
 	typedef unsigned long word __attribute__((__may_alias__));

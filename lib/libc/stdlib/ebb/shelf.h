@@ -45,6 +45,12 @@ descriptor_size(void)
 	    slots_max() * (options.sized ? 1 + sizeof(uint32_t) : 1));
 }
 
+static inline size_t
+group_size(void)
+{
+	return (GROUP_RUNS * descriptor_size());
+}
+
 static inline struct run *
 shelf_run(struct shelf *shelf, size_t number)
 {
@@ -55,16 +61,15 @@ static NOINLINE bool
 shelf_add(struct arena *arena)
 {
 	struct shelf *shelf = &first_shelf.shelf;
-	size_t group_size = GROUP_RUNS * descriptor_size();
 	size_t room = sizeof(first_shelf) - sizeof(*shelf);
 
 	if (arena != &first_arena || arena->shelves != NULL ||
-	    room < group_size) {
-		room = max_size(SHELF_BYTES, group_size);
+	    room < group_size()) {
+		room = max_size(SHELF_BYTES, group_size());
 		if ((shelf = source_get_guarded(sizeof(*shelf) + room)) == NULL)
 			return (false);
 	}
-	shelf->groups = (unsigned)min_size(room / group_size, SHELF_GROUPS);
+	shelf->groups = (unsigned)min_size(room / group_size(), SHELF_GROUPS);
 	shelf->open = ULONG_MAX >> (WORD_BITS - shelf->groups);
 	shelf->next = arena->shelves;
 	arena->shelves = arena->open_shelves = shelf;
@@ -130,6 +135,7 @@ static void
 shelves_purge(struct arena *arena, bool lazily)
 {
 	struct shelf *shelf;
+	struct run *start;
 	unsigned long due, stretch;
 	size_t first, last;
 
@@ -143,12 +149,10 @@ shelves_purge(struct arena *arena, bool lazily)
 			     last < shelf->groups && shelf->used[last] == 0;
 			     last++)
 				stretch |= 1UL << last;
+			start = shelf_run(shelf, first * GROUP_RUNS);
 			if ((due & stretch) != 0)
-				source_purge_within(
-				    shelf_run(shelf, first * GROUP_RUNS),
-				    (last - first) * GROUP_RUNS *
-					descriptor_size(),
-				    lazily);
+				source_purge_within(start,
+				    (last - first) * group_size(), lazily);
 			due &= ~stretch;
 		}
 	}

@@ -45,8 +45,8 @@ slab_create(struct arena *arena, unsigned sclass, unsigned grade)
 	struct run *slab;
 	size_t dirty;
 
-	slab = pages_take(
-	    arena, RUN_SLAB, class_slab_size(sclass, grade), 0, false, &dirty);
+	slab = pages_take(arena, RUN_SLAB, class_slab_size(sclass, grade), 0,
+	    false, &dirty);
 	if (slab == NULL)
 		return (NULL);
 	slab->home = my_heap;

@@ -105,6 +105,6 @@ source_purge_within(void *start, size_t size, bool lazily)
 
 	if (first < last &&
 	    !(lazily && os_offer(first, (size_t)(last - first))))
-		(void)(OS_PURGE_HIDES ? os_hint : os_purge)(
-		    first, (size_t)(last - first));
+		(void)(OS_PURGE_HIDES ? os_hint : os_purge)(first,
+		    (size_t)(last - first));
 }

@@ -29,9 +29,9 @@ arena_walk(struct arena *arena, void (*visit)(struct run *, void *), void *arg)
 		for (group = 0; group < shelf->groups; group++)
 			for (used = shelf->used[group]; used != 0;
 			     used &= used - 1)
-				visit(
-				    shelf_run(shelf,
-					group * GROUP_RUNS + lowest_bit(used)),
+				visit(shelf_run(shelf,
+					  group * GROUP_RUNS +
+					      lowest_bit(used)),
 				    arg);
 }
 
@@ -77,8 +77,7 @@ stats_gather(struct stats *stats)
 		stats->offered += arena->bytes[RUN_OFFERED];
 		stats->given_back += arena->bytes[RUN_CLEAN] + arena->purged;
 		stats->mapped += arena->mapped;
-		stats->bookkeeping += arena->spare_groups * GROUP_RUNS *
-			descriptor_size() +
+		stats->bookkeeping += arena->spare_groups * group_size() +
 		    arena->bytes[RUN_SLAB] / MAP_PAGE * sizeof(struct run *);
 		lock_release(&arena->lock);
 	}

@@ -75,8 +75,8 @@ superpages_look(struct arena *arena)
 
 /* The first bytes of a clean run are about to be handed out. */
 static void
-superpages_consider(
-    struct arena *arena, const struct run *run, size_t size, bool for_calloc)
+superpages_consider(struct arena *arena, const struct run *run, size_t size,
+    bool for_calloc)
 {
 	char *start;
 	bool wanted;
@@ -108,8 +108,8 @@ superpages_consider(
 	arena->credit = less_by(arena->credit, size);
 
 	if (wanted)
-		superpages_advise(
-		    run->base, min_size(run->size, size + SUPERPAGE - 1), true);
+		superpages_advise(run->base,
+		    min_size(run->size, size + SUPERPAGE - 1), true);
 }
 
 static void
