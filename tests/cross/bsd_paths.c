@@ -281,6 +281,30 @@ purge_leaves_no_hole(void)
 	kernel.cannot_wire = false;
 }
 
+static unsigned cleanings;
+
+static bool
+clean_twice(void)
+{
+	free(malloc(100));
+	return (++cleanings % 2 != 0);
+}
+
+static void
+cleaners_are_called(void)
+{
+	pthread_t thread;
+
+	CHECK(test_hooks_arena_new_hook == NULL);
+	CHECK(test_hooks_libc_hook == NULL);
+	for (size_t i = 0; i <= COUNT_OF(cleaners); i++)
+		_malloc_tsd_cleanup_register(clean_twice);
+	stop = true;
+	start_worker(&thread);
+	CHECK(pthread_join(thread, NULL) == 0);
+	CHECK(cleanings == 2 * COUNT_OF(cleaners));
+}
+
 /* Neither sbrk nor mremap may get round RLIMIT_AS. */
 static void
 system_only(void)
@@ -288,6 +312,7 @@ system_only(void)
 	void *big, *page;
 
 	purge_leaves_no_hole();
+	cleaners_are_called();
 	big = malloc(64 * MIB);
 	page = valloc(1);
 	CHECK(big != NULL && page != NULL && (uintptr_t)page % page_size == 0);

@@ -36,11 +36,41 @@ _malloc_postfork_child(void)
 }
 
 #ifdef OS_THREAD_HOOK
+/*
+ * No header declares the next three, but the stock libc exports them.  The
+ * pointers are for jemalloc's own tests, and nothing here calls them.
+ */
+WEAK void (*test_hooks_arena_new_hook)(void);
+WEAK void (*test_hooks_libc_hook)(void);
+
+/* To be called as each thread ends, and again while it returns true. */
+typedef bool thread_cleaner(void);
+
+void _malloc_tsd_cleanup_register(thread_cleaner *);
 void _malloc_thread_cleanup(void);
+
+static thread_cleaner *cleaners[4]; /* as many as the stock libc takes */
+static unsigned cleaners_added;
+
+void
+_malloc_tsd_cleanup_register(thread_cleaner *cleaner)
+{
+	unsigned slot = FETCH_ADD(cleaners_added, 1, RELAXED);
+
+	/* Release: the cleaner sees what was prepared for it. */
+	if (slot < COUNT_OF(cleaners))
+		STORE(cleaners[slot], cleaner, RELEASE);
+}
 
 void
 _malloc_thread_cleanup(void)
 {
+	thread_cleaner *cleaner;
+
+	for (size_t i = 0; i < COUNT_OF(cleaners); i++)
+		if ((cleaner = LOAD(cleaners[i], ACQUIRE)) != NULL)
+			while (cleaner())
+				continue;
 	thread_exit();
 }
 #endif
