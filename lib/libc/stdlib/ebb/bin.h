@@ -41,6 +41,8 @@ bin_take(struct bin *bin, unsigned long mask, bool *zeroed)
 	char *p = bin->base + (size_t)(slot * bin->slot_size);
 
 	bin->mask = mask & (mask - 1);
+	/* Most often the next block.  A prefetch pages nothing in. */
+	__builtin_prefetch(p + bin->slot_size);
 	/* Relaxed: the slot is this thread's until the pointer is passed on. */
 	if (zeroed != NULL)
 		*zeroed = LOAD(*state, RELAXED) == SLOT_ZEROED;
