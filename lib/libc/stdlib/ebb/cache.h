@@ -3,7 +3,7 @@
  * too much gives it back.  An arena keeps
  *
  *	its share of the floor, plus the larger of
- *	  - what it gave back and soon needed again (keep), and
+ *	  - twice what it gave back and soon needed again (keep), and
  *	  - half of what is in use, if that does not raise its peak.
  *
  * All arenas together keep no more than the cap.  Beyond it, what has been

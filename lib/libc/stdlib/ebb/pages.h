@@ -4,6 +4,7 @@
  */
 
 #define FIT_TRIES 16		 /* runs looked at in a list of mixed sizes */
+#define GATHER_TRIES 8		 /* rows looked at for each kind */
 #define FRAGMENT_COST (16 * KIB) /* descriptor pages that a run may pin */
 #define GROW_MIN (256 * KIB)	 /* bounds on what is mapped ahead of need */
 #define GROW_MAX (16 * MIB)
@@ -191,19 +192,39 @@ pages_reach(const struct arena *arena, const struct run *run, size_t size)
 	return (reach);
 }
 
-/* The start of a row of free runs that fits and includes a resident one. */
+/* Where a row of free runs that fits and includes this one starts, or NULL. */
 static struct run *
-pages_gather(struct arena *arena, enum run_kind kind, size_t size)
+pages_row(const struct arena *arena, struct run *run, size_t size)
 {
-	struct run *run = pages_largest(arena, kind);
-	size_t reach;
+	size_t reach = pages_reach(arena, run, size);
 
-	if (run == NULL)
-		return (NULL);
-	reach = pages_reach(arena, run, size);
 	while (reach < size && (run = pages_before(arena, run)) != NULL)
 		reach += run->size;
 	return (run);
+}
+
+/*
+ * Of the rows around the largest runs of a kind, the one that fits best.
+ * Without a choice the heap would creep into new pages and leave holes behind.
+ */
+static struct run *
+pages_gather(struct arena *arena, enum run_kind kind, size_t size)
+{
+	struct run *row, *best = NULL;
+	unsigned long lists = FREE_SET(arena, kind).occupied;
+	size_t reach, least = SIZE_MAX;
+	unsigned list, tries = GATHER_TRIES;
+
+	for (; lists != 0 && tries-- > 0; lists ^= 1UL << list) {
+		list = highest_bit(lists);
+		row = pages_row(arena, FREE_SET(arena, kind).list[list], size);
+		if (row != NULL &&
+		    (reach = pages_reach(arena, row, size)) < least) {
+			least = reach;
+			best = row;
+		}
+	}
+	return (best);
 }
 
 /* Map more, ahead of need if that can be had.  The result fits the size. */
@@ -248,6 +269,7 @@ pages_grow(struct arena *arena, size_t size)
 /*
  * Pages that were given back are needed again.  Unless the heap is growing
  * past its peak, that is evidence that the cache should have kept them.
+ * Each lesson costs page faults, so it counts double.
  */
 static inline void
 pages_note_refault(struct arena *arena, size_t size)
@@ -255,7 +277,7 @@ pages_note_refault(struct arena *arena, size_t size)
 	size = min_size(size, less_by(arena->peak, arena_in_use(arena)));
 	size = min_size(size, arena->given);
 	arena->given -= size;
-	arena->keep += size + (size != 0 ? FRAGMENT_COST : 0);
+	arena->keep += 2 * size + (size != 0 ? FRAGMENT_COST : 0);
 }
 
 /*
@@ -304,7 +326,7 @@ pages_find_resident(struct arena *arena, size_t size, bool rows)
 	for (kind = RUN_PINNED; kind < RUN_CLEAN; kind++)
 		if ((run = pages_fit(arena, kind, size)) != NULL)
 			return (run);
-	for (kind = RUN_DIRTY; rows && kind < RUN_CLEAN; kind++)
+	for (kind = RUN_PINNED; rows && kind < RUN_CLEAN; kind++)
 		if ((run = pages_gather(arena, kind, size)) != NULL)
 			return (run);
 	return (NULL);
