@@ -53,7 +53,7 @@ void *__je_bootstrap_malloc(size_t);
 void *__je_bootstrap_calloc(size_t, size_t);
 void __je_bootstrap_free(void *);
 
-#define FIRST_STORAGE 512 /* enough for libc's own variables */
+#define FIRST_STORAGE (3 * KIB) /* libc's own variables take over 2 KiB */
 
 static void *
 first_thread_storage(size_t size)
