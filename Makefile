@@ -16,6 +16,10 @@ SHIM_LDFLAGS=	-shared -pthread -Wl,-z,nodelete -Wl,-z,now -Wl,-z,initfirst \
 		-Wl,-z,noseparate-code -Wl,-Bsymbolic-functions \
 		-Wl,-soname,libebbmalloc.so
 
+# On a BSD, tracing finds an allocation's callers by their frame pointers.
+FRAME_CFLAGS=	$$($(CC) -dumpmachine | \
+		sed -n 's/.*bsd.*/-fno-omit-frame-pointer/p')
+
 SHIM_SOURCES!=	find lib -name '*.[ch]'
 
 all: libs $(B)/ebb
@@ -24,7 +28,8 @@ libs: $(B)/libebbmalloc.so $(B)/libebbmalloc.a
 
 $(B)/shim.o: $(SHIM_SOURCES)
 	@mkdir -p $(B)
-	$(CC) $(SHIM_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ lib/shim/shim.c
+	$(CC) $(SHIM_CFLAGS) $(FRAME_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ \
+	    lib/shim/shim.c
 
 $(B)/libebbmalloc.so: $(B)/shim.o
 	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(LDFLAGS) -o $@ $(B)/shim.o

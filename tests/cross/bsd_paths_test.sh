@@ -42,9 +42,31 @@ netbsd_without_tls_body()
 	run_as -DWITHOUT_TLS
 }
 
+# shim_flags TARGET: what the Makefile gives a compiler for that target.
+shim_flags()
+{
+	cat >cc <<-EOF
+	#!/bin/sh
+	[ "\$1" = -dumpmachine ] && echo $1 || echo "\$@"
+	EOF
+	MAKEFLAGS='' $MAKE -s -C "$EBB_SRC" B="$PWD" CC="sh $PWD/cc" "$PWD/shim.o"
+}
+
+atf_test_case frame_pointers
+frame_pointers_body()
+{
+	for target in x86_64--netbsd x86_64-unknown-freebsd15.0; do
+		shim_flags $target >flags
+		atf_check grep -q -e -fno-omit-frame-pointer flags
+	done
+	shim_flags x86_64-linux-gnu >flags
+	atf_check -o match:shim.c -o not-match:frame-pointer cat flags
+}
+
 atf_init_test_cases()
 {
-	for name in freebsd freebsd_without_sbrk netbsd netbsd_without_tls; do
+	for name in freebsd freebsd_without_sbrk netbsd netbsd_without_tls \
+	    frame_pointers; do
 		atf_add_test_case "$name"
 	done
 }
