@@ -6,23 +6,30 @@
 
 #include "malloc_tests.h"
 
-static void
-limit_address_space(void)
+static size_t
+address_limit(void)
 {
 	struct rlimit stack = { 0, 0 };
 
-	need_real_kernel();
-#ifdef __NetBSD__ /* It charges for the largest stack that there could be. */
+#ifdef __NetBSD__
+	/* It charges for the largest stack, less a random part under ASLR. */
 	CHECK(getrlimit(RLIMIT_STACK, &stack) == 0);
 #endif
-	set_limit(RLIMIT_AS, 256 * MIB + (size_t)stack.rlim_max);
+	return (256 * MIB + (size_t)stack.rlim_max);
+}
+
+static void
+limit_address_space(void)
+{
+	need_real_kernel();
+	set_limit(RLIMIT_AS, address_limit());
 }
 
 /* Allocate until NULL, chaining the blocks; return their total size. */
 static size_t
 exhaust(size_t size, void **chain)
 {
-	size_t total = 0;
+	size_t total = 0, limit = address_limit();
 	void **block;
 
 	errno = 0;
@@ -30,7 +37,7 @@ exhaust(size_t size, void **chain)
 		*block = *chain;
 		*chain = block;
 		total += size;
-		CHECK_MSG(total <= 256 * MIB, "%s", "the limit was ignored");
+		CHECK_MSG(total <= limit, "%s", "the limit was ignored");
 	}
 	CHECK(errno == ENOMEM);
 	return (total);
