@@ -139,7 +139,7 @@ SCENARIO(resize_at_random)
 	size_t in_place = 0, usable = x_size(block, 0);
 
 	for (unsigned step = 0; step < 3000; step++) {
-		size_t size = random_size(&seed, 17), old = usable;
+		size_t size = scaled(random_size(&seed, 17)), old = usable;
 		int flags = (int)(next_random(&seed) % 9) | ZERO;
 
 		memset(block, 0xee, old);

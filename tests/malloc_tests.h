@@ -871,7 +871,8 @@ behaviour(void)
 		free(hide(blocks[i]));
 	if (holds(blocks[1], 64, JUNK_FREED))
 		found |= JUNKS_FREED;
-	for (size_t i = 1; i < LENGTH(blocks); i++) {
+	/* Enough to use up the slab's new slots and reach the freed ones. */
+	for (size_t i = 0; i < scaled(2 * LENGTH(blocks)); i++) {
 		block = get(64);
 		if (!holds(block, 64, 0))
 			found &= ~(size_t)ZEROES;
