@@ -12,13 +12,16 @@ WARNINGS=	-Wall -Wextra -Wshadow -Wstrict-prototypes \
 BASE_CFLAGS=	-O2 -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 SHIM_CFLAGS=	$(BASE_CFLAGS) -fPIC -fno-builtin-malloc -fno-builtin-calloc \
 		-fno-builtin-free -fexceptions
-SHIM_LDFLAGS=	-shared -pthread -Wl,-z,nodelete -Wl,-z,now -Wl,-z,initfirst \
+SHIM_LDFLAGS=	-shared -Wl,-z,nodelete -Wl,-z,now -Wl,-z,initfirst \
 		-Wl,-z,noseparate-code -Wl,-Bsymbolic-functions \
 		-Wl,-soname,libebbmalloc.so
 
 # On a BSD, tracing finds an allocation's callers by their frame pointers.
 FRAME_CFLAGS=	$$($(CC) -dumpmachine | \
 		sed -n 's/.*bsd.*/-fno-omit-frame-pointer/p')
+
+# FreeBSD's thread library, if the program has it, calls the shim by itself.
+THREAD_LDFLAGS=	$$($(CC) -dumpmachine | grep -q freebsd || echo -pthread)
 
 SHIM_SOURCES!=	find lib -name '*.[ch]'
 
@@ -32,7 +35,8 @@ $(B)/shim.o: $(SHIM_SOURCES)
 	    lib/shim/shim.c
 
 $(B)/libebbmalloc.so: $(B)/shim.o
-	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(LDFLAGS) -o $@ $(B)/shim.o
+	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(THREAD_LDFLAGS) $(LDFLAGS) -o $@ \
+	    $(B)/shim.o
 
 $(B)/libebbmalloc.a: $(B)/shim.o
 	rm -f $@

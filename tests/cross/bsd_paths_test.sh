@@ -49,7 +49,8 @@ shim_flags()
 	#!/bin/sh
 	[ "\$1" = -dumpmachine ] && echo $1 || echo "\$@"
 	EOF
-	MAKEFLAGS='' $MAKE -s -C "$EBB_SRC" B="$PWD" CC="sh $PWD/cc" "$PWD/shim.o"
+	MAKEFLAGS='' $MAKE -s -C "$EBB_SRC" B="$PWD" CC="sh $PWD/cc" \
+	    "$PWD/libebbmalloc.so"
 }
 
 atf_test_case frame_pointers
@@ -63,10 +64,21 @@ frame_pointers_body()
 	atf_check -o match:shim.c -o not-match:frame-pointer cat flags
 }
 
+atf_test_case thread_library
+thread_library_body()
+{
+	for target in x86_64--netbsd x86_64-linux-gnu; do
+		shim_flags $target >flags
+		atf_check grep -q -e '-shared.*-pthread' flags
+	done
+	shim_flags x86_64-unknown-freebsd15.0 >flags
+	atf_check -o match:-shared -o not-match:pthread cat flags
+}
+
 atf_init_test_cases()
 {
 	for name in freebsd freebsd_without_sbrk netbsd netbsd_without_tls \
-	    frame_pointers; do
+	    frame_pointers thread_library; do
 		atf_add_test_case "$name"
 	done
 }

@@ -307,7 +307,7 @@ OS_PUBLIC(posix_memalign)(void **result, size_t align, size_t size)
 }
 
 #include "ebb/compat.h"
-#if !defined(EBB_SHIM) && defined(__FreeBSD__)
+#if defined(__FreeBSD__)
 #include "ebb/libc_freebsd.h"
 #elif !defined(EBB_SHIM) && defined(__NetBSD__)
 #include "ebb/libc_netbsd.h"

@@ -1,6 +1,18 @@
-/* What the rest of FreeBSD's libc, and libthr, call in the allocator. */
+/*
+ * What the rest of FreeBSD's libc, and libthr, call in the allocator.  The shim
+ * answers too: it then needs no libthr, and a static link draws in no jemalloc.
+ */
 
+#ifdef EBB_SHIM
+extern int __isthreaded;
+
+void _malloc_first_thread(void);
+void _malloc_postfork(void);
+void _malloc_prefork(void);
+void _malloc_thread_cleanup(void);
+#else
 #include "libc_private.h"
+#endif
 
 /* One hook serves both sides of a fork, and only a threaded process's. */
 static THREAD_LOCAL pid_t forking_process;
@@ -30,6 +42,7 @@ _malloc_thread_cleanup(void)
 	thread_exit();
 }
 
+#ifndef EBB_SHIM
 /* libc exports this, and has always left its definition to the allocator. */
 int _pthread_mutex_init_calloc_cb(pthread_mutex_t *, void *(*)(size_t, size_t));
 
@@ -43,6 +56,7 @@ _pthread_mutex_init_calloc_cb(pthread_mutex_t *mutex,
 	    __libc_interposing[INTERPOS__pthread_mutex_init_calloc_cb];
 	return (init(mutex, get_storage));
 }
+#endif
 
 /*
  * A static program gets its thread-local storage from these.  The first

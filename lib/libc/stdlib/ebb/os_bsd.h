@@ -2,7 +2,12 @@
  * The rest of the os parts for FreeBSD and NetBSD.  Each defines map_over(),
  * which replaces pages with new ones or else fails and leaves them mapped, and
  * OS_THREAD_HOOK if the thread library calls _malloc_thread_cleanup().
+ * OS_SHIM_HOOKS says that the system's hooks reach a preloaded library too.
  */
+
+#if defined(EBB_SHIM) && !defined(OS_SHIM_HOOKS)
+#define OWN_HOOKS
+#endif
 
 #define OS_REALLOC_FREES false
 
@@ -64,7 +69,7 @@ os_program_name(void)
 	return (getprogname());
 }
 
-#if defined(OS_THREAD_HOOK) && !defined(EBB_SHIM)
+#if defined(OS_THREAD_HOOK) && !defined(OWN_HOOKS)
 static void
 os_watch_thread(void)
 {
@@ -83,7 +88,7 @@ watch_threads(void)
 }
 #endif
 
-#ifdef EBB_SHIM
+#ifdef OWN_HOOKS
 static void
 on_fork_parent(void)
 {
@@ -96,7 +101,7 @@ on_fork_child(void)
 	fork_finish(true);
 }
 
-/* Inside libc, fork() calls hooks instead. */
+/* Elsewhere fork() calls hooks instead. */
 __attribute__((__constructor__)) static void
 watch_forks(void)
 {

@@ -18,6 +18,7 @@
 #define OS_SUPERPAGES (page_size == 4 * KIB) /* else they are far too big */
 #define OS_CLOCK_INTERVAL 8
 #define OS_THREAD_HOOK
+#define OS_SHIM_HOOKS
 
 /*
  * Each call is defined under a __ name, which programs may use too.  The plain
