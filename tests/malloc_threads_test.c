@@ -187,7 +187,7 @@ TEST(cost_of_a_thread,
 }
 
 static pthread_key_t key;
-static int destructor_calls;
+static int destructor_calls, rounds_left;
 
 static void
 allocate_in_destructor(void *block)
@@ -196,8 +196,12 @@ allocate_in_destructor(void *block)
 	CHECK(holds(block, 300, 3));
 	free(block);
 	free(get_filled(5000, 2));
-	/* Ask for another round, with a block that nobody need free. */
-	CHECK(pthread_setspecific(key, &key) == 0);
+	/*
+	 * Ask for another round, with a block that nobody need free.  FreeBSD
+	 * complains of a value that is left after the last.
+	 */
+	if (--rounds_left > 0)
+		CHECK(pthread_setspecific(key, &key) == 0);
 }
 
 static void
@@ -210,6 +214,7 @@ destroy_value(void *value)
 static void *
 set_key(void *allocate)
 {
+	rounds_left = PTHREAD_DESTRUCTOR_ITERATIONS;
 	CHECK(pthread_setspecific(key,
 		  allocate != NULL ? (void *)get_filled(300, 3) : &key) == 0);
 	return (NULL);
