@@ -266,9 +266,16 @@ free_pinned_burst(size_t total, size_t size)
 	burst_free(burst);
 }
 
+/* NetBSD counts them as resident on x86, and the survivors keep them all. */
+#if defined(__NetBSD__) && (defined(__x86_64__) || defined(__i386__))
+#define PAGE_TABLES(bytes) ((bytes) / page_size() * sizeof(void *))
+#else
+#define PAGE_TABLES(bytes) 0
+#endif
+
 SCENARIO(kept_after_burst)
 {
-	size_t before = resident();
+	size_t before = resident() + PAGE_TABLES(32 * MIB);
 
 	free_pinned_burst(32 * MIB, parameter);
 	answer(resident_since(before));

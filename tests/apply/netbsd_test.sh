@@ -74,6 +74,7 @@ knob_on_body()
 	    share/man/man3/mallocx.3 share/man/man5/malloc.conf.5) >wanted
 	atf_check cmp wanted found
 	expect '' lib/libc 'MLINKS:Mmalloc.conf.5' $on
+	expect +a tests/lib/libc/stdlib PAXCTL_FLAGS.malloc_return_test $on
 }
 
 atf_test_case set_lists

@@ -47,6 +47,8 @@ netbsd_plan_tests()
 	COPTS.\${t}.c+=	-fno-builtin
 	LDADD.\${t}+=	-lpthread
 	.endfor
+	# It compares two processes, whose heaps ASLR would align differently.
+	PAXCTL_FLAGS.malloc_return_test= +a
 	.endif
 	EOF
 }
