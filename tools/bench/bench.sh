@@ -30,6 +30,10 @@ PATH=/usr/bin:/bin:$PATH
 export LC_ALL=C
 unset LD_PRELOAD MALLOC_OPTIONS MALLOC_CONF BENCH_FLOOR_MIB MAKEFLAGS MFLAGS
 
+# NetBSD's default leaves the break only 256 MiB.
+# shellcheck disable=SC3045 # every sh that we meet has these
+ulimit -S -d "$(ulimit -H -d)"
+
 # shellcheck source=tools/bench/peers.sh
 . "$here/peers.sh"
 
@@ -64,15 +68,21 @@ group() {
 	done
 }
 
-# input FORMAT COUNT: the name of a generated file, made when first needed.
+# input FORMAT COUNT: the name of a generated file.
 input() {
-	file=$work/input-$2.$1
-	if [ "$pass" = run ] && [ ! -f "$file" ]; then
-		awk -v format="$1" -v count="$2" \
-		    -f "$here/programs/inputs.awk" >"$file.new"
-		mv "$file.new" "$file"
-	fi
-	echo "$file"
+	echo "$work/input-$2.$1"
+}
+
+# Make those of a command's inputs that are not there yet.
+make_inputs() {
+	for file; do
+		recipe=${file#"$work/input-"}
+		if [ "$recipe" != "$file" ] && [ ! -f "$file" ]; then
+			awk -v format="${recipe#*.}" -v count="${recipe%.*}" \
+			    -f "$here/programs/inputs.awk" >"$file.new"
+			mv "$file.new" "$file"
+		fi
+	done
 }
 
 # Learn how much memory the floor needs for a command.  Fails if too much.
@@ -142,6 +152,7 @@ workload() {
 		record skipped "$group" "$name" "$program is not installed"
 		return 0
 	fi
+	make_inputs "$@"
 	for figure in $figures; do
 		record show "$group" "$name" "$figure"
 	done

@@ -105,8 +105,14 @@ workload thread-cost 'thread_kib<=16' "$scenario" thread-cost 500
 workload dense-heap 'huge_mib>0 added_mib' "$scenario" superpages 256 256
 workload small-heap 'huge_mib<=0 added_mib' "$scenario" superpages 256 1
 workload sparse-heap 'huge_mib<=0 added_mib' "$scenario" superpages 1048576 256
+limit_kib=262144
+if [ "$(uname)" = NetBSD ]; then
+	# It charges for the largest stack that there could be.
+	# shellcheck disable=SC3045
+	limit_kib=$((limit_kib + $(ulimit -H -s)))
+fi
 workload address-limit 'got_mib>=190 then_mib>=128' \
-    sh -c 'ulimit -v 262144 && exec "$@"' sh "$scenario" address-limit 256
+    sh -c 'ulimit -v "$0" && exec "$@"' $limit_kib "$scenario" address-limit 256
 workload mappings 'mappings<10000' "$scenario" mappings 262144 140000
 
 group startup 9 "Short processes; the system's malloc has an empty library preloaded"
