@@ -401,7 +401,9 @@ SCENARIO(leave_work_for_exit)
 TEST(outside_main, "malloc works in constructors and in exit handlers")
 {
 	CHECK(measure(&leave_work_for_exit, "", 0) == 1);
+#ifndef __NetBSD__ /* which runs no handlers after the last pthread_exit */
 	CHECK(measure(&leave_work_for_exit, "", 1) == 1);
+#endif
 }
 
 ATF_TP_ADD_TCS(tp)
