@@ -5,6 +5,9 @@
 
 #include <sys/wait.h>
 
+#ifdef __x86_64__
+#include <asm/prctl.h>
+#endif
 #include <stdio.h>
 
 #define EBB_OS_PART "cross/kernel.h"
@@ -240,6 +243,22 @@ thread_exits(void)
 	CHECK(kernel.mapped < 32 * MIB);
 }
 
+#ifdef __x86_64__
+/* NetBSD's own tests exit so, after _lwp_setprivate(). */
+static void
+exit_without_tls(void)
+{
+	void (*volatile destructor)(void) = on_unload;
+	void *base;
+
+	free(malloc(100));
+	CHECK(syscall(SYS_arch_prctl, ARCH_GET_FS, &base) == 0);
+	CHECK(syscall(SYS_arch_prctl, ARCH_SET_FS, NULL) == 0);
+	destructor();
+	CHECK(syscall(SYS_arch_prctl, ARCH_SET_FS, base) == 0);
+}
+#endif
+
 #ifdef AS_FREEBSD
 /* The first thread's storage, small and large, and then a later thread's. */
 static void
@@ -333,6 +352,9 @@ main(int argc, char **argv)
 		void (*run)(void);
 	} scenarios[] = {
 		{ "break", the_break },
+#ifdef __x86_64__
+		{ "exit_without_tls", exit_without_tls },
+#endif
 		{ "forks", forks },
 		{ "growth", growth },
 		{ "hint", hint },

@@ -10,9 +10,14 @@ run_as()
 	# shellcheck disable=SC2086 # CC may have arguments
 	atf_check $CC -std=gnu11 -O1 -Wall -D_GNU_SOURCE -fno-builtin -pthread \
 	    -I"$EBB_SRC/tests" -I"$cross/libc" -I"$cross/linux" "$@" \
-	    -o bsd_paths "$cross/bsd_paths.c"
-	for run in purge: purge_refused: hint:H growth: break:Dm trace:U \
-	    reporter_allocates:a forks: thread_exits: system_only:; do
+	    -fno-stack-protector -o bsd_paths "$cross/bsd_paths.c"
+	runs='purge: purge_refused: hint:H growth: break:Dm trace:U
+	    reporter_allocates:a forks: thread_exits: system_only:'
+	# shellcheck disable=SC2086
+	if $CC -dM -E - </dev/null | grep -q __x86_64__; then
+		runs="$runs exit_without_tls:"
+	fi
+	for run in $runs; do
 		atf_check env -u LD_PRELOAD MALLOC_OPTIONS="${run#*:}" \
 		    ./bsd_paths "${run%:*}"
 	done

@@ -99,11 +99,14 @@ fork_finish(bool child)
 	os_call_leave();
 }
 
+/* Unless there is work, touch no TLS: the program may have moved its base. */
 static void
 process_exit(void)
 {
+	if (!LOAD(started, ACQUIRE) || !(OPTION(DELAY) || OPTION(STATS)))
+		return;
 	os_call_enter();
-	if (LOAD(started, ACQUIRE) && locks_held == 0) {
+	if (locks_held == 0) {
 		call_name = "exit";
 		debug_flush();
 		if (OPTION(STATS))
