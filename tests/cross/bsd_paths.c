@@ -11,14 +11,16 @@
 #include <stdio.h>
 
 #define EBB_OS_PART "cross/kernel.h"
+#ifdef AS_FREEBSD
+#define EBB_LIBC_PART "freebsd.h"
+#else
+#define EBB_LIBC_PART "netbsd.h"
+#endif
 #include "../../lib/libc/stdlib/malloc.c" /* NOLINT: it is under test */
 
 #ifdef AS_FREEBSD
-#include "../../lib/libc/stdlib/ebb/libc_freebsd.h"
 #define _malloc_postfork_child _malloc_postfork
 int (*__libc_interposing[1])(void);
-#else
-#include "../../lib/libc/stdlib/ebb/libc_netbsd.h"
 #endif
 
 int __isthreaded;

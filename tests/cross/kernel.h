@@ -114,7 +114,7 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #define mremap kernel_mremap
 #define sbrk kernel_sbrk
 
-#include "../../lib/libc/stdlib/ebb/os_posix.h"
+#include "../../lib/libc/stdlib/ebb/os/posix.h"
 
 #ifdef AS_FREEBSD
 #define __weak_reference(name, alias) \
@@ -127,7 +127,7 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #ifdef WITHOUT_SBRK
 #define __riscv 1
 #endif
-#include "../../lib/libc/stdlib/ebb/os_freebsd.h"
+#include "../../lib/libc/stdlib/ebb/os/freebsd.h"
 #undef __riscv
 #else
 #define __NetBSD_Version__ 1100000000
@@ -135,6 +135,5 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #ifdef WITHOUT_TLS
 #define __HAVE_NO___THREAD
 #endif
-#include "../../lib/libc/stdlib/ebb/os_netbsd.h"
+#include "../../lib/libc/stdlib/ebb/os/netbsd.h"
 #endif
-#include "../../lib/libc/stdlib/ebb/os_bsd.h"

@@ -13,10 +13,14 @@
 
 #include "../../lib/libc/stdlib/ebb/base.h"
 
+/* In place of the layers below. */
+#define EBB_CONF_REPORT_H
+#define OS_UTRACE_START UINTPTR_MAX
+#define os_program_path(path, size) 0
 static void *trace_caller;
 static void os_utrace(void *record, size_t length);
 
-#include "../../lib/libc/stdlib/ebb/trace.h"
+#include "../../lib/libc/stdlib/ebb/debug/utrace.h"
 
 #define NETBSD_VERSION 2
 

@@ -31,7 +31,7 @@ literals() {
 
 # constant NAME: the value of a macro of the allocator's.
 constant() {
-	value=$(sed -n "s/^#define $1 \([^/]*\).*/\1/p" "$parts"/*.h |
+	value=$(sed -n "s/^#define $1 \([^/]*\).*/\1/p" "$parts"/*/*.h |
 	    sed 's/MIB/(KIB * KIB)/; s/KIB/1024/g')
 	[ -n "$value" ] || echo "(there is no constant $1)"
 	echo $((${value:-0}))
@@ -61,7 +61,7 @@ need_shared_library() {
 
 atf_test_case letters
 letters_body() {
-	sed -n 's/^#define OPTION_LETTERS "\(.*\)"/\1<>/p' "$parts/options.h" |
+	sed -n 's/^#define OPTION_LETTERS "\(.*\)"/\1<>/p' "$parts/conf/options.h" |
 	    fold -w 1 | sort >letters
 	sed -n '/^\.Ss Letters/,/^\.El/s/^\.It Cm //p' "$conf" | sort >listed
 	atf_check -o file:letters cat listed
@@ -70,7 +70,7 @@ letters_body() {
 atf_test_case settings
 settings_body() {
 	sed -n 's/^	{ "\(.*\)", OPT_[A-Z]*, "\(.*\)" },/\1 \2/p' \
-	    "$parts/options.h" >settings
+	    "$parts/conf/options.h" >settings
 	[ "$(wc -l <settings)" -ge 9 ] || atf_fail "no table of settings"
 	while read -r name words; do
 		grep "^\\.It Cm $name Ta " "$conf" >row ||
@@ -87,7 +87,7 @@ atf_test_case messages
 messages_body() {
 	render man5/malloc.conf.5
 	{
-		cat "$parts/../malloc.c" "$parts"/*.h
+		cat "$parts/../malloc.c" "$parts"/*/*.h
 		cat "$EBB_SRC/lib/shim/shim.c" "$EBB_SRC"/lib/shim/trace_file.h
 	} | sed -e '/^} settings\[\]/,/^};/d' -e '/foreign_names\[\] =/,/;$/d' \
 	    -e '/^#error/d' -e '/_Static_assert/d' -e '/__asm__/,/)$/d' |
@@ -98,7 +98,7 @@ messages_body() {
 atf_test_case control_names
 control_names_body() {
 	render man3/mallocx.3
-	sed -n 's/^	{ "\(.*\)", CTL_.*/\1/p' "$parts/compat_mallctl.h" |
+	sed -n 's/^	{ "\(.*\)", CTL_.*/\1/p' "$parts/compat/mallctl.h" |
 	    tr '#' N >names
 	mentions 30 <names
 }

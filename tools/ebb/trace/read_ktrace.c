@@ -26,7 +26,7 @@
 #define NETBSD_USER 8
 #define NETBSD_LABEL 20
 
-#define NOTE_HEADER 8 /* See lib/libc/stdlib/ebb/trace.h. */
+#define NOTE_HEADER 8 /* See ebb/debug/utrace.h. */
 
 /* The values are those of the version field. */
 enum system {

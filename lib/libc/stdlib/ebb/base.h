@@ -1,4 +1,9 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
 /* What every part uses: headers, compiler hints, atomics and arithmetic. */
+
+#ifndef EBB_BASE_H
+#define EBB_BASE_H
 
 #include <errno.h>
 #include <limits.h>
@@ -113,3 +118,5 @@ count_bits(unsigned long word)
 	word = (word + (word >> 4)) & (ULONG_MAX / 17);
 	return ((unsigned)((word * (ULONG_MAX / 255)) >> (WORD_BITS - 8)));
 }
+
+#endif /* !EBB_BASE_H */

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* What the first call does. */
+
+#ifndef EBB_CALL_START_H
+#define EBB_CALL_START_H
+
+#include "../debug/debug.h"
+#include "../debug/trace.h"
+
+static struct lock start_lock;
+static bool started;
+
+static COLD void
+process_start(void)
+{
+	bool first;
+	int saved_errno;
+
+	lock_acquire_shared(&start_lock);
+	if ((first = !started)) {
+		page_size = max_size(os_page_size(), MAP_PAGE);
+		options_read(&options);
+		cache_start();
+		debug_start();
+		/* Release: whoever sees this needs no lock for the options. */
+		STORE(started, true, RELEASE);
+	}
+	lock_release(&start_lock);
+	if (!first)
+		return;
+	saved_errno = errno;
+	if (options.bad)
+		options_warn();
+#ifdef EBB_BEFORE_STATS
+	if (OPTION(STATS))
+		EBB_BEFORE_STATS();
+#endif
+	if (OPTION(TRACE))
+		trace_start();
+	errno = saved_errno;
+}
+
+#endif /* !EBB_CALL_START_H */

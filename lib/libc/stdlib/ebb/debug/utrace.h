@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * The U option: one utrace(2) record for each call, as kdump(1) decodes it.
+ * Before it go notes for ebb(1) that say where the call came from; see
+ * docs/trace-format.md.  No lock is needed, since the kernel puts the records
+ * in order and marks each with its thread.
+ */
+
+#ifndef EBB_DEBUG_UTRACE_H
+#define EBB_DEBUG_UTRACE_H
+
+#include <sys/resource.h>
+
+#include <dlfcn.h>
+
+#include "../conf/report.h"
+
+#define TRACE_DEPTH 32
+#define TRACE_PAGE 4096 /* No system has smaller pages. */
+#define TRACE_KNOWN 1021
+
+struct trace_record {
+	uintptr_t old;
+	uintptr_t size;
+	uintptr_t result;
+};
+
+/* FreeBSD's kdump takes any record of 12 or 24 bytes for a call. */
+struct trace_note {
+	char tag[4];	/* "ebb", then the kind. */
+	uint32_t count; /* Of words in use. */
+	union {
+		uint64_t word[TRACE_DEPTH];
+		char bytes[1024];
+	};
+};
+
+/* Return addresses that a note has already explained. */
+static const void *trace_known[TRACE_KNOWN];
+static pid_t trace_pid;
+
+static void
+trace_send(struct trace_note *note, char kind, size_t length)
+{
+	memcpy(note->tag, "ebb", 3);
+	note->tag[3] = kind;
+	for (; length < 3 * sizeof(uint64_t); length++)
+		note->bytes[length] = '\0';
+	os_utrace(note, offsetof(struct trace_note, bytes) + length);
+}
+
+/*
+ * Introduce a process that has explained nothing yet.  The run-time linker
+ * cannot name a static program, nor any on NetBSD.
+ */
+static void
+trace_program(char kind)
+{
+	struct trace_note note;
+	size_t length = os_program_path(note.bytes, sizeof(note.bytes));
+
+	note.count = 0;
+	trace_send(&note, kind, length);
+	memset(trace_known, 0, sizeof(trace_known));
+	STORE(trace_pid, getpid(), RELAXED);
+}
+
+static size_t
+trace_append(struct trace_note *note, size_t length, const char *text)
+{
+	while (text != NULL && *text != '\0' && length < sizeof(note->bytes))
+		note->bytes[length++] = *text++;
+	if (length < sizeof(note->bytes))
+		note->bytes[length++] = '\0';
+	return (length);
+}
+
+/*
+ * Say which object holds an address.  dl_iterate_phdr(3) would list them all,
+ * but on FreeBSD it deadlocks when its own callback is what allocates.
+ */
+static void
+trace_explain(const void *address)
+{
+	struct trace_note note;
+	Dl_info info;
+	size_t length, slot = (uintptr_t)address % TRACE_KNOWN;
+
+	/* Acquire and release: whoever sees the slot comes after its note. */
+	if (LOAD(trace_known[slot], ACQUIRE) == address)
+		return;
+	if (dladdr((const char *)address - 1, &info) != 0) {
+		note.count = 2;
+		note.word[0] = (uintptr_t)address;
+		note.word[1] = (uintptr_t)info.dli_fbase;
+		length = note.count * sizeof(uint64_t);
+		length = trace_append(&note, length, info.dli_fname);
+		length = trace_append(&note, length, info.dli_sname);
+		trace_send(&note, 'A', length);
+	}
+	STORE(trace_known[slot], address, RELEASE);
+}
+
+/*
+ * Follow the frame pointers, since libc has no unwinder that malloc may call.
+ * Code built without them leaves junk in the chain, so the kernel reads each
+ * new page first: setrlimit(2) copies its argument before it refuses.
+ */
+static NOINLINE uint32_t
+trace_walk(const void **stack)
+{
+	uint32_t depth = 0;
+#if defined(__x86_64__) || defined(__i386__) || defined(__aarch64__)
+	void **next, **frame = __builtin_frame_address(0);
+
+	/* The outermost frame has no link, and junk for a return address. */
+	for (; depth < TRACE_DEPTH && frame[0] != NULL && frame[1] != NULL;
+	     frame = next) {
+		if (depth > 0 || frame[1] == trace_caller)
+			stack[depth++] = frame[1];
+		next = frame[0];
+		if (next <= frame || (uintptr_t)next % sizeof(void *) != 0)
+			break;
+		if (((uintptr_t)(next + 1) ^ (uintptr_t)frame) >= TRACE_PAGE &&
+		    setrlimit(-1, (void *)next) != 0 && errno != EINVAL)
+			break;
+	}
+#endif
+	if (depth == 0)
+		stack[depth++] = trace_caller;
+	return (depth);
+}
+
+static void
+trace_start(void)
+{
+	struct trace_record marker = { OS_UTRACE_START, 0, 0 };
+
+	os_utrace(&marker, sizeof(marker));
+}
+
+static void
+trace_call(const void *old, size_t size, const void *result)
+{
+	struct trace_record call = { (uintptr_t)old, size, (uintptr_t)result };
+	struct trace_note note;
+	const void *stack[TRACE_DEPTH];
+
+	/* Relaxed: twice is harmless.  Not every fork calls our hooks. */
+	if (LOAD(trace_pid, RELAXED) != getpid())
+		trace_program('P');
+	note.count = trace_walk(stack);
+	for (uint32_t i = 0; i < note.count; i++) {
+		trace_explain(stack[i]);
+		note.word[i] = (uintptr_t)stack[i];
+	}
+	trace_send(&note, 'S', note.count * sizeof(uint64_t));
+	os_utrace(&call, sizeof(call));
+}
+
+static void
+trace_prefork(void)
+{
+}
+
+static void
+trace_postfork(bool child)
+{
+	if (child)
+		trace_program('F');
+}
+
+#endif /* !EBB_DEBUG_UTRACE_H */

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* How glibc and musl tell us of forks and of threads that end. */
+
+#ifndef EBB_LIBC_LINUX_H
+#define EBB_LIBC_LINUX_H
+
+#include "process.h"
+
+static void
+on_thread_exit(void *value UNUSED)
+{
+	thread_exit();
+}
+
+/*
+ * glibc's fork locks the list of streams after the handlers have run, yet the
+ * thread that has it may be waiting for one that is in malloc.  Take it first.
+ */
+#ifdef __GLIBC__
+void _IO_list_lock(void), _IO_list_unlock(void), _IO_list_resetlock(void);
+#define STREAMS(action) _IO_list_##action()
+#else
+#define STREAMS(action) ((void)0)
+#endif
+
+static void
+on_fork_prepare(void)
+{
+	STREAMS(lock);
+	fork_prepare();
+}
+
+static void
+on_fork_parent(void)
+{
+	fork_finish(false);
+	STREAMS(unlock);
+}
+
+static void
+on_fork_child(void)
+{
+	/* The child may be about to enter a sandbox. */
+	STORE(purge_effect, PURGE_UNTRIED, RELAXED);
+	fork_finish(true);
+	STREAMS(resetlock);
+}
+
+/*
+ * Not at the first malloc, which may come from inside pthread_atfork.  The
+ * earlier this runs, the later our locks are taken in a fork.
+ */
+__attribute__((__constructor__(101))) static void
+on_load(void)
+{
+	exit_key_create(on_thread_exit);
+	(void)pthread_atfork(on_fork_prepare, on_fork_parent, on_fork_child);
+}
+
+#endif /* !EBB_LIBC_LINUX_H */

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* What the os parts for FreeBSD and NetBSD share. */
+
+#ifndef EBB_OS_BSD_H
+#define EBB_OS_BSD_H
+
+#include "posix.h"
+
+#define OS_REALLOC_FREES false
+#define OS_HAS_UTRACE
+
+/* Replace pages with new ones, or else fail and leave them mapped. */
+static bool map_over(void *addr, size_t size);
+
+static void *
+os_map(size_t size, size_t align)
+{
+	void *addr = NULL;
+
+	if (align > page_size)
+		addr = map_anonymous(NULL, size,
+		    MAP_ALIGNED((int)lowest_bit(align)));
+	return (addr != NULL ? addr : map_anonymous(NULL, size, 0));
+}
+
+/* The advice may pass over pages that are shared, wired or swapped out. */
+static bool
+os_hint(void *addr, size_t size)
+{
+	(void)os_offer(addr, size);
+	return (false);
+}
+
+/* Only a new mapping is sure to be zero.  It fails near RLIMIT_AS. */
+static bool
+os_purge(void *addr, size_t size)
+{
+	return (map_over(addr, size) || os_hint(addr, size));
+}
+
+/* A kernel that has them makes one unasked, once all of it is in use. */
+static bool
+os_superpages(void *addr UNUSED, size_t size UNUSED, bool wanted UNUSED)
+{
+	return (true);
+}
+
+static bool
+os_faults(size_t *count)
+{
+	*count = 0;
+	return (false);
+}
+
+static bool
+os_is_setid(void)
+{
+	return (issetugid() != 0);
+}
+
+static const char *
+os_getenv(const char *name)
+{
+	return (find_variable(environ, name));
+}
+
+static const char *
+os_program_name(void)
+{
+	return (getprogname());
+}
+
+#endif /* !EBB_OS_BSD_H */

@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* The os part for FreeBSD 14 and later, inside libc or preloaded. */
+
+#ifndef EBB_OS_FREEBSD_H
+#define EBB_OS_FREEBSD_H
+
+#include <sys/param.h>
+#include <sys/auxv.h>
+#include <sys/sysctl.h>
+#include <sys/uio.h>
+#include <sys/umtx.h>
+
+/* In FreeBSD 14 this relies on those above. */
+#include <sys/ktrace.h>
+
+#include "bsd.h"
+
+#if defined(__aarch64__) || defined(__riscv)
+#define OS_HAS_BREAK false
+#else
+#define OS_HAS_BREAK true
+#endif
+#define OS_MAPS_DOWNWARD false
+#define OS_SUPERPAGES (page_size == 4 * KIB) /* else they are far too big */
+#define OS_CLOCK_INTERVAL 8
+#define OS_UTRACE_START UINTPTR_MAX /* what kdump takes for malloc_init() */
+
+/*
+ * Each call is defined under a __ name, which programs may use too.  The plain
+ * name is weak, so that a static program can bring its own malloc.
+ */
+#define OS_PUBLIC(name) __##name
+#define OS_EXTENSION(name) __##name
+#define __malloc_conf malloc_conf
+#define __malloc_message malloc_message
+
+#define STANDARD_CALL(name)        \
+	__typeof__(name) __##name; \
+	__weak_reference(__##name, name)
+#define EXTENSION_CALL(name) __weak_reference(__##name, name)
+
+STANDARD_CALL(aligned_alloc);
+STANDARD_CALL(calloc);
+STANDARD_CALL(free);
+STANDARD_CALL(malloc);
+STANDARD_CALL(posix_memalign);
+STANDARD_CALL(realloc);
+EXTENSION_CALL(dallocx);
+EXTENSION_CALL(mallctl);
+EXTENSION_CALL(mallctlbymib);
+EXTENSION_CALL(mallctlnametomib);
+EXTENSION_CALL(malloc_stats_print);
+EXTENSION_CALL(malloc_usable_size);
+EXTENSION_CALL(mallocx);
+EXTENSION_CALL(nallocx);
+EXTENSION_CALL(rallocx);
+EXTENSION_CALL(sallocx);
+EXTENSION_CALL(sdallocx);
+EXTENSION_CALL(xallocx);
+
+/* libc keeps these for old binaries, but lets no new one link to them. */
+#ifdef EBB_SHIM
+#define RETIRED_CALL(name) __weak_reference(__##name, name)
+#else
+#define __allocm ebb_allocm
+#define __dallocm ebb_dallocm
+#define __nallocm ebb_nallocm
+#define __rallocm ebb_rallocm
+#define __sallocm ebb_sallocm
+#define RETIRED_CALL(name)                                         \
+	__asm__(".weak ebb_weak_" #name "\n"                       \
+		".equ ebb_weak_" #name ", ebb_" #name "\n"         \
+		".symver ebb_weak_" #name ", " #name "@FBSD_1.3\n" \
+		".symver ebb_" #name ", __" #name "@FBSD_1.3")
+#endif
+
+RETIRED_CALL(allocm);
+RETIRED_CALL(dallocm);
+RETIRED_CALL(nallocm);
+RETIRED_CALL(rallocm);
+RETIRED_CALL(sallocm);
+
+#ifndef ELF_BSDF_VMNOOVERCOMMIT
+#define ELF_BSDF_VMNOOVERCOMMIT 0x0002
+#endif
+
+/* Whether vm.overcommit or an rctl rule may refuse swap.  If in doubt, yes. */
+static bool
+swap_is_rationed(void)
+{
+	bool accounted = true;
+	size_t size = sizeof(accounted);
+	int flags = 0;
+
+	if (sysctlbyname("kern.racct.enable", &accounted, &size, NULL, 0) != 0)
+		accounted = errno != ENOENT;
+	(void)elf_aux_info(AT_BSDFLAGS, &flags, sizeof(flags));
+	return (accounted || (flags & ELF_BSDF_VMNOOVERCOMMIT) != 0);
+}
+
+enum {
+	SWAP_UNKNOWN,
+	SWAP_PLENTY,
+	SWAP_RATIONED
+};
+
+/*
+ * The kernel reserves swap for the pages a second time, and if it is refused
+ * it leaves a hole in the heap.
+ */
+static bool
+map_over(void *addr, size_t size)
+{
+	static int swap; /* relaxed: any thread's answer will do */
+
+	if (LOAD(swap, RELAXED) == SWAP_UNKNOWN) {
+		bool rationed = OS_CALL(SYSCALL_OTHER, swap_is_rationed());
+
+		STORE(swap, rationed ? SWAP_RATIONED : SWAP_PLENTY, RELAXED);
+	}
+	return (LOAD(swap, RELAXED) == SWAP_PLENTY &&
+	    map_anonymous(addr, size, MAP_FIXED) != NULL);
+}
+
+/* There is no mremap, but the addresses behind a mapping are often free. */
+static void *
+os_remap(void *addr, size_t old_size, size_t new_size)
+{
+	if (map_anonymous((char *)addr + old_size, new_size - old_size,
+		MAP_FIXED | MAP_EXCL) == NULL)
+		return (NULL);
+	return (addr);
+}
+
+static void *
+os_sbrk(intptr_t increment UNUSED)
+{
+#if OS_HAS_BREAK
+	return (move_break(increment));
+#else
+	return (NULL);
+#endif
+}
+
+static void
+os_wait(uint32_t *word, uint32_t value)
+{
+	(void)OS_CALL(SYSCALL_OTHER,
+	    _umtx_op(word, UMTX_OP_WAIT_UINT_PRIVATE, value, NULL, NULL));
+}
+
+static void
+os_wake(uint32_t *word)
+{
+	(void)OS_CALL(SYSCALL_OTHER,
+	    _umtx_op(word, UMTX_OP_WAKE_PRIVATE, 1, NULL, NULL));
+}
+
+static void
+os_utrace(void *record, size_t length)
+{
+	(void)OS_CALL(SYSCALL_OTHER, utrace(record, length));
+}
+
+/* The length of the program's path, or 0. */
+static size_t
+os_program_path(char *path UNUSED, size_t size UNUSED)
+{
+#ifdef KERN_PROC_PATHNAME
+	int name[] = { CTL_KERN, KERN_PROC, KERN_PROC_PATHNAME, -1 };
+
+	if (sysctl(name, 4, path, &size, NULL, 0) == 0)
+		return (size);
+#endif
+	return (0);
+}
+
+/* libthr calls _malloc_thread_cleanup(), even in a preloaded library. */
+static void
+os_watch_thread(void)
+{
+}
+
+/*
+ * Capsicum forbids readlink, so the link is read as the program loads.  The
+ * other options wait for the first call, since main() may yet set some.
+ */
+static char link_text[MAXPATHLEN];
+static ssize_t link_length; /* 0 until then: no link is empty */
+
+static ssize_t
+os_read_link(const char *path, char *text, size_t size)
+{
+	if (link_length == 0)
+		link_length = read_link(path, link_text, sizeof(link_text));
+	if (link_length < 0)
+		return (link_length);
+	size = min_size(size, (size_t)link_length);
+	memcpy(text, link_text, size);
+	return ((ssize_t)size);
+}
+
+__attribute__((__constructor__(101))) static void
+read_link_early(void)
+{
+	char none;
+
+	(void)os_read_link("/etc/malloc.conf", &none, 0);
+}
+
+#endif /* !EBB_OS_FREEBSD_H */

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* The os part for Linux, with glibc or musl. */
+
+#ifndef EBB_OS_LINUX_H
+#define EBB_OS_LINUX_H
+
+#include <sys/auxv.h>
+#include <sys/resource.h>
+
+#include "posix.h"
+
+#ifdef __GLIBC__
+#define OS_HAS_BREAK true
+#define OS_REALLOC_FREES true
+#else /* musl's sbrk refuses to move */
+#define OS_HAS_BREAK false
+#define OS_REALLOC_FREES false
+#endif
+#define OS_USABLE_CONST /* as <malloc.h> has it */
+#define OS_MAPS_DOWNWARD true
+#define OS_SUPERPAGES (page_size == 4 * KIB) /* else they are far too big */
+#define OS_CLOCK_INTERVAL 8
+
+/* From <linux/futex.h>, which a musl toolchain may lack. */
+#define FUTEX_WAIT_IN_PROCESS 128
+#define FUTEX_WAKE_IN_PROCESS 129
+
+static void *
+os_map(size_t size, size_t align)
+{
+	char *addr, *start;
+	size_t tail;
+
+	/* Recent kernels align a large mapping unasked. */
+	addr = map_anonymous(NULL, size, 0);
+	if (addr == NULL || align == 0 || addr == align_down(addr, align) ||
+	    !os_unmap(addr, size))
+		return (addr);
+	if ((addr = map_anonymous(NULL, size + align, 0)) == NULL)
+		return (map_anonymous(NULL, size, 0));
+	/* Keep the top end, which may join the mapping above. */
+	start = align_down(addr + align, align);
+	tail = (size_t)(addr + align - start);
+	(void)os_unmap(addr, (size_t)(start - addr));
+	if (tail != 0)
+		(void)os_unmap(start + size, tail);
+	return (start);
+}
+
+static void *
+os_remap(void *addr, size_t old_size, size_t new_size)
+{
+	addr = OS_CALL(SYSCALL_MREMAP,
+	    mremap(addr, old_size, new_size, MREMAP_MAYMOVE));
+	return (addr == MAP_FAILED ? NULL : addr);
+}
+
+static void *
+os_sbrk(intptr_t increment)
+{
+	return (move_break(increment));
+}
+
+/* Relaxed: threads that race to find out all find the same. */
+static enum {
+	PURGE_UNTRIED,
+	PURGE_ZEROES,
+	PURGE_IS_IGNORED
+} purge_effect;
+
+/* Old emulators report success and do nothing.  Try it on a page of ours. */
+static bool
+purge_zeroes(void)
+{
+	char *page;
+
+	if (LOAD(purge_effect, RELAXED) == PURGE_UNTRIED &&
+	    (page = map_anonymous(NULL, page_size, 0)) != NULL) {
+		*(volatile char *)page = 1;
+		if (advise(page, page_size, MADV_DONTNEED))
+			STORE(purge_effect,
+			    *(volatile char *)page == 0 ? PURGE_ZEROES :
+							  PURGE_IS_IGNORED,
+			    RELAXED);
+		(void)os_unmap(page, page_size);
+	}
+	return (LOAD(purge_effect, RELAXED) == PURGE_ZEROES);
+}
+
+static bool
+os_purge(void *addr, size_t size)
+{
+	return (advise(addr, size, MADV_DONTNEED) && purge_zeroes());
+}
+
+static bool
+os_hint(void *addr, size_t size)
+{
+	return (os_purge(addr, size));
+}
+
+static bool
+os_superpages(void *addr, size_t size, bool wanted)
+{
+	return (advise(addr, size, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE));
+}
+
+static bool
+os_faults(size_t *count)
+{
+	struct rusage usage;
+
+	/*
+	 * OpenSSH's sandbox kills for getrusage, but first refuses the advice,
+	 * as does a kernel without huge pages.  No faults, no superpages.
+	 */
+	*count = 0;
+	if (os_superpages(NULL, 0, true) &&
+	    OS_CALL(SYSCALL_OTHER, getrusage(RUSAGE_SELF, &usage)) == 0)
+		*count = (size_t)usage.ru_minflt;
+	return (true);
+}
+
+static void
+os_wait(uint32_t *word, uint32_t value)
+{
+	(void)OS_CALL(SYSCALL_OTHER,
+	    syscall(SYS_futex, word, FUTEX_WAIT_IN_PROCESS, value, NULL));
+}
+
+static void
+os_wake(uint32_t *word)
+{
+	(void)OS_CALL(SYSCALL_OTHER,
+	    syscall(SYS_futex, word, FUTEX_WAKE_IN_PROCESS, 1));
+}
+
+static bool
+os_is_setid(void)
+{
+	int saved_errno = errno;
+	bool setid;
+
+	setid = getauxval(AT_SECURE) != 0;
+	errno = saved_errno;
+	return (setid);
+}
+
+/* glibc's loader leaves this pointing at argc, with argv and envp behind. */
+extern void *__libc_stack_end WEAK;
+
+static const char *
+os_getenv(const char *name)
+{
+	char **entry = environ;
+
+	/* Until libc has started, in .preinit_array say, environ is unset. */
+	if (entry == NULL && &__libc_stack_end != NULL &&
+	    program_invocation_name[0] == '\0') {
+		entry = __libc_stack_end;
+		entry += (uintptr_t)entry[0] + 2;
+	}
+	return (find_variable(entry, name));
+}
+
+static const char *
+os_program_name(void)
+{
+	return (program_invocation_short_name);
+}
+
+static ssize_t
+os_read_link(const char *path, char *text, size_t size)
+{
+	return (read_link(path, text, size));
+}
+
+static void
+os_watch_thread(void)
+{
+	exit_key_arm();
+}
+
+#endif /* !EBB_OS_LINUX_H */

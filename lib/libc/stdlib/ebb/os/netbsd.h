@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* The os part for NetBSD 10 and later, inside libc or preloaded. */
+
+#ifndef EBB_OS_NETBSD_H
+#define EBB_OS_NETBSD_H
+
+#include <sys/param.h>
+#include <sys/types.h>
+#include <sys/futex.h>
+#include <sys/ktrace.h>
+#include <sys/resource.h>
+#include <sys/sysctl.h>
+
+#include "bsd.h"
+
+#define OS_HAS_BREAK true
+#define OS_MAPS_DOWNWARD true
+#define OS_SUPERPAGES false
+#define OS_PURGE_HIDES true
+#define OS_CLOCK_INTERVAL 64 /* reading it is a system call */
+#define OS_EXTENSION(name) __je_##name
+#define OS_CONF_ACCESSORS
+#define OS_UTRACE_START 0 /* what kdump takes for malloc_init() */
+#if __NetBSD_Version__ >= 1100000000 && !defined(EBB_SHIM)
+#define OS_THREAD_HOOK /* libpthread calls _malloc_thread_cleanup() */
+#endif
+
+/*
+ * In two steps, because after mlockall(MCL_FUTURE) an mmap that cannot wire
+ * its pages leaves a hole.  An mprotect that cannot still grants the access.
+ */
+static bool
+map_over(void *addr, size_t size)
+{
+	const int access = PROT_READ | PROT_WRITE;
+
+	if (OS_CALL(SYSCALL_MMAP,
+		mmap(addr, size, PROT_NONE | PROT_MPROTECT(access),
+		    MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0)) == MAP_FAILED)
+		return (false);
+	(void)OS_CALL(SYSCALL_OTHER, mprotect(addr, size, access));
+	return (true);
+}
+
+/* Only mmap checks RLIMIT_AS, so ask it before growing in another way. */
+static bool
+may_grow_by(size_t size)
+{
+	struct rlimit limit;
+	void *addr;
+
+	if (OS_CALL(SYSCALL_OTHER, getrlimit(RLIMIT_AS, &limit)) != 0 ||
+	    limit.rlim_cur == RLIM_INFINITY)
+		return (true);
+	return ((addr = os_map(size, 0)) != NULL && os_unmap(addr, size));
+}
+
+static void *
+os_remap(void *addr, size_t old_size, size_t new_size)
+{
+	if (!may_grow_by(new_size - old_size))
+		return (NULL);
+	addr = OS_CALL(SYSCALL_MREMAP,
+	    mremap(addr, old_size, NULL, new_size, 0));
+	return (addr == MAP_FAILED ? NULL : addr);
+}
+
+static void *
+os_sbrk(intptr_t increment)
+{
+	if (increment > 0 && !may_grow_by((size_t)increment))
+		return (NULL);
+	return (move_break(increment));
+}
+
+/* Not _lwp_park(), whose wake-ups libpthread and ld.elf_so would consume. */
+static void
+futex_call(uint32_t *word, int operation, uint32_t value)
+{
+	(void)OS_CALL(SYSCALL_OTHER,
+	    syscall(SYS___futex, word, operation | (int)FUTEX_PRIVATE_FLAG,
+		value, NULL, NULL, 0, 0));
+}
+
+static void
+os_wait(uint32_t *word, uint32_t value)
+{
+	futex_call(word, FUTEX_WAIT, value);
+}
+
+static void
+os_wake(uint32_t *word)
+{
+	futex_call(word, FUTEX_WAKE, 1);
+}
+
+static ssize_t
+os_read_link(const char *path, char *text, size_t size)
+{
+	return (read_link(path, text, size));
+}
+
+/* kdump(1) complains of a "malloc" record that is not three words long. */
+static void
+os_utrace(void *record, size_t length)
+{
+	(void)OS_CALL(SYSCALL_OTHER,
+	    utrace(length == 3 * sizeof(void *) ? "malloc" : "ebbmalloc",
+		record, length));
+}
+
+/* The length of the program's path, or 0. */
+static size_t
+os_program_path(char *path UNUSED, size_t size UNUSED)
+{
+#ifdef KERN_PROC_PATHNAME
+	int name[] = { CTL_KERN, KERN_PROC_ARGS, -1, KERN_PROC_PATHNAME };
+
+	if (sysctl(name, 4, path, &size, NULL, 0) == 0)
+		return (size);
+#endif
+	return (0);
+}
+
+static void
+os_watch_thread(void)
+{
+#ifndef OS_THREAD_HOOK
+	exit_key_arm();
+#endif
+}
+
+#ifdef __HAVE_NO___THREAD
+#define OS_NO_TLS
+
+/* One lock round every call.  Its holder may come in again. */
+enum {
+	CALL_FREE,
+	CALL_HELD,
+	CALL_WANTED
+};
+
+static uint32_t call_state;
+static uintptr_t call_holder;
+static unsigned call_depth;
+
+extern int __isthreaded;
+
+static void
+os_call_enter(void)
+{
+	/* pthread_self() is not ready while libpthread starts. */
+	uintptr_t self = __isthreaded ? (uintptr_t)pthread_self() : 1;
+
+	/* Relaxed: only this thread can have stored its own name. */
+	if (LOAD(call_holder, RELAXED) != self) {
+		if (EXCHANGE(call_state, CALL_HELD, ACQUIRE) != CALL_FREE)
+			while (EXCHANGE(call_state, CALL_WANTED, ACQUIRE) !=
+			    CALL_FREE)
+				os_wait(&call_state, CALL_WANTED);
+		STORE(call_holder, self, RELAXED);
+	}
+	call_depth++;
+}
+
+static void
+os_call_leave(void)
+{
+	if (--call_depth != 0)
+		return;
+	STORE(call_holder, 0, RELAXED);
+	if (EXCHANGE(call_state, CALL_FREE, RELEASE) == CALL_WANTED)
+		os_wake(&call_state);
+}
+#endif
+
+#endif /* !EBB_OS_NETBSD_H */

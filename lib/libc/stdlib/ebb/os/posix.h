@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* What the os parts share: the answers that are plain POSIX, and helpers. */
+
+#ifndef EBB_OS_POSIX_H
+#define EBB_OS_POSIX_H
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <pthread.h>
+#include <time.h>
+
+#include "contract.h"
+
+extern char **environ;
+
+static void *
+map_anonymous(void *addr, size_t size, int flags)
+{
+	addr = OS_CALL(SYSCALL_MMAP,
+	    mmap(addr, size, PROT_READ | PROT_WRITE,
+		MAP_PRIVATE | MAP_ANON | flags, -1, 0));
+	return (addr == MAP_FAILED ? NULL : addr);
+}
+
+static bool
+os_unmap(void *addr, size_t size)
+{
+	return (OS_CALL(SYSCALL_MUNMAP, munmap(addr, size)) == 0);
+}
+
+static bool
+os_guard(void *addr, size_t size)
+{
+	return (OS_CALL(SYSCALL_OTHER, mprotect(addr, size, PROT_NONE)) == 0);
+}
+
+static inline UNUSED void *
+move_break(intptr_t increment)
+{
+	void *old;
+
+	old = increment == 0 ? sbrk(0) : OS_CALL(SYSCALL_SBRK, sbrk(increment));
+	return ((intptr_t)old == -1 ? NULL : old);
+}
+
+static bool
+advise(void *addr, size_t size, int advice)
+{
+	return (OS_CALL(SYSCALL_MADVISE, madvise(addr, size, advice)) == 0);
+}
+
+static bool
+os_offer(void *addr, size_t size)
+{
+	return (advise(addr, size, MADV_FREE));
+}
+
+static size_t
+os_page_size(void)
+{
+	return ((size_t)getpagesize());
+}
+
+static uint32_t
+os_milliseconds(void)
+{
+	struct timespec now = { 0, 0 };
+	int saved_errno = errno;
+
+#ifdef CLOCK_MONOTONIC_COARSE
+	(void)clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#else
+	(void)clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
+	errno = saved_errno;
+	return ((uint32_t)now.tv_sec * 1000 + (uint32_t)now.tv_nsec / 1000000);
+}
+
+/* Not getenv(): setenv() may allocate while it holds the lock for both. */
+static const char *
+find_variable(char **entry, const char *name)
+{
+	size_t length = strlen(name);
+
+	for (; entry != NULL && *entry != NULL; entry++)
+		if (strncmp(*entry, name, length) == 0 &&
+		    (*entry)[length] == '=')
+			return (*entry + length + 1);
+	return (NULL);
+}
+
+static ssize_t
+read_link(const char *path, char *text, size_t size)
+{
+	ssize_t length;
+
+	return (OS_CALL(SYSCALL_OTHER,
+	    (length = readlink(path, text, size)) < 0 ? -errno : length));
+}
+
+/* Not write(), which is a cancellation point. */
+static void
+os_write_error(const char *text, size_t length)
+{
+	(void)OS_CALL(SYSCALL_OTHER,
+	    syscall(SYS_write, STDERR_FILENO, text, length));
+}
+
+/* For want of a hook, a key's destructor tells that a thread is ending. */
+static pthread_key_t exit_key;
+static bool have_exit_key;
+
+/* Not at the first malloc, which may come while the thread library starts. */
+static UNUSED void
+exit_key_create(void (*on_thread_exit)(void *))
+{
+	have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+static UNUSED void
+exit_key_arm(void)
+{
+	if (have_exit_key)
+		(void)pthread_setspecific(exit_key, &exit_key);
+}
+
+#endif /* !EBB_OS_POSIX_H */
