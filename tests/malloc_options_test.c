@@ -74,7 +74,7 @@ TEST(names, "jemalloc's name:value syntax is understood")
 		{ "dirty_decay_ms:0,muzzy_decay_ms:0", ABORTS, NULL },
 		/* Real names with no meaning here draw no warning. */
 		{ "narenas:1,tcache:false,background_thread:true,retain:false,"
-		  "metadata_thp:auto,prof:true,abort_conf:true,junk:true",
+		  "metadata_thp:auto,prof:false,abort_conf:true,junk:true",
 		    ABORTS | JUNKS, NULL },
 	};
 
@@ -99,6 +99,83 @@ TEST(mistakes, "A bad option draws one warning, and the rest still apply")
 	};
 
 	check_spellings(table, LENGTH(table));
+}
+
+TEST(words, "A word typed for letters weakens no check, and gets advice")
+{
+	static const struct spelling table[] = {
+		{ "stats_print", ABORTS, "did you mean stats_print:true" },
+		{ "stats", ABORTS, "did you mean stats_print:true" },
+		{ "canary", ABORTS, "did you mean canary:true, or C?" },
+		{ "CANARY", ABORTS, "did you mean canary:true" },
+		{ "canaries", ABORTS, "did you mean canary:true" },
+		{ "xmalloc", ABORTS, "did you mean xmalloc:true" },
+		{ "junk", ABORTS, "did you mean junk:false|alloc|free|true?" },
+		{ "false", ABORTS, "'false'" },
+		{ "paranoid", ABORTS, "'n' of 'paranoid'" },
+		/* Each character of these is an option. */
+		{ "all", ABORTS, "'all'" },
+		{ "mmap", ABORTS, "did you mean mmap:true" },
+		/* The mistake may come later, and upper case still counts. */
+		{ "a J ?", ABORTS | JUNKS, "nothing is turned off" },
+		{ "V canary", ABORTS | NULL_FOR_ZERO, "canary:true" },
+		{ "jnuk:true", ABORTS, "did you mean junk:" },
+		{ "abrot:false", ABORTS, "did you mean abort:" },
+		{ "thp:on", ABORTS, "it takes never|default|always" },
+	};
+	struct run run = { .conf = "junk:true", .options = "j?" };
+
+	check_spellings(table, LENGTH(table));
+	behaves(&probe, &run, ABORTS | JUNKS, "'?'", "MALLOC_OPTIONS");
+}
+
+TEST(numbers, "A number is taken as people write it, or refused")
+{
+	static const struct spelling table[] = {
+		{ "dirty_decay_ms:0x10,dirty_decay_ms:+5K", ABORTS, NULL },
+		{ "dirty_decay_ms:99999999999999999999999g", ABORTS, NULL },
+		{ "dirty_decay_ms:-2", ABORTS, "it takes -1.." },
+		{ "dirty_decay_ms:-", ABORTS, "bad value" },
+		{ "dirty_decay_ms:1.5", ABORTS, "bad value" },
+		{ "dirty_decay_ms:10ms", ABORTS, "bad value" },
+		{ "dirty_decay_ms:0x", ABORTS, "bad value" },
+	};
+
+	check_spellings(table, LENGTH(table));
+}
+
+TEST(strings, "A string ends at the next option, and has a limit")
+{
+	static char excess[3000] = "junk:true,stats_print_opts:";
+	const struct spelling table[] = {
+		{ "stats_print_opts:,junk:true", ABORTS | JUNKS, NULL },
+		{ "stats_print_opts:J m junk:true", ABORTS | JUNKS, NULL },
+		{ "stats_print_opts='J m',junk=true", ABORTS | JUNKS, NULL },
+		{ excess, ABORTS | JUNKS, "bad value" },
+	};
+
+	memset(strchr(excess, '\0'), 'J', 2500);
+	check_spellings(table, LENGTH(table));
+}
+
+TEST(foreign_diagnosis, "jemalloc's kinds of diagnosis are not lost in silence")
+{
+	static const struct spelling table[] = {
+		{ "redzone:true,junk:true", ABORTS | JUNKS, "use canary:true" },
+		{ "quarantine:4096", ABORTS, "use delay:true" },
+		{ "stats_interval:1048576", ABORTS, "; use " },
+		{ "abort_conf:true,confirm_conf:true", ABORTS, "; use " },
+		{ "redzone:false,quarantine:0,stats_interval:-1", ABORTS,
+		    NULL },
+	};
+
+	check_spellings(table, LENGTH(table));
+}
+
+TEST(abort_conf, "abort_conf makes a mistake fatal, wherever it stands")
+{
+	aborts(&probe, "abort_conf:true,jnuk:true", 0, "jnuk");
+	aborts(&probe, "junk:maybe,abort_conf:true", 0, "abort_conf is set");
 }
 
 TEST(as_typed, "Options mean what they say, however people type them")

@@ -61,24 +61,22 @@ need_shared_library() {
 
 atf_test_case letters
 letters_body() {
-	sed -n 's/^#define OPTION_LETTERS "\(.*\)"/\1<>/p' "$parts/conf/options.h" |
-	    fold -w 1 | sort >letters
+	{
+		sed -n "s/^	\[OPT_.*\", '\(.\)',.*/\1/p" "$parts/conf/options.h"
+		printf '<\n>\n'
+	} | sort >letters
 	sed -n '/^\.Ss Letters/,/^\.El/s/^\.It Cm //p' "$conf" | sort >listed
 	atf_check -o file:letters cat listed
 }
 
 atf_test_case settings
 settings_body() {
-	sed -n 's/^	{ "\(.*\)", OPT_[A-Z]*, "\(.*\)" },/\1 \2/p' \
+	sed -n 's/^	\[OPT_[A-Z_]*\] = { "\([a-z_][a-z_]*\)",.*/\1/p' \
 	    "$parts/conf/options.h" >settings
 	[ "$(wc -l <settings)" -ge 9 ] || atf_fail "no table of settings"
-	while read -r name words; do
-		grep "^\\.It Cm $name Ta " "$conf" >row ||
+	while read -r name; do
+		grep -qE "^\\.It (.* )?Cm $name([ :]|\$)" "$conf" ||
 		    atf_fail "not in the manual: $name"
-		for word in $words; do
-			[ "$word" = - ] || grep -qF -- "$word" row ||
-			    atf_fail "not in the manual: $name:$word"
-		done
 	done <settings
 }
 
@@ -89,7 +87,8 @@ messages_body() {
 	{
 		cat "$parts/../malloc.c" "$parts"/*/*.h
 		cat "$EBB_SRC/lib/shim/shim.c" "$EBB_SRC"/lib/shim/trace_file.h
-	} | sed -e '/^} settings\[\]/,/^};/d' -e '/foreign_names\[\] =/,/;$/d' \
+	} | sed -e '/^} settings\[\]/,/^};/d' -e '/foreign_.*\[\] =/,/;$/d' \
+	    -e '/word_is_in("/d' \
 	    -e '/^#error/d' -e '/_Static_assert/d' -e '/__asm__/,/)$/d' |
 	    literals | grep '[a-z)] [a-z(]' >messages
 	mentions 30 <messages

@@ -33,17 +33,13 @@ hear(const char *program UNUSED, const char *call UNUSED, const char *severity,
 static void
 check_values(const struct options *set)
 {
-	static const int most[OPT_COUNT] = { [OPT_BREAK] = BREAK_FIRST,
-		[OPT_HINT] = HINT_ADAPTIVE,
-		[OPT_JUNK] = JUNK_ALLOC | JUNK_FREE,
-		[OPT_SUPERPAGES] = 2,
-		[OPT_ZERO] = ZERO_ALONE };
 	size_t i;
 
-	for (i = 0; i < OPT_CACHE; i++)
-		assert(set->value[i] == 0 || set->value[i] == 1 ||
-		    (set->value[i] > 1 && set->value[i] <= most[i]));
-	assert(abs(set->value[OPT_CACHE]) <= CACHE_SHIFT_MAX);
+	for (i = 0; i < OPT_COUNT; i++) {
+		assert(set->value[i] >= settings[i].least);
+		assert(set->value[i] <= settings[i].most);
+	}
+	assert(set->strings[STRINGS_MAX - 1] == '\0');
 	assert(set->value[OPT_MMAP] || set->value[OPT_BREAK]);
 }
 

@@ -5,6 +5,7 @@
 #ifndef EBB_CALL_START_H
 #define EBB_CALL_START_H
 
+#include "../conf/parse.h"
 #include "../debug/debug.h"
 #include "../debug/trace.h"
 

@@ -153,15 +153,9 @@ ctl_answer(const struct ctl_request *request, const void *value, size_t length)
 static const char *
 ctl_word(unsigned option)
 {
-	static const char junk[][6] = { "false", "alloc", "free", "true" };
-	static const char dss[][10] = { "disabled", "secondary", "primary" };
-	static const char thp[][8] = { "never", "default", "always" };
-
-	if (option == OPT_JUNK)
-		return (junk[OPTION(JUNK)]);
-	if (option == OPT_BREAK)
-		return (dss[OPTION(MMAP) ? OPTION(BREAK) : BREAK_FIRST]);
-	return (thp[OPTION(SUPERPAGES)]);
+	if (option == OPT_BREAK && !OPTION(MMAP))
+		return (settings[option].words[BREAK_FIRST]);
+	return (settings[option].words[options.value[option]]);
 }
 
 static int
@@ -199,7 +193,7 @@ ctl_serve(const struct ctl *ctl, size_t arena,
 		return (CTL_ANSWER(const char *, ctl_word(ctl->which)));
 	case CTL_DECAY_TIME:
 		return (CTL_ANSWER(ssize_t,
-		    OPTION(HINT) == HINT_ADAPTIVE  ? CACHE_PERIOD :
+		    OPTION(HINT) == HINT_ADAPTIVE  ? OPTION(DECAY_MS) :
 			OPTION(HINT) == HINT_NEVER ? -1 :
 						     0));
 	case CTL_CACHE_LIMIT:

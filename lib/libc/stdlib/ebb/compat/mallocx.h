@@ -23,9 +23,6 @@ size_t OS_EXTENSION(malloc_usable_size)(OS_USABLE_CONST void *);
 void OS_EXTENSION(malloc_stats_print)(void (*)(void *, const char *), void *,
     const char *);
 
-extern void (*OS_EXTENSION(malloc_message))(void *, const char *);
-WEAK void (*OS_EXTENSION(malloc_message))(void *, const char *);
-
 /* An alignment wider than an address becomes one that cannot be had. */
 static inline size_t
 flags_align(int flags)

@@ -53,6 +53,10 @@ message_join(struct text *line, const char *program, const char *call,
 	return (text_line(line));
 }
 
+/* jemalloc's hook, which takes whole lines in place of standard error. */
+extern void (*OS_EXTENSION(malloc_message))(void *, const char *);
+WEAK void (*OS_EXTENSION(malloc_message))(void *, const char *);
+
 /* One write, so that the lines of several processes do not mix. */
 static void
 message_write(const char *program, const char *call, const char *severity,
@@ -61,7 +65,10 @@ message_write(const char *program, const char *call, const char *severity,
 	struct text line;
 
 	message_join(&line, program, call, severity, text);
-	os_write_error(line.bytes, line.length + 1);
+	if (OS_EXTENSION(malloc_message) != NULL)
+		OS_EXTENSION(malloc_message)(NULL, line.bytes);
+	else
+		os_write_error(line.bytes, line.length + 1);
 }
 
 typedef void reporter(const char *, const char *, const char *, const char *);

@@ -123,7 +123,6 @@ print_options(const struct printer *out)
 {
 	struct text line;
 	size_t i;
-	char letter;
 
 	out->write(out->arg, "options:\n");
 	for (i = 0; i < OPT_COUNT; i++) {
@@ -133,18 +132,13 @@ print_options(const struct printer *out)
 			text_add_number(&line, cache_floor, 10, 0);
 			text_add(&line, ", cap ");
 			text_add_number(&line, cache_cap, 10, 0);
-		} else if (i == OPT_HINT && OPTION(HINT) == HINT_ADAPTIVE)
-			text_add(&line, "H adaptive");
-		else {
-			letter = OPTION_LETTERS[i];
-			if (options.value[i] == 0)
-				letter = (char)lower_case(letter);
-			text_add_part(&line, &letter, 1);
-		}
-		text_add(&line, " (");
-		text_add(&line,
-		    options.origin[i] != NULL ? options.origin[i] : "default");
-		text_add(&line, ")");
+			text_add(&line, " (");
+			text_add(&line,
+			    options.origin[i] != NULL ? options.origin[i] :
+							"default");
+			text_add(&line, ")");
+		} else if (!option_describe(&line, i))
+			continue;
 		out->write(out->arg, text_line(&line));
 	}
 }
