@@ -13,6 +13,7 @@
 #ifdef __linux__
 #define _FILE_OFFSET_BITS 64 /* for traces */
 #define EBB_OWN_TRACE
+#define EBB_OWN_UNWINDER
 #define EBB_BEFORE_STATS stderr_keep
 static void stderr_keep(void);
 #endif

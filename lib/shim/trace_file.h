@@ -32,6 +32,7 @@
 #include "trace_output.h"
 #include "trace_cfi.h"
 #include "trace_object.h"
+#include "trace_unwind.h"
 #include "trace_stack.h"
 
 #ifndef MADV_WIPEONFORK
@@ -214,14 +215,14 @@ trace_address(struct trace_process *process, const void *block)
 }
 
 static inline void
-trace_record(struct trace_process *process, uintptr_t caller, const void *old,
+trace_record(struct trace_process *process, uint32_t stack, const void *old,
     size_t size, const void *result)
 {
 	enum trace_tag tag = TAG_REALLOC;
 	uint64_t fields[4];
 	size_t count = 0;
 
-	fields[count++] = stacks_capture(&process->stacks, caller);
+	fields[count++] = stack;
 	trace_context(process);
 	if (old != NULL)
 		fields[count++] = trace_address(process, old);
@@ -268,12 +269,18 @@ trace_start(void)
 static void
 trace_call(const void *old, size_t size, const void *result)
 {
-	uintptr_t caller = (uintptr_t)trace_caller;
+	uintptr_t stack[TRACE_DEPTH];
+	uint32_t depth;
 
+	if (tracer == NULL)
+		return;
+	depth = (uint32_t)stack_capture(stack, TRACE_DEPTH);
 	if (!trace_enter())
 		return;
 	if (!tracer->family.stopped && tracer->process.out.error == 0)
-		trace_record(&tracer->process, caller, old, size, result);
+		trace_record(&tracer->process,
+		    stacks_number(&tracer->process.stacks, stack, depth), old,
+		    size, result);
 	trace_leave();
 }
 

@@ -3,16 +3,20 @@
 /* Which loaded object holds an address, and what identifies its file. */
 
 #define BUILD_ID_MAX 64
-#define SMALLEST_PAGE 4096
 
 struct loaded_object {
 	uintptr_t start, end, bias;
-	const char
-	    *name; /* The run-time linker's copy; empty for the program. */
+	const char *name; /* The linker's own copy; empty for the program. */
 	const uint8_t *eh_frame_header;
 	const uint8_t *build_id;
 	size_t build_id_size;
 };
+
+static inline bool
+object_holds(const struct loaded_object *object, uintptr_t address)
+{
+	return (address >= object->start && address < object->end);
+}
 
 static void
 object_read_notes(struct loaded_object *object, const ElfW(Phdr) * segment)
@@ -63,7 +67,7 @@ object_describe(struct loaded_object *object, const struct dl_phdr_info *info,
 			object_read_notes(object, segment);
 		}
 	}
-	return (address >= object->start && address < object->end);
+	return (object_holds(object, address));
 }
 
 /* From the kernel: a static program allocates before libc can answer. */
@@ -137,6 +141,29 @@ object_find_library(struct loaded_object *object, uintptr_t address)
 }
 
 #endif /* DLFO_EH_SEGMENT_TYPE */
+
+static const void *
+object_header(uintptr_t address, const char **path)
+{
+	struct loaded_object object;
+
+	if (!object_find_program(&object, address) &&
+	    !object_find_library(&object, address))
+		return (NULL);
+	*path = object.name;
+	return ((const void *)(object.start - object.start % SMALLEST_PAGE));
+}
+
+/* The path is not ended with a NUL unless the buffer was cleared. */
+static void
+object_program(char *path, size_t size)
+{
+	const char *name;
+
+	if (os_read_link("/proc/self/exe", path, size) <= 0 &&
+	    (name = (const char *)getauxval(AT_EXECFN)) != NULL)
+		memcpy(path, name, strnlen(name, size));
+}
 
 static void
 object_record(struct output *out, const struct loaded_object *object,

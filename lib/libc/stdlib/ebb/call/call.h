@@ -87,6 +87,8 @@ call_take(size_t size, size_t roomy, size_t align, bool zero)
 	}
 	if (UNLIKELY(options.slow) && p != NULL && block_find(p, &block))
 		debug_prepare(&block, zero ? block.size : 0, size);
+	if (p != NULL)
+		sample_consider(p, size);
 	return (p);
 }
 
@@ -123,6 +125,7 @@ call_free(struct call call, void *p, size_t size)
 		report_fault("size does not match the block", p,
 		    block_usable(&block), OPTION(ABORT));
 	else if (UNLIKELY(options.slow)) {
+		sample_remove(&block);
 		debug_check_canary(&block);
 		debug_free(&block);
 	} else
@@ -139,12 +142,20 @@ call_fit(struct block *block, size_t size, bool zero, bool remap)
 {
 	size_t kept = block_usable(block), need = debug_padded(size);
 
-	if (!block_suits(block->size, need) &&
-	    (block->run->kind != RUN_LARGE || need <= SMALL_MAX ||
-		need > BLOCK_MAX ||
-		!large_resize(block, need, block_growth(block->size, need),
-		    remap)))
+	if (block_suits(block->size, need))
+		sample_renew(block, size);
+	else if (block->run->kind != RUN_LARGE || need <= SMALL_MAX ||
+	    need > BLOCK_MAX)
 		return (false);
+	else {
+		if (remap) /* Another thread may get its address. */
+			sample_remove(block);
+		if (!large_resize(block, need, block_growth(block->size, need),
+			remap))
+			return (false);
+		sample_remove(block);
+		sample_consider(block->base, size);
+	}
 	if (options.slow)
 		debug_prepare(block, kept, size);
 	if (zero && block_usable(block) > kept)
@@ -179,6 +190,7 @@ call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 		call_trace(p, size, result);
 		if (result != NULL) {
 			memcpy(result, p, min_size(size, block_usable(&block)));
+			sample_remove(&block);
 			debug_free(&block);
 		} else
 			(void)call_fail(ENOMEM);

@@ -7,6 +7,8 @@
 
 #include "../conf/parse.h"
 #include "../debug/debug.h"
+#include "../debug/sample.h"
+#include "../debug/segment.h"
 #include "../debug/trace.h"
 
 static struct lock start_lock;
@@ -24,6 +26,7 @@ process_start(void)
 		options_read(&options);
 		cache_start();
 		debug_start();
+		sample_start();
 		/* Release: whoever sees this needs no lock for the options. */
 		STORE(started, true, RELEASE);
 	}

@@ -24,8 +24,7 @@ static const struct foreign_diagnosis {
 	{ "confirm_conf", "stats_print:true" },
 	{ "experimental_infallible_new", "xmalloc:true" },
 	{ "lg_san_uaf_align quarantine", "delay:true" },
-	{ "prof prof_accum prof_final prof_gdump prof_leak* prof_log",
-	    "ebb trace" },
+	{ "prof_accum prof_final prof_gdump prof_leak* prof_log", "ebb trace" },
 	{ "redzone san_guard_* valgrind", "canary:true" },
 	{ "stats_interval", "stats_print:true" },
 };

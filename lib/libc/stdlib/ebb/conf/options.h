@@ -34,6 +34,9 @@ enum option {
 	OPT_DECAY_MS, /* positive: 0 and -1 set OPT_HINT instead */
 	OPT_STATS_OPTS,
 	OPT_ZERO_REALLOC,
+	OPT_PROFILE,
+	OPT_PROFILE_ACTIVE,
+	OPT_SAMPLE_SHIFT,
 	OPT_COUNT
 };
 
@@ -115,6 +118,9 @@ static const struct setting {
 	[OPT_ZERO_REALLOC] = { "zero_realloc", 0,
 	    OS_REALLOC_FREES ? ZERO_REALLOC_FREE : ZERO_REALLOC_ALLOC,
 	    WORDS("alloc", "free", "abort") },
+	[OPT_PROFILE] = { "prof", 0, false, SWITCH },
+	[OPT_PROFILE_ACTIVE] = { "prof_active", 0, true, SWITCH },
+	[OPT_SAMPLE_SHIFT] = { "lg_prof_sample", 0, 19, NUMBER(0, 30) },
 };
 
 struct options {

@@ -327,7 +327,8 @@ options_read(struct options *set)
 		value[OPT_MMAP] = true;
 	set->sized = value[OPT_CANARY] || value[OPT_ZERO];
 	set->slow = set->sized || value[OPT_DELAY] || value[OPT_JUNK] ||
-	    value[OPT_MOVE] || value[OPT_TRACE] || !OS_HAS_TLS;
+	    value[OPT_MOVE] || value[OPT_TRACE] || value[OPT_PROFILE] ||
+	    !OS_HAS_TLS;
 }
 
 /* Read them again, aloud, once a _malloc_message that allocates is safe. */

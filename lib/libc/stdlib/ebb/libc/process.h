@@ -26,6 +26,7 @@ fork_prepare(void)
 		trace_prefork();
 	lock_acquire(&start_lock);
 	lock_acquire(&delay_lock);
+	lock_acquire(&sample_lock);
 	lock_acquire(&heaps_lock);
 	ARENA_FOREACH(arena)
 		lock_acquire(&arena->lock);
@@ -60,6 +61,7 @@ fork_finish(bool child)
 		ARENA_FOREACH(arena)
 			lock_open(&arena->lock);
 		lock_open(&heaps_lock);
+		lock_open(&sample_lock);
 		lock_open(&delay_lock);
 		lock_release(&start_lock);
 		if (LOAD(started, ACQUIRE) && OPTION(TRACE))

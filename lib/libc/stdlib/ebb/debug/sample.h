@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * The sampled blocks.  Points fall at random on the bytes that a thread takes,
+ * sample_period apart on average, and a block that one falls on is a sample.
+ * Its weight is the inverse of its chance, so sums of weights are unbiased
+ * whatever the sizes and their order.  A period of 1 takes every block.
+ */
+
+#ifndef EBB_DEBUG_SAMPLE_H
+#define EBB_DEBUG_SAMPLE_H
+
+#include "../thread/block.h"
+#include "site.h"
+
+#define SAMPLES_MIN 1024 /* a power of two */
+
+struct sample {
+	uintptr_t key; /* see sample_key(); 0 in an empty place */
+	size_t size;   /* as asked for */
+	struct site *site;
+	uint64_t weight; /* how many blocks it stands for, times WEIGHT_ONE */
+	uint32_t epoch;
+};
+
+/* Guards the table and the sites. */
+static struct lock sample_lock;
+
+/* By address, with linear probing, at most three quarters full. */
+static struct {
+	struct sample *table;
+	size_t places;
+	size_t count;	/* (atomic) */
+	uint32_t epoch; /* add 1 to start all counts anew (atomic) */
+} samples;
+
+static size_t sample_period;
+static THREAD_LOCAL size_t sample_countdown;
+
+static bool
+heap_sample_is_due(size_t size)
+{
+	size_t period = LOAD(sample_period, RELAXED);
+
+	size = block_size_for(size, 0);
+	if (period == 0 || (sample_countdown += size) < period)
+		return (false);
+	sample_countdown %= period;
+	return (true);
+}
+
+/* Ask once for each allocation. */
+static inline bool
+sample_is_due(size_t size)
+{
+	return (heap_sample_is_due(size) || LOAD(sample_period, RELAXED) == 1);
+}
+
+/*
+ * 1 / (1 - exp(-2y)), for a block of 2y periods.  That is (1 + coth y) / 2,
+ * and y coth y = 1 + y^2 / (3 + y^2 / (5 + ...)), here with 20 binary places.
+ */
+static uint64_t
+sample_weight(uint64_t size)
+{
+	const uint64_t one = 1 << 20, period = LOAD(sample_period, RELAXED);
+	uint64_t sum = 0, y;
+
+	if (size / 8 >= period)
+		return (WEIGHT_ONE);
+	y = size * one / 2 / period;
+	for (uint64_t odd = 15; odd > 1; odd -= 2)
+		sum = y * y / (odd * one + sum);
+	return (WEIGHT_ONE / 2 +
+	    period * (one + sum) / size / (one / WEIGHT_ONE));
+}
+
+/* Not the address itself, which a search for lost blocks would follow. */
+static inline uintptr_t
+sample_key(const void *base)
+{
+	return (~(uintptr_t)base);
+}
+
+static inline size_t
+sample_home(uintptr_t key)
+{
+	return ((size_t)hash_mix(key) & (samples.places - 1));
+}
+
+/* Where a block is in the table, or would be. */
+static struct sample *
+sample_place(uintptr_t key)
+{
+	size_t i = sample_home(key);
+
+	while (samples.table[i].key != 0 && samples.table[i].key != key)
+		i = (i + 1) & (samples.places - 1);
+	return (&samples.table[i]);
+}
+
+static bool
+samples_make_room(void)
+{
+	struct sample *new, *old = samples.table;
+	size_t had = samples.places, places = max_size(2 * had, SAMPLES_MIN);
+
+	if (samples.count < had - had / 4)
+		return (true);
+	new = os_map(round_up(places * sizeof(*new), page_size), 0);
+	if (new == NULL)
+		return (false);
+	samples.table = new;
+	samples.places = places;
+	for (size_t i = 0; i < had; i++)
+		if (old[i].key != 0)
+			*sample_place(old[i].key) = old[i];
+	if (old != NULL)
+		(void)os_unmap(old, round_up(had * sizeof(*old), page_size));
+	return (true);
+}
+
+static void
+tally_add(struct tally *tally, const struct sample *sample)
+{
+	tally->weight += sample->weight;
+	tally->bytes += sample->size * sample->weight / WEIGHT_ONE;
+}
+
+/* Make a live block a sample.  Without memory for that, it is not one. */
+static COLD void
+sample_add(const struct block *block, size_t size, uint64_t weight)
+{
+	uintptr_t frames[STACK_DEPTH];
+	struct sample new = { sample_key(block->base), size, NULL, weight,
+		LOAD(samples.epoch, RELAXED) };
+	size_t depth = stack_capture(frames, STACK_DEPTH);
+
+	lock_acquire_shared(&sample_lock);
+	if (samples_make_room() &&
+	    (new.site = site_find(frames, depth)) != NULL) {
+		if (new.site->epoch != new.epoch) {
+			new.site->taken = new.site->freed = (struct tally){ 0 };
+			new.site->epoch = new.epoch;
+		}
+		tally_add(&new.site->taken, &new);
+		*sample_place(new.key) = new;
+		STORE(samples.count, samples.count + 1, RELAXED);
+	}
+	lock_release(&sample_lock);
+}
+
+/* Close the gap with any later sample whose search would pass through it. */
+static void
+samples_delete(struct sample *gap)
+{
+	struct sample *table = samples.table;
+	size_t mask = samples.places - 1, i = (size_t)(gap - table);
+
+	while (table[i = (i + 1) & mask].key != 0)
+		if (((i - sample_home(table[i].key)) & mask) >=
+		    ((i - (size_t)(gap - table)) & mask)) {
+			*gap = table[i];
+			gap = &table[i];
+		}
+	*gap = (struct sample){ .key = 0 };
+	STORE(samples.count, samples.count - 1, RELAXED);
+}
+
+/* A copy of a block's sample, or zeroes; it may cease to be one. */
+static COLD struct sample
+sample_find(const void *base, bool remove)
+{
+	struct sample *place, found = { .key = 0 };
+
+	lock_acquire_shared(&sample_lock);
+	if (samples.count != 0 &&
+	    (place = sample_place(sample_key(base)))->key != 0) {
+		found = *place;
+		if (remove && found.epoch == found.site->epoch)
+			tally_add(&found.site->freed, &found);
+		if (remove)
+			samples_delete(place);
+	}
+	lock_release(&sample_lock);
+	return (found);
+}
+
+/* Before a block is freed or resized.  Returns its weight, or 0. */
+static inline uint64_t
+sample_remove(const struct block *block)
+{
+	if (LIKELY(LOAD(samples.count, RELAXED) == 0))
+		return (0);
+	return (sample_find(block->base, true).weight);
+}
+
+/* After a block is taken. */
+static inline void
+sample_consider(const void *p, size_t size)
+{
+	struct block block;
+
+	if (UNLIKELY(sample_is_due(size)) && block_find(p, &block))
+		sample_add(&block, size,
+		    sample_weight(block_size_for(size, 0)));
+}
+
+/*
+ * A new size that suits the block as it is makes no new draw, since the fast
+ * path makes none.  A sample stands for the others that were resized like it.
+ */
+static inline void
+sample_renew(const struct block *block, size_t size)
+{
+	uint64_t weight = sample_remove(block);
+
+	if (weight != 0)
+		sample_add(block, size, weight);
+}
+
+static void
+sample_start(void)
+{
+	if (OPTION(PROFILE) && OPTION(PROFILE_ACTIVE))
+		STORE(sample_period, (size_t)1 << OPTION(SAMPLE_SHIFT),
+		    RELAXED);
+}
+
+#endif /* !EBB_DEBUG_SAMPLE_H */

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * stack_walk() for Linux, where most code has no frame pointers.  It follows
+ * the rules of trace_cfi.h, and keeps them in a cache that needs no lock.
+ */
+
+#define UNWIND_RULES 8192 /* These are powers of two. */
+#define UNWIND_PAGES 512
+#define RULE_BUSY 1 /* In place of an address, while a rule is written. */
+
+struct cached_rule {
+	uintptr_t address;
+	struct frame_rule rule;
+	uint32_t library; /* See library_at(). */
+};
+
+static struct cached_rule unwind_rules[UNWIND_RULES] SET_APART;
+static uintptr_t unwind_pages[UNWIND_PAGES] SET_APART;
+
+static void
+unwind_forget(void)
+{
+	for (size_t i = 0; i < UNWIND_RULES; i++)
+		if (LOAD(unwind_rules[i].address, RELAXED) > RULE_BUSY)
+			STORE(unwind_rules[i].address, 0, RELAXED);
+}
+
+#ifdef CFI_CAPTURE
+
+/* Tells a library from one that was unloaded before it; 0 if unknown. */
+static uint32_t
+library_at(uintptr_t address UNUSED)
+{
+#ifdef DLFO_EH_SEGMENT_TYPE
+	struct dl_find_object found;
+
+	if (_dl_find_object((void *)address, &found) == 0)
+		return ((uint32_t)hash_mix((uintptr_t)found.dlfo_eh_frame +
+		    hash_mix((uintptr_t)found.dlfo_map_end)));
+#endif
+	return (0);
+}
+
+static NOINLINE struct frame_rule
+unwind_learn(struct cached_rule *slot, uintptr_t address)
+{
+	struct loaded_object object;
+	struct frame_rule rule;
+	uintptr_t call = address - 1; /* It may end its function. */
+	uint32_t library = 0;
+
+	if (!object_find_program(&object, call)) {
+		if (!object_find_library(&object, call))
+			object.eh_frame_header = NULL;
+		else if (!object_holds(&object, (uintptr_t)unwind_rules))
+			library = library_at(call);
+	}
+	rule = cfi_rule(object.eh_frame_header, call);
+	if (EXCHANGE(slot->address, RULE_BUSY, ACQ_REL) != RULE_BUSY) {
+		slot->rule = rule;
+		slot->library = library;
+		STORE(slot->address, address, RELEASE);
+	}
+	return (rule);
+}
+
+/* "current" is the library last seen to be still the one that it was. */
+static inline struct frame_rule
+unwind_rule(uintptr_t address, uint32_t *current)
+{
+	struct cached_rule copy, *slot;
+
+	slot = &unwind_rules[hash_mix(address) % UNWIND_RULES];
+	if (LOAD(slot->address, ACQUIRE) != address)
+		return (unwind_learn(slot, address));
+	copy = *slot;
+	/* The copy is whole if no writer has begun by now. */
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	if (LOAD(slot->address, RELAXED) != address)
+		return (unwind_learn(slot, address));
+	if (copy.library != 0 && copy.library != *current &&
+	    copy.library != (*current = library_at(address - 1)))
+		return (unwind_learn(slot, address));
+	return (copy.rule);
+}
+
+/*
+ * Assembly code and coroutines may have wrong rules, so the kernel reads each
+ * new page first: it copies a signal set before it looks at what to do with it.
+ * A page may be unmapped later, so the answer outlasts the walk only under the
+ * options that walk at every call.
+ */
+static inline bool
+unwind_read(uintptr_t address, uintptr_t *word, uintptr_t *last_page)
+{
+	uintptr_t page = address / SMALLEST_PAGE;
+
+	if (address % sizeof(*word) != 0 || page == 0)
+		return (false);
+	if (page != *last_page &&
+	    LOAD(unwind_pages[page % UNWIND_PAGES], RELAXED) != page) {
+		if (syscall(SYS_rt_sigprocmask, -1, address - address % 8, NULL,
+			_NSIG / CHAR_BIT) != 0 &&
+		    errno != EINVAL)
+			return (false);
+		if (options.slow)
+			STORE(unwind_pages[page % UNWIND_PAGES], page, RELAXED);
+	}
+	*last_page = page;
+	*word = *(const uintptr_t *)address;
+	return (true);
+}
+
+static inline uintptr_t
+strip_signature(uintptr_t address)
+{
+#ifdef __aarch64__
+	register uintptr_t link __asm__("x30") = address;
+
+	__asm__("hint #7" : "+r"(link)); /* xpaclri */
+	address = link;
+#endif
+	return (address);
+}
+
+static size_t
+stack_walk(struct stack_place at, uintptr_t first, uintptr_t *frames,
+    size_t most)
+{
+	struct frame_rule rule;
+	uintptr_t cfa, page = 0;
+	size_t depth = 0;
+	uint32_t library = 0;
+
+	while (depth < most && at.pc != 0) {
+		if (depth > 0 || at.pc == first)
+			frames[depth++] = at.pc;
+		if (at.pc == RULE_BUSY)
+			break;
+		rule = unwind_rule(at.pc, &library);
+		if (rule.cfa_register != CFI_SP && rule.cfa_register != CFI_FP)
+			break;
+		cfa = (rule.cfa_register == CFI_SP ? at.sp : at.fp) +
+		    (uintptr_t)rule.cfa_offset;
+		if (cfa <= at.sp ||
+		    !unwind_read(cfa + (uintptr_t)rule.return_offset, &at.pc,
+			&page))
+			break;
+		if (rule.fp_offset != 0 &&
+		    !unwind_read(cfa + (uintptr_t)rule.fp_offset, &at.fp,
+			&page))
+			at.fp = 0;
+		at.pc = strip_signature(at.pc);
+		at.sp = cfa;
+	}
+	return (depth);
+}
+
+static ALWAYS_INLINE struct stack_place
+stack_here(void)
+{
+	struct stack_place at;
+
+	__asm__ volatile(CFI_CAPTURE
+			 : "=&r"(at.fp), "=&r"(at.sp), "=&r"(at.pc));
+	return (at);
+}
+
+#else /* On other machines, only the first frame is known. */
+
+static size_t
+stack_walk(struct stack_place at UNUSED, uintptr_t first, uintptr_t *frames,
+    size_t most UNUSED)
+{
+	frames[0] = first;
+	return (1);
+}
+
+static ALWAYS_INLINE struct stack_place
+stack_here(void)
+{
+	return ((struct stack_place){ .pc = 0 });
+}
+
+#endif /* CFI_CAPTURE */
