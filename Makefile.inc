@@ -21,6 +21,13 @@ MAN+=		malloc.3
 .for name in aligned_alloc calloc free posix_memalign realloc
 MLINKS+=	malloc.3 ${name}.3
 .endfor
+MLINKS+=	mallocx.3 jemalloc.3
+
+# The tree's own sized frees, where it has them, would throw the size away.
+.if !empty(MISRCS:Mfree_sized.c)
+MISRCS:=	${MISRCS:Nfree_sized.c:Nfree_aligned_sized.c}
+CFLAGS.malloc.c+= -DEBB_FREE_SIZED
+.endif
 .else
 # NetBSD lists malloc.c, malloc.3 and its links already.  Our malloc.3 comes
 # before its own, and jemalloc.3 would describe what is no longer there.

@@ -50,7 +50,8 @@ small_checkout()
 	mkdir -p checkout/tools
 	cp -R "$apply" "$EBB_SRC/tools/trees" checkout/tools
 	for file in Makefile.inc lib/libc/stdlib/malloc.c \
-	    lib/libc/stdlib/ebb/os.h share/man/man3/malloc.3 \
+	    lib/libc/stdlib/ebb/base.h lib/libc/stdlib/ebb/os/os.h \
+	    share/man/man3/malloc.3 \
 	    share/man/man5/malloc.conf.5 tests/malloc_tests.h \
 	    tests/malloc_api_test.c; do
 		echo "our $file" | put checkout/$file
@@ -190,6 +191,68 @@ new_release_body()
 		succeeds -r tree
 		unchanged
 	done
+}
+
+# The result is that of a first application, with the whole of this source.
+atf_test_case from_first_release
+from_first_release_body()
+{
+	atf_require_prog patch
+	for layout in $layouts; do
+		fresh "$layout"
+		old=$EBB_SRC/tests/apply/data/f1c0457-$layout.diff
+		atf_check patch -s -p1 -d tree <"$old"
+		succeeds -r tree
+		unchanged
+
+		atf_check patch -s -p1 -d tree <"$old"
+		succeeds tree
+		succeeds before
+		unchanged
+		source=$(find tree/lib -name malloc.c)
+		atf_check diff -r -x Makefile.inc -x '*.[35]' \
+		    "$EBB_SRC/lib/libc/stdlib/ebb" "${source%/*}/ebb"
+		succeeds -r tree
+		mv tree upgraded
+		fresh "$layout"
+		atf_check diff -r tree upgraded
+		rm -r upgraded
+	done
+}
+
+atf_test_case newer_tree
+newer_tree_body()
+{
+	small_checkout
+	fresh freebsd15
+	directory=lib/libc/stdlib/malloc
+	echo 'FBSD_1.9 { free_sized; /* new */ malloc_batch; };' \
+	    >>tree/$directory/Symbol.map
+	refused "$directory/Symbol.map names malloc_batch which" tree
+	: >tree/$directory/malloc_batch.c
+	succeeds tree
+
+	fresh netbsd
+	echo 'void _malloc_prefork(void), _malloc_preexec(void);' |
+	    put tree/lib/libc/include/extern.h
+	refused 'extern.h names _malloc_preexec which' tree
+}
+
+atf_test_case sized_frees
+sized_frees_body()
+{
+	require_bsd_make
+	on=LIBC_MALLOC=ebb
+	fresh freebsd15
+	succeeds tree
+	atf_check_equal '' "$(value lib/libc 'CFLAGS.malloc.c:M-D*' $on)"
+
+	makefile=lib/libc/stdlib/malloc/Makefile.inc
+	echo 'MISRCS+= free_aligned_sized.c free_sized.c' |
+	    cat - before/$makefile >tree/$makefile
+	atf_check_equal malloc.c "$(value lib/libc MISRCS $on)"
+	atf_check_equal -DEBB_FREE_SIZED \
+	    "$(value lib/libc 'CFLAGS.malloc.c:M-D*' $on)"
 }
 
 atf_test_case last_newline_and_mode
@@ -340,7 +403,7 @@ atf_init_test_cases()
 	for name in round_trip second_run patch revert_after_update edit_lost \
 	    new_release last_newline_and_mode odd_directory_name unknown_tree \
 	    keeps_users_work damaged_state cannot_write incomplete_checkout \
-	    usage freebsd_knob; do
+	    usage freebsd_knob from_first_release newer_tree sized_frees; do
 		atf_add_test_case "$name"
 	done
 }

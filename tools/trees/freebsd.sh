@@ -4,18 +4,40 @@
 # shellcheck disable=SC2034,SC2154 # variables are shared with apply-to-tree
 freebsd_landmark=lib/libc/Versions.def
 
+# These have a twin whose name begins with two underscores.
+freebsd_calls='aligned_alloc allocm calloc dallocm dallocx free mallctl
+    mallctlbymib mallctlnametomib malloc malloc_stats_print malloc_usable_size
+    mallocx nallocm nallocx posix_memalign rallocm rallocx realloc sallocm
+    sallocx sdallocx xallocx'
+freebsd_others='_malloc_first_thread _malloc_message _malloc_options
+    _malloc_postfork _malloc_prefork _malloc_thread_cleanup free_aligned_sized
+    free_sized malloc_conf malloc_message'
+
+# freebsd_require_symbols DIRECTORY: libc links only if all of its map is there.
+# The tree may define a name itself, in a file of that name.
+# shellcheck disable=SC2046,SC2086 # lists of names
+freebsd_require_symbols()
+{
+	require "$1/Symbol.map"
+	require_known "$1/Symbol.map" '[a-z_][A-Za-z0-9_]*' $freebsd_calls \
+	    $(printf '__%s ' $freebsd_calls) $freebsd_others \
+	    $(cd "$tree/$1" && echo ./*.c | sed 's,\./,,g; s,\.c,,g; s,\*,,')
+	require_known lib/libc/gen/tls.c '__je_.*' __je_bootstrap_calloc \
+	    __je_bootstrap_free __je_bootstrap_malloc
+}
+
 freebsd_add_allocator()
 {
 	add_file Makefile.inc "$1/Makefile.inc"
 	add_file lib/libc/stdlib/malloc.c "$1/malloc.c"
-	add_files "$1/ebb" 'lib/libc/stdlib/ebb/*.h'
+	add_headers lib/libc/stdlib/ebb "$1/ebb"
 	add_files "$1" 'share/man/man3/*.3' 'share/man/man5/*.5'
 }
 
 # FreeBSD 15 has a directory for each allocator, and an option to pick one.
 freebsd_plan_selectable()
 {
-	require lib/libc/stdlib/malloc/Symbol.map
+	freebsd_require_symbols lib/libc/stdlib/malloc
 	insert_after share/mk/src.opts.mk '__LIBC_MALLOC_OPTIONS[ 	]*=.*[^\\]' <<-'EOF'
 	__LIBC_MALLOC_OPTIONS+=	ebb
 	EOF
@@ -25,7 +47,7 @@ freebsd_plan_selectable()
 # FreeBSD 14 includes jemalloc's makefile whatever the options say.
 freebsd_plan_fixed()
 {
-	require lib/libc/stdlib/jemalloc/Symbol.map
+	freebsd_require_symbols lib/libc/stdlib/jemalloc
 	jemalloc='\.include ".*/stdlib/jemalloc/Makefile\.inc"'
 	insert_before lib/libc/Makefile "$jemalloc" <<-'EOF'
 	.if ${LIBC_MALLOC:U} == "ebb"
@@ -42,8 +64,7 @@ freebsd_plan_fixed()
 freebsd_plan_tests()
 {
 	tests=lib/libc/tests/stdlib
-	add_file tests/malloc_tests.h $tests/malloc_tests.h
-	add_files $tests 'tests/*_test.c'
+	add_files $tests 'tests/*.h' 'tests/*_test.c'
 	programs=$(cd "$top/tests" && echo ./*_test.c | sed 's,\./,,g; s,\.c,,g')
 	insert_before $tests/Makefile '\.include <bsd\.test\.mk>' <<-EOF
 	.if \${LIBC_MALLOC:U} == "ebb"

@@ -10,6 +10,20 @@ netbsd_new_manuals='dallocx mallctl mallctlbymib mallctlnametomib
     malloc_stats_print malloc_usable_size mallocx nallocx rallocx sallocx
     sdallocx xallocx'
 
+# What libc, libpthread and libjemalloc call in the allocator.
+# shellcheck disable=SC2046,SC2086 # lists of names
+netbsd_require_symbols()
+{
+	for caller in lib/libc/include/extern.h lib/libpthread/pthread.c; do
+		require_known $caller '_malloc_.*' _malloc_postfork \
+		    _malloc_postfork_child _malloc_prefork _malloc_thread_cleanup
+	done
+	require_known external/bsd/jemalloc/lib/jemalloc_stub.c '__je_.*' \
+	    $(printf '__je_%s ' $netbsd_new_manuals malloc_conf malloc_conf_get \
+		malloc_conf_set malloc_message malloc_message_get \
+		malloc_message_set)
+}
+
 netbsd_plan_allocator()
 {
 	stdlib=lib/libc/stdlib
@@ -26,8 +40,8 @@ netbsd_plan_allocator()
 
 	replace_file $stdlib/malloc.c $stdlib/malloc.c
 	add_file Makefile.inc $stdlib/ebb/Makefile.inc
-	add_files $stdlib/ebb "$stdlib/ebb/*.h" 'share/man/man3/*.3' \
-	    'share/man/man5/*.5'
+	add_headers $stdlib/ebb $stdlib/ebb
+	add_files $stdlib/ebb 'share/man/man3/*.3' 'share/man/man5/*.5'
 	append_to $stdlib/Makefile.inc <<-'EOF'
 	.if ${USE_JEMALLOC} == "no"
 	.include "${.CURDIR}/stdlib/ebb/Makefile.inc"
@@ -38,7 +52,7 @@ netbsd_plan_allocator()
 netbsd_plan_tests()
 {
 	tests=tests/lib/libc/stdlib
-	add_files $tests tests/malloc_tests.h 'tests/*_test.c'
+	add_files $tests 'tests/*.h' 'tests/*_test.c'
 	programs=$(cd "$top/tests" && echo ./*_test.c | sed 's,\./,,g; s,\.c,,g')
 	insert_before $tests/Makefile '\.include <bsd\.test\.mk>' <<-EOF
 	.if \${USE_JEMALLOC} == "no"
@@ -86,6 +100,7 @@ netbsd_plan_sets()
 
 netbsd_plan()
 {
+	netbsd_require_symbols
 	netbsd_plan_allocator
 	netbsd_plan_tests
 	netbsd_plan_sets

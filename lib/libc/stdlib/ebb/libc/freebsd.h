@@ -12,8 +12,6 @@
 #include "process.h"
 
 #ifdef EBB_SHIM
-extern int __isthreaded;
-
 void _malloc_first_thread(void);
 void _malloc_postfork(void);
 void _malloc_prefork(void);
@@ -50,10 +48,22 @@ _malloc_thread_cleanup(void)
 	thread_exit();
 }
 
+#ifdef EBB_FREE_SIZED /* see Makefile.inc */
+WEAK void
+free_sized(void *p, size_t size)
+{
+	release_sized("free_sized", p, size);
+}
+
+WEAK void
+free_aligned_sized(void *p, size_t align UNUSED, size_t size)
+{
+	release_sized("free_aligned_sized", p, size);
+}
+#endif
+
 #ifndef EBB_SHIM
 /* libc exports this, and has always left its definition to the allocator. */
-int _pthread_mutex_init_calloc_cb(pthread_mutex_t *, void *(*)(size_t, size_t));
-
 WEAK int
 _pthread_mutex_init_calloc_cb(pthread_mutex_t *mutex,
     void *(*get_storage)(size_t, size_t))
