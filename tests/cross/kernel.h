@@ -5,14 +5,16 @@
 
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <pthread.h>
+#include <signal.h>
 #include <time.h>
 
 #define MAP_ALIGNED(shift) ((shift) << 24)
 #define MAP_EXCL 0x200000
+#define MAP_NOSYNC 0
+#define MADV_AUTOSYNC (-1)
 #define PROT_MPROTECT(access) 0
 
 static struct {
@@ -21,6 +23,8 @@ static struct {
 	bool at_limit;	   /* of RLIMIT_AS, which only mmap checks */
 	bool near_limit;   /* where MAP_FIXED fails */
 	bool cannot_wire;  /* NetBSD after mlockall(MCL_FUTURE) */
+	bool signals;	   /* one arrives in every mmap */
+	bool wired;	   /* the same, when it can */
 	bool rations_swap; /* FreeBSD with vm.overcommit set */
 } kernel;
 
@@ -33,6 +37,8 @@ kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
 	bool replaces = (flags & (MAP_FIXED | MAP_EXCL)) == MAP_FIXED;
 	char *start;
 
+	if (kernel.signals)
+		raise(SIGUSR1);
 	if (kernel.at_limit || (replaces && kernel.near_limit)) {
 		errno = ENOMEM;
 		return (MAP_FAILED);
@@ -60,8 +66,14 @@ kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
 static int
 kernel_madvise(void *addr UNUSED, size_t size, int advice)
 {
+	if (advice == MADV_AUTOSYNC)
+		return (0);
 	if (advice != MADV_FREE)
 		abort();
+	if (kernel.wired) {
+		errno = EBUSY;
+		return (-1);
+	}
 	KERNEL_COUNT(advised, size);
 	return (0);
 }
@@ -83,11 +95,26 @@ kernel_sbrk(intptr_t increment)
 	return (sbrk(increment));
 }
 
+/* FreeBSD's libthr puts signals off while one of malloc's mutexes is held. */
+static __thread sigset_t mask_before;
+
 static UNUSED int
-kernel_getrlimit(int resource UNUSED, struct rlimit *limit)
+thread_defer(pthread_mutex_t *mutex)
 {
-	limit->rlim_cur = kernel.at_limit ? MIB : RLIM_INFINITY;
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &mask_before);
+	if (pthread_mutex_trylock(mutex) != 0)
+		abort();
 	return (0);
+}
+
+static UNUSED int
+thread_allow(pthread_mutex_t *mutex)
+{
+	pthread_mutex_unlock(mutex);
+	return (pthread_sigmask(SIG_SETMASK, &mask_before, NULL));
 }
 
 /* kdump takes a record for a call by its length, and on NetBSD its label. */
@@ -107,7 +134,6 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 }
 
 #define getprogname() program_invocation_short_name
-#define getrlimit kernel_getrlimit
 #define issetugid() 0
 #define madvise kernel_madvise
 #define mmap kernel_mmap
@@ -122,6 +148,8 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #define AT_BSDFLAGS 0
 #define ELF_BSDF_VMNOOVERCOMMIT 1
 #define elf_aux_info(what, flags, size) (*(flags) = kernel.rations_swap, 0)
+#define pthread_mutex_lock thread_defer
+#define pthread_mutex_unlock thread_allow
 #define sysctlbyname(name, value, size, ...) ((void)(size), errno = ENOENT, -1)
 #define utrace(record, length) kernel_utrace(NULL, record, length)
 #ifdef WITHOUT_SBRK

@@ -10,9 +10,6 @@
 #define OS_REALLOC_FREES false
 #define OS_HAS_UTRACE
 
-/* Replace pages with new ones, or else fail and leave them mapped. */
-static bool map_over(void *addr, size_t size);
-
 static void *
 os_map(size_t size, size_t align)
 {
@@ -30,13 +27,6 @@ os_hint(void *addr, size_t size)
 {
 	(void)os_offer(addr, size);
 	return (false);
-}
-
-/* Only a new mapping is sure to be zero.  It fails near RLIMIT_AS. */
-static bool
-os_purge(void *addr, size_t size)
-{
-	return (map_over(addr, size) || os_hint(addr, size));
 }
 
 /* A kernel that has them makes one unasked, once all of it is in use. */

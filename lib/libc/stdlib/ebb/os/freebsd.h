@@ -24,6 +24,7 @@
 #define OS_MAPS_DOWNWARD false
 #define OS_SUPERPAGES (page_size == 4 * KIB) /* else they are far too big */
 #define OS_CLOCK_INTERVAL 8
+#define OS_DEFERS_SIGNALS
 #define OS_UTRACE_START UINTPTR_MAX /* what kdump takes for malloc_init() */
 
 /*
@@ -106,8 +107,10 @@ enum {
 };
 
 /*
- * The kernel reserves swap for the pages a second time, and if it is refused
- * it leaves a hole in the heap.
+ * If swap for the new pages is refused, they leave a hole in the heap.  Should
+ * they join the mapping before them, the kernel reserves swap for the range
+ * once more each time and never lets go of it.  A passing difference in the
+ * flags keeps them apart, at the price of two more entries in the map.
  */
 static bool
 map_over(void *addr, size_t size)
@@ -119,8 +122,28 @@ map_over(void *addr, size_t size)
 
 		STORE(swap, rationed ? SWAP_RATIONED : SWAP_PLENTY, RELAXED);
 	}
-	return (LOAD(swap, RELAXED) == SWAP_PLENTY &&
-	    map_anonymous(addr, size, MAP_FIXED) != NULL);
+	if (LOAD(swap, RELAXED) != SWAP_PLENTY ||
+	    map_anonymous(addr, size, MAP_FIXED | MAP_NOSYNC) == NULL)
+		return (false);
+	(void)advise(addr, size, MADV_AUTOSYNC);
+	return (true);
+}
+
+#define MAP_OVER_MIN MIB /* no superpage spans two entries of the map */
+
+/*
+ * msync takes the pages out of the resident set, or refuses if they are wired;
+ * libthr's would be a cancellation point.  The advice then makes them the
+ * first that the kernel reuses.
+ */
+static bool
+os_purge(void *addr, size_t size)
+{
+	if (OS_CALL(SYSCALL_OTHER,
+		syscall(SYS_msync, addr, size, MS_INVALIDATE)) != 0)
+		return (false);
+	return ((size >= MAP_OVER_MIN && map_over(addr, size)) ||
+	    os_hint(addr, size));
 }
 
 /* There is no mremap, but the addresses behind a mapping are often free. */
@@ -155,6 +178,51 @@ os_wake(uint32_t *word)
 {
 	(void)OS_CALL(SYSCALL_OTHER,
 	    _umtx_op(word, UMTX_OP_WAKE_PRIVATE, 1, NULL, NULL));
+}
+
+/*
+ * libthr puts off signals, cancellation and suspension while a thread holds a
+ * mutex that was made by this call.  Each thread has one for that alone.
+ */
+WEAK int _pthread_mutex_init_calloc_cb(pthread_mutex_t *,
+    void *(*)(size_t, size_t));
+extern int __isthreaded;
+
+static __thread struct {
+	pthread_mutex_t mutex;
+	bool made, held;
+	uint64_t storage[16];
+} deferral __attribute__((__tls_model__("initial-exec")));
+
+static void *
+deferral_storage(size_t count, size_t size)
+{
+	if (count * size > sizeof(deferral.storage))
+		return (NULL);
+	return (deferral.storage);
+}
+
+static inline void
+os_defer_signals(void)
+{
+	if (!__isthreaded || deferral.held)
+		return;
+	if (!deferral.made &&
+	    _pthread_mutex_init_calloc_cb(&deferral.mutex, deferral_storage) ==
+		0)
+		deferral.made = true;
+	if (deferral.made && pthread_mutex_lock(&deferral.mutex) == 0)
+		deferral.held = true;
+}
+
+/* As the handler may allocate, it must find the mutex marked as free. */
+static inline void
+os_allow_signals(void)
+{
+	if (deferral.held) {
+		deferral.held = false;
+		(void)pthread_mutex_unlock(&deferral.mutex);
+	}
 }
 
 static void

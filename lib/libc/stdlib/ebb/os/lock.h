@@ -25,6 +25,28 @@ static THREAD_LOCAL volatile unsigned locks_held;
 /* This thread holds every lock, and other fork handlers may yet allocate. */
 static THREAD_LOCAL bool forking;
 
+/* Between these two, a signal handler's call cannot be served. */
+static inline void
+critical_enter(void)
+{
+#ifdef OS_DEFERS_SIGNALS
+	if (locks_held == 0)
+		os_defer_signals();
+#endif
+	locks_held++;
+}
+
+/* A handler that was put off runs here. */
+static inline void
+critical_leave(void)
+{
+	locks_held--;
+#ifdef OS_DEFERS_SIGNALS
+	if (locks_held == 0)
+		os_allow_signals();
+#endif
+}
+
 /* Acquire here and release below order what the lock protects. */
 static inline bool
 lock_try(struct lock *lock)
@@ -55,7 +77,7 @@ lock_wait(struct lock *lock)
 static inline void
 lock_acquire(struct lock *lock)
 {
-	locks_held++;
+	critical_enter();
 	if (!forking && !lock_try(lock))
 		lock_wait(lock);
 }
@@ -72,7 +94,7 @@ lock_release(struct lock *lock)
 {
 	if (!forking)
 		lock_open(lock);
-	locks_held--;
+	critical_leave();
 }
 
 /* For a lock that all threads share. */

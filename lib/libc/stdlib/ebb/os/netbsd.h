@@ -9,7 +9,6 @@
 #include <sys/types.h>
 #include <sys/futex.h>
 #include <sys/ktrace.h>
-#include <sys/resource.h>
 #include <sys/sysctl.h>
 
 #include "bsd.h"
@@ -27,39 +26,48 @@
 #endif
 
 /*
- * In two steps, because after mlockall(MCL_FUTURE) an mmap that cannot wire
- * its pages leaves a hole.  An mprotect that cannot still grants the access.
+ * The advice frees most pages, and is refused for wired ones, which stay.  Only
+ * a new mapping is sure to be zero.  That takes two steps, because after
+ * mlockall(MCL_FUTURE) an mmap that cannot wire its pages leaves a hole.  An
+ * mprotect that cannot says ENOMEM, but grants the access.
  */
 static bool
-map_over(void *addr, size_t size)
+os_purge(void *addr, size_t size)
 {
 	const int access = PROT_READ | PROT_WRITE;
 
-	if (OS_CALL(SYSCALL_MMAP,
+	if (!os_offer(addr, size) ||
+	    OS_CALL(SYSCALL_MMAP,
 		mmap(addr, size, PROT_NONE | PROT_MPROTECT(access),
 		    MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0)) == MAP_FAILED)
 		return (false);
-	(void)OS_CALL(SYSCALL_OTHER, mprotect(addr, size, access));
+	if (OS_CALL(SYSCALL_OTHER,
+		mprotect(addr, size, access) != 0 && errno != ENOMEM))
+		abort(); /* the heap has a hole */
 	return (true);
 }
 
-/* Only mmap checks RLIMIT_AS, so ask it before growing in another way. */
+/*
+ * Only mmap heeds RLIMIT_AS and mlockall(MCL_FUTURE), so see what it does
+ * before growing in another way.
+ */
 static bool
-may_grow_by(size_t size)
+may_grow_by(size_t size, bool *wired)
 {
-	struct rlimit limit;
-	void *addr;
+	void *addr = os_map(size, 0);
 
-	if (OS_CALL(SYSCALL_OTHER, getrlimit(RLIMIT_AS, &limit)) != 0 ||
-	    limit.rlim_cur == RLIM_INFINITY)
-		return (true);
-	return ((addr = os_map(size, 0)) != NULL && os_unmap(addr, size));
+	if (addr == NULL)
+		return (false);
+	*wired = !os_offer(addr, page_size);
+	return (os_unmap(addr, size));
 }
 
 static void *
 os_remap(void *addr, size_t old_size, size_t new_size)
 {
-	if (!may_grow_by(new_size - old_size))
+	bool wired;
+
+	if (!may_grow_by(new_size - old_size, &wired) || wired)
 		return (NULL);
 	addr = OS_CALL(SYSCALL_MREMAP,
 	    mremap(addr, old_size, NULL, new_size, 0));
@@ -69,9 +77,14 @@ os_remap(void *addr, size_t old_size, size_t new_size)
 static void *
 os_sbrk(intptr_t increment)
 {
-	if (increment > 0 && !may_grow_by((size_t)increment))
+	void *old;
+	bool wired = false;
+
+	if (increment > 0 && !may_grow_by((size_t)increment, &wired))
 		return (NULL);
-	return (move_break(increment));
+	if ((old = move_break(increment)) != NULL && wired)
+		(void)OS_CALL(SYSCALL_OTHER, mlock(old, (size_t)increment));
+	return (old);
 }
 
 /* Not _lwp_park(), whose wake-ups libpthread and ld.elf_so would consume. */

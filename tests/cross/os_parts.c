@@ -20,7 +20,14 @@
 
 #ifdef AS_FREEBSD
 #define _malloc_postfork_child _malloc_postfork
-int (*__libc_interposing[1])(void);
+
+static int
+make_mutex(void)
+{
+	return (0);
+}
+
+int (*__libc_interposing[1])(void) = { make_mutex };
 #endif
 
 int __isthreaded;
@@ -77,7 +84,8 @@ static void
 purge(void)
 {
 	bursts();
-	CHECK(kernel.replaced > BURST / 2);
+	CHECK(kernel.replaced != 0);
+	CHECK(kernel.replaced + kernel.advised > BURST / 2);
 }
 
 static void
@@ -262,6 +270,26 @@ exit_without_tls(void)
 #endif
 
 #ifdef AS_FREEBSD
+static volatile sig_atomic_t handled;
+
+static void
+allocate_in_handler(int signal UNUSED)
+{
+	kernel.signals = false;
+	free(malloc(100 * KIB));
+	handled++;
+}
+
+static void
+signals_wait_for_the_lock(void)
+{
+	CHECK(signal(SIGUSR1, allocate_in_handler) != SIG_ERR);
+	free(malloc(100 * KIB));
+	kernel.signals = true;
+	while (!handled)
+		CHECK(malloc(100 * KIB) != NULL);
+}
+
 /* The first thread's storage, small and large, and then a later thread's. */
 static void
 system_only(void)
@@ -277,6 +305,7 @@ system_only(void)
 		memset(p, 1, sizes[i]);
 		__je_bootstrap_free(p);
 	}
+	signals_wait_for_the_lock();
 	/* A mapping over others could fail half done. */
 	kernel.rations_swap = true;
 	bursts();
@@ -326,7 +355,7 @@ cleaners_are_called(void)
 	CHECK(cleanings == 2 * COUNT_OF(cleaners));
 }
 
-/* Neither sbrk nor mremap may get round RLIMIT_AS. */
+/* Neither sbrk nor mremap may get round RLIMIT_AS or mlockall(). */
 static void
 system_only(void)
 {
@@ -338,10 +367,14 @@ system_only(void)
 	page = valloc(1);
 	CHECK(big != NULL && page != NULL && (uintptr_t)page % page_size == 0);
 	free(page);
+	kernel.raised = kernel.moved = kernel.replaced = 0;
+	kernel.wired = true;
+	CHECK((big = realloc(big, 96 * MIB)) != NULL);
+	bursts();
+	CHECK(kernel.replaced == 0);
 	kernel.at_limit = true;
-	kernel.raised = kernel.moved = 0;
-	CHECK(malloc(64 * MIB) == NULL && errno == ENOMEM);
-	CHECK(realloc(big, 128 * MIB) == NULL);
+	CHECK(malloc(512 * MIB) == NULL && errno == ENOMEM);
+	CHECK(realloc(big, 512 * MIB) == NULL);
 	CHECK(kernel.raised == 0 && kernel.moved == 0);
 }
 #endif
@@ -373,6 +406,6 @@ main(int argc, char **argv)
 			scenarios[i].run();
 			return (0);
 		}
-	fprintf(stderr, "usage: bsd_paths scenario\n");
+	fprintf(stderr, "usage: os_parts scenario\n");
 	return (2);
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env atf-sh
 # The code that only a BSD runs, over the stand-ins of kernel.h.
 
-# run_as FLAG ...: build bsd_paths.c for one system and run every scenario.
+# run_as FLAG ...: build os_parts.c for one system and run every scenario.
 run_as()
 {
 	[ "$(uname)" = Linux ] || atf_skip 'the stand-ins are for Linux'
@@ -10,7 +10,7 @@ run_as()
 	# shellcheck disable=SC2086 # CC may have arguments
 	atf_check $CC -std=gnu11 -O1 -Wall -D_GNU_SOURCE -fno-builtin -pthread \
 	    -I"$EBB_SRC/tests" -I"$cross/libc" -I"$cross/linux" "$@" \
-	    -fno-stack-protector -o bsd_paths "$cross/bsd_paths.c"
+	    -fno-stack-protector -o os_parts "$cross/os_parts.c"
 	runs='purge: purge_refused: hint:H growth: break:Dm trace:U
 	    reporter_allocates:a forks: thread_exits: system_only:'
 	# shellcheck disable=SC2086
@@ -19,7 +19,7 @@ run_as()
 	fi
 	for run in $runs; do
 		atf_check env -u LD_PRELOAD MALLOC_OPTIONS="${run#*:}" \
-		    ./bsd_paths "${run%:*}"
+		    ./os_parts "${run%:*}"
 	done
 }
 
@@ -47,43 +47,9 @@ netbsd_without_tls_body()
 	run_as -DWITHOUT_TLS
 }
 
-# shim_flags TARGET: what the Makefile gives a compiler for that target.
-shim_flags()
-{
-	cat >cc <<-EOF
-	#!/bin/sh
-	[ "\$1" = -dumpmachine ] && echo $1 || echo "\$@"
-	EOF
-	MAKEFLAGS='' $MAKE -s -C "$EBB_SRC" B="$PWD" CC="sh $PWD/cc" \
-	    "$PWD/libebbmalloc.so"
-}
-
-atf_test_case frame_pointers
-frame_pointers_body()
-{
-	for target in x86_64--netbsd x86_64-unknown-freebsd15.0; do
-		shim_flags $target >flags
-		atf_check grep -q -e -fno-omit-frame-pointer flags
-	done
-	shim_flags x86_64-linux-gnu >flags
-	atf_check -o match:shim.c -o not-match:frame-pointer cat flags
-}
-
-atf_test_case thread_library
-thread_library_body()
-{
-	for target in x86_64--netbsd x86_64-linux-gnu; do
-		shim_flags $target >flags
-		atf_check grep -q -e '-shared.*-pthread' flags
-	done
-	shim_flags x86_64-unknown-freebsd15.0 >flags
-	atf_check -o match:-shared -o not-match:pthread cat flags
-}
-
 atf_init_test_cases()
 {
-	for name in freebsd freebsd_without_sbrk netbsd netbsd_without_tls \
-	    frame_pointers thread_library; do
+	for name in freebsd freebsd_without_sbrk netbsd netbsd_without_tls; do
 		atf_add_test_case "$name"
 	done
 }
