@@ -256,6 +256,9 @@ ktrace_layouts_body() {
 		atf_check -o save:"$layout" "$helpers/utrace_helper" "$layout"
 		atf_check -o file:expected "$ebb" dump "$layout"
 	done
+	WITHOUT_STACKS=1 "$helpers/utrace_helper" netbsd-amd64 >bare
+	atf_check -o file:expected "$ebb" dump bare
+	atf_check -s exit:1 grep -q ebbmalloc bare
 	need_stacks
 	for layout in freebsd-amd64 netbsd-powerpc; do
 		atf_check -s exit:1 -o match:'^4321 bytes in 1 block, in process 100' \

@@ -17,6 +17,7 @@
 #define EBB_CONF_REPORT_H
 #define OS_UTRACE_START UINTPTR_MAX
 #define os_program_path(path, size) 0
+#define OPTION(name) (getenv("WITHOUT_STACKS") == NULL)
 static void *trace_caller;
 static void os_utrace(void *record, size_t length);
 

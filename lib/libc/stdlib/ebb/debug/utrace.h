@@ -10,14 +10,11 @@
 #ifndef EBB_DEBUG_UTRACE_H
 #define EBB_DEBUG_UTRACE_H
 
-#include <sys/resource.h>
-
 #include <dlfcn.h>
 
-#include "../conf/report.h"
+#include "stack.h"
 
 #define TRACE_DEPTH 32
-#define TRACE_PAGE 4096 /* No system has smaller pages. */
 #define TRACE_KNOWN 1021
 
 struct trace_record {
@@ -102,34 +99,21 @@ trace_explain(const void *address)
 	STORE(trace_known[slot], address, RELEASE);
 }
 
-/*
- * Follow the frame pointers, since libc has no unwinder that malloc may call.
- * Code built without them leaves junk in the chain, so the kernel reads each
- * new page first: setrlimit(2) copies its argument before it refuses.
- */
-static NOINLINE uint32_t
-trace_walk(const void **stack)
+static void
+trace_send_stack(void)
 {
-	uint32_t depth = 0;
-#if defined(__x86_64__) || defined(__i386__) || defined(__aarch64__)
-	void **next, **frame = __builtin_frame_address(0);
+	struct trace_note note;
+	uintptr_t stack[TRACE_DEPTH];
 
-	/* The outermost frame has no link, and junk for a return address. */
-	for (; depth < TRACE_DEPTH && frame[0] != NULL && frame[1] != NULL;
-	     frame = next) {
-		if (depth > 0 || frame[1] == trace_caller)
-			stack[depth++] = frame[1];
-		next = frame[0];
-		if (next <= frame || (uintptr_t)next % sizeof(void *) != 0)
-			break;
-		if (((uintptr_t)(next + 1) ^ (uintptr_t)frame) >= TRACE_PAGE &&
-		    setrlimit(-1, (void *)next) != 0 && errno != EINVAL)
-			break;
+	/* Relaxed: twice is harmless.  Not every fork calls our hooks. */
+	if (LOAD(trace_pid, RELAXED) != getpid())
+		trace_program('P');
+	note.count = (uint32_t)stack_capture(stack, TRACE_DEPTH);
+	for (uint32_t i = 0; i < note.count; i++) {
+		trace_explain((const void *)stack[i]);
+		note.word[i] = stack[i];
 	}
-#endif
-	if (depth == 0)
-		stack[depth++] = trace_caller;
-	return (depth);
+	trace_send(&note, 'S', note.count * sizeof(uint64_t));
 }
 
 static void
@@ -144,18 +128,9 @@ static void
 trace_call(const void *old, size_t size, const void *result)
 {
 	struct trace_record call = { (uintptr_t)old, size, (uintptr_t)result };
-	struct trace_note note;
-	const void *stack[TRACE_DEPTH];
 
-	/* Relaxed: twice is harmless.  Not every fork calls our hooks. */
-	if (LOAD(trace_pid, RELAXED) != getpid())
-		trace_program('P');
-	note.count = trace_walk(stack);
-	for (uint32_t i = 0; i < note.count; i++) {
-		trace_explain(stack[i]);
-		note.word[i] = (uintptr_t)stack[i];
-	}
-	trace_send(&note, 'S', note.count * sizeof(uint64_t));
+	if (OPTION(TRACE_STACKS))
+		trace_send_stack();
 	os_utrace(&call, sizeof(call));
 }
 
@@ -167,7 +142,7 @@ trace_prefork(void)
 static void
 trace_postfork(bool child)
 {
-	if (child)
+	if (child && OPTION(TRACE_STACKS))
 		trace_program('F');
 }
 
