@@ -190,6 +190,30 @@ SCENARIO_TEST(delay_is_bounded, "F", "F holds back only so much memory")
 	AT_MOST(resident_since(before), scaled(96 * MIB));
 }
 
+/* How many frees of 1 KiB a block is held back for. */
+SCENARIO(length_of_delay)
+{
+	char *block = get(KIB);
+	size_t count = 0;
+
+	catch_diagnostics();
+	free(hide(block));
+	block[0] = 0;
+	for (; diagnostics == 0 && count < 100000; count++)
+		free(get(KIB));
+	answer(count);
+}
+
+TEST(delay_can_be_set, "The setting quarantine says how much F holds back")
+{
+	CHECK(measure(&length_of_delay, "aF", 0) == 8192);
+	CHECK(measure(&length_of_delay, "abort:false,quarantine:64m", 0) ==
+	    65536);
+	CHECK(measure(&length_of_delay, "abort:false,quarantine:1", 0) == 1);
+	CHECK(measure(&length_of_delay, "delay:true,quarantine:0", 0) ==
+	    100000);
+}
+
 ATF_TP_ADD_TCS(tp)
 {
 	return (add_tests(tp));

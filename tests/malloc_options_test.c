@@ -162,7 +162,7 @@ TEST(foreign_diagnosis, "jemalloc's kinds of diagnosis are not lost in silence")
 {
 	static const struct spelling table[] = {
 		{ "redzone:true,junk:true", ABORTS | JUNKS, "use canary:true" },
-		{ "quarantine:4096", ABORTS, "use delay:true" },
+		{ "lg_san_uaf_align:12", ABORTS, "use delay:true" },
 		{ "stats_interval:1048576", ABORTS, "; use " },
 		{ "abort_conf:true,confirm_conf:true", ABORTS, "; use " },
 		{ "redzone:false,quarantine:0,stats_interval:-1", ABORTS,

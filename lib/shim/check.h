@@ -373,19 +373,20 @@ static void
 check_delayed(void)
 {
 	const struct block *block;
-	size_t i, bytes = 0;
+	size_t i, bytes = 0, count = 0;
 
-	for (i = 0; i < delay_count; i++) {
-		block = &delayed[(delay_first + i) % DELAY_BLOCKS];
+	for (i = delay.first; i != delay.next; i = (i + 1) % delay.places) {
+		block = &delay.ring[i].block;
 		REQUIRE(block->run != NULL &&
 			map_get(block->base) == block->run &&
 			block->run->state[block->slot] == SLOT_DELAYED,
 		    block);
-		bytes += block->size;
+		bytes += max_size(block->size, DELAY_SIZE_MIN);
+		count++;
 	}
-	REQUIRE(bytes == delay_bytes, delayed);
+	REQUIRE(bytes == delay.bytes, delay.ring);
 	if (checked.still)
-		REQUIRE(delay_count == checked.delayed, delayed);
+		REQUIRE(count == checked.delayed, delay.ring);
 }
 
 /*

@@ -31,6 +31,7 @@ struct command {
 
 extern const struct command run_command;
 extern const struct command compare_command;
+extern const struct command check_command;
 extern const struct command trace_command;
 extern const struct command dump_command;
 extern const struct command leaks_command;

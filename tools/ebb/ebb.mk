@@ -3,6 +3,15 @@
 EBB_SOURCES!=	find tools/ebb -name '*.c' | sort
 EBB_HEADERS!=	find tools/ebb -name '*.h'
 
+# What ebb check preloads.
+all: $(B)/libebbcheck.so
+
+$(B)/libebbcheck.so: lib/check/check.c lib/check/protocol.h
+	@mkdir -p $(B)
+	$(CC) $(BASE_CFLAGS) -fPIC $(CPPFLAGS) $(CFLAGS) -shared -Wl,-z,now \
+	    $(LDFLAGS) -o $@ lib/check/check.c \
+	    $$($(CC) -dumpmachine | sed -n 's/.*linux.*/-ldl/p')
+
 # Older versions of glibc need libdl, and NetBSD has none.
 $(B)/ebb: $(EBB_SOURCES) $(EBB_HEADERS)
 	@mkdir -p $(B)

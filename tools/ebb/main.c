@@ -19,6 +19,7 @@
 static const struct command *const commands[] = {
 	&run_command,
 	&compare_command,
+	&check_command,
 	&trace_command,
 	&dump_command,
 	&leaks_command,

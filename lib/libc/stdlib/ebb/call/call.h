@@ -17,7 +17,6 @@ struct call {
 };
 
 #define CALL(name) ((struct call){ (name), __builtin_return_address(0) })
-#define SIZE_UNKNOWN SIZE_MAX
 
 /* False if this thread is already inside a lock, as in a signal handler. */
 static inline bool
@@ -77,14 +76,15 @@ call_take(size_t size, size_t roomy, size_t align, bool zero)
 	void *p = NULL;
 
 	zero = zero || OPTION(ZERO);
+	if (UNLIKELY(options.guarded) &&
+	    (p = guard_take(size, roomy, align, zero)) != NULL)
+		return (p);
 	if (roomy > size)
 		p = block_take(debug_padded(roomy), align, zero, false);
 	if (p == NULL)
 		p = block_take(debug_padded(size), align, zero, true);
-	if (UNLIKELY(p == NULL && delayed != NULL)) {
-		debug_flush();
+	if (UNLIKELY(p == NULL) && debug_flush())
 		p = block_take(debug_padded(size), align, zero, true);
-	}
 	if (UNLIKELY(options.slow) && p != NULL && block_find(p, &block))
 		debug_prepare(&block, zero ? block.size : 0, size);
 	if (p != NULL)
@@ -120,16 +120,11 @@ call_free(struct call call, void *p, size_t size)
 		return;
 	call_trace(p, 0, NULL);
 	if (!block_find(p, &block))
-		block_complain(p);
-	else if (size != SIZE_UNKNOWN && size > block_usable(&block))
-		report_fault("size does not match the block", p,
-		    block_usable(&block), OPTION(ABORT));
-	else if (UNLIKELY(options.slow)) {
-		sample_remove(&block);
+		guard_free(guard_find_freeable(p, size));
+	else if (debug_may_free(&block, size)) {
 		debug_check_canary(&block);
 		debug_free(&block);
-	} else
-		block_free(&block);
+	}
 	call_leave();
 }
 
@@ -163,6 +158,24 @@ call_fit(struct block *block, size_t size, bool zero, bool remap)
 	return (true);
 }
 
+/* What is not an ordinary block may be a guarded one, which always moves. */
+static COLD void *
+call_move_guarded(void *p, size_t size, size_t align, bool zero)
+{
+	struct guard *guard = guard_find_freeable(p, SIZE_UNKNOWN);
+	void *result = NULL;
+
+	if (guard != NULL)
+		result = call_take(size, block_growth(guard->size, size), align,
+		    zero);
+	call_trace(p, size, result);
+	if (result == NULL)
+		return (call_fail(guard != NULL ? ENOMEM : EINVAL));
+	memcpy(result, p, min_size(size, guard->size));
+	guard_free(guard);
+	return (result);
+}
+
 /* Neither p nor the size is zero.  With zero, the added bytes are cleared. */
 static NOINLINE void *
 call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
@@ -173,11 +186,11 @@ call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 	if (!call_enter(call))
 		return (call_fail(EDEADLK));
 	if (!block_find(p, &block)) {
-		call_trace(p, size, NULL);
-		block_complain(p);
+		result = call_move_guarded(p, size, align, zero);
 		call_leave();
-		return (call_fail(EINVAL));
+		return (result);
 	}
+	(void)debug_may_free(&block, SIZE_UNKNOWN);
 	debug_check_canary(&block);
 	/* Remapping frees the old addresses before U or F could act. */
 	if (!OPTION(MOVE) && ((uintptr_t)p & less_by(align, 1)) == 0 &&
@@ -190,7 +203,6 @@ call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 		call_trace(p, size, result);
 		if (result != NULL) {
 			memcpy(result, p, min_size(size, block_usable(&block)));
-			sample_remove(&block);
 			debug_free(&block);
 		} else
 			(void)call_fail(ENOMEM);
@@ -202,11 +214,13 @@ call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 static COLD size_t
 call_has_no_size(struct call call, const void *p)
 {
+	size_t size = 0;
+
 	if (p != NULL && call_enter(call)) {
-		block_complain(p);
+		size = guard_size(p);
 		call_leave();
 	}
-	return (0);
+	return (size);
 }
 
 /* Redis, Ruby and SQLite ask this of every block. */
@@ -227,7 +241,7 @@ call_trim(struct call call)
 
 	if (!call_enter(call))
 		return (false);
-	debug_flush();
+	(void)debug_flush();
 	gave = trim_all(UNMAP_MIN / 4);
 	call_leave();
 	return (gave);

@@ -40,6 +40,8 @@ process_start(void)
 	if (OPTION(STATS))
 		EBB_BEFORE_STATS();
 #endif
+	if (OPTION(GUARD) != GUARD_NONE)
+		explain_faults();
 	if (OPTION(TRACE))
 		trace_start();
 	errno = saved_errno;

@@ -95,7 +95,7 @@ OS_EXTENSION(xallocx)(void *p, size_t size, size_t extra, int flags)
 			call_trace(p, size, p);
 		usable = block_usable(&block);
 	} else
-		block_complain(p);
+		usable = guard_size(p);
 	call_leave();
 	return (usable);
 }

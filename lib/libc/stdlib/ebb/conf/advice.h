@@ -23,9 +23,10 @@ static const struct foreign_diagnosis {
 } foreign_diagnoses[] = {
 	{ "confirm_conf", "stats_print:true" },
 	{ "experimental_infallible_new", "xmalloc:true" },
-	{ "lg_san_uaf_align quarantine", "delay:true" },
+	{ "lg_san_uaf_align", "delay:true" },
 	{ "prof_accum prof_final prof_gdump prof_leak* prof_log", "ebb trace" },
-	{ "redzone san_guard_* valgrind", "canary:true" },
+	{ "redzone valgrind", "canary:true" },
+	{ "san_guard_*", "guard:sample" },
 	{ "stats_interval", "stats_print:true" },
 };
 

@@ -38,6 +38,11 @@ enum option {
 	OPT_PROFILE,
 	OPT_PROFILE_ACTIVE,
 	OPT_SAMPLE_SHIFT,
+	OPT_GUARD,
+	OPT_GUARD_EXACT,
+	OPT_GUARD_INTERVAL,
+	OPT_MATCH,
+	OPT_QUARANTINE, /* positive: it also sets OPT_DELAY */
 	OPT_COUNT
 };
 
@@ -45,6 +50,12 @@ enum {
 	HINT_NEVER,
 	HINT_AT_ONCE,
 	HINT_ADAPTIVE
+};
+enum {
+	GUARD_NONE,
+	GUARD_ALL,
+	GUARD_SPARING,
+	GUARD_SAMPLE
 };
 enum {
 	JUNK_ALLOC = 1,
@@ -123,11 +134,19 @@ static const struct setting {
 	[OPT_PROFILE] = { "prof", 0, false, SWITCH },
 	[OPT_PROFILE_ACTIVE] = { "prof_active", 0, true, SWITCH },
 	[OPT_SAMPLE_SHIFT] = { "lg_prof_sample", 0, 19, NUMBER(0, 30) },
+	[OPT_GUARD] = { "guard", 'G', GUARD_NONE,
+	    WORDS("false", "true", "sparing", "sample") },
+	[OPT_GUARD_EXACT] = { "guard_exact", 0, false, SWITCH },
+	[OPT_GUARD_INTERVAL] = { "guard_interval", 0, 4 << 20,
+	    NUMBER(1, 1 << 30) },
+	[OPT_MATCH] = { "match", 0, false, SWITCH },
+	[OPT_QUARANTINE] = { "quarantine", 0, 8 << 20, NUMBER(0, 1 << 30) },
 };
 
 struct options {
 	int value[OPT_COUNT];
 	bool sized;		       /* the size asked for is recorded */
+	bool guarded;		       /* any block may get guard pages */
 	bool slow;		       /* no call takes a fast path */
 	bool warn;		       /* speak while reading */
 	bool bad;		       /* there is something to say, */

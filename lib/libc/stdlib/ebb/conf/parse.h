@@ -30,6 +30,12 @@ option_set(struct options *set, size_t option, int value)
 		if (value <= 0)
 			return;
 	}
+	if (option == OPT_QUARANTINE) {
+		set->value[OPT_DELAY] = value != 0;
+		set->origin[OPT_DELAY] = set->source;
+		if (value == 0)
+			return;
+	}
 	set->value[option] = value;
 	set->origin[option] = set->source;
 }
@@ -325,7 +331,10 @@ options_read(struct options *set)
 		value[OPT_BREAK] = false;
 	if (!value[OPT_BREAK])
 		value[OPT_MMAP] = true;
-	set->sized = value[OPT_CANARY] || value[OPT_ZERO];
+	set->guarded = value[OPT_GUARD] == GUARD_ALL ||
+	    value[OPT_GUARD] == GUARD_SPARING;
+	set->sized = value[OPT_CANARY] || value[OPT_ZERO] || set->guarded ||
+	    value[OPT_MATCH];
 	set->slow = set->sized || value[OPT_DELAY] || value[OPT_JUNK] ||
 	    value[OPT_MOVE] || value[OPT_TRACE] || value[OPT_PROFILE] ||
 	    !OS_HAS_TLS;

@@ -75,25 +75,67 @@ typedef void reporter(const char *, const char *, const char *, const char *);
 extern reporter *_malloc_message;
 WEAK reporter *_malloc_message = message_write;
 
+/* Set by the layer that has them: the stacks of the block around a pointer. */
+static void (*report_stacks)(const void *);
+
+static void
+report_line(const char *a, const char *b, const char *c, const char *d)
+{
+	void *caller = trace_caller; /* The program's function may allocate. */
+	const char *name = call_name;
+
+	(_malloc_message != NULL ? _malloc_message : message_write)(a, b, c, d);
+	trace_caller = caller;
+	call_name = name;
+}
+
+/* The call is NULL for a fault outside any. */
 static COLD void
-report(const char *call, struct text *text, bool fatal)
+report_say(const char *call, struct text *text, bool fatal)
 {
 	struct text line, where;
-	reporter *deliver;
 	const char *severity = fatal ? " error: " : " warning: ";
-	int saved_errno = errno;
 
-	text_start(&where, " in ");
-	text_add(&where, call);
-	text_add(&where, "():");
+	text_start(&where, call != NULL ? " in " : "");
+	text_add(&where, call != NULL ? call : "");
+	text_add(&where, call != NULL ? "():" : ":");
 	text_line(text);
 	ebb_diagnostic(message_join(&line, program_name(), where.bytes,
 	    severity, text->bytes));
-	deliver = _malloc_message != NULL ? _malloc_message : message_write;
-	deliver(program_name(), where.bytes, severity, text->bytes);
+	report_line(program_name(), where.bytes, severity, text->bytes);
+}
+
+static COLD void
+report_about(const char *call, struct text *text, const void *p, bool fatal)
+{
+	int saved_errno = errno;
+
+	report_say(call, text, fatal);
+	if (p != NULL && report_stacks != NULL)
+		report_stacks(p);
 	if (fatal)
 		abort();
 	errno = saved_errno;
+}
+
+static COLD void
+report(const char *call, struct text *text, bool fatal)
+{
+	report_about(call, text, NULL, fatal);
+}
+
+/* The size may be zero, for unknown. */
+static void
+text_add_block(struct text *text, const void *p, size_t size)
+{
+	text_add(text, " (");
+	text_add_address(text, p);
+	if (size != 0) {
+		text_add(text, ", ");
+		text_add_number(text, size, 10, 0);
+		text_add(text, " bytes");
+	}
+	text_add(text, ")");
 }
 
 /* A warning that is never fatal. */
@@ -113,17 +155,9 @@ report_fault(const char *fault, const void *p, size_t size, bool fatal)
 	struct text text;
 
 	text_start(&text, fault);
-	if (p != NULL) {
-		text_add(&text, " (");
-		text_add_address(&text, p);
-		if (size != 0) {
-			text_add(&text, ", ");
-			text_add_number(&text, size, 10, 0);
-			text_add(&text, " bytes");
-		}
-		text_add(&text, ")");
-	}
-	report(call_name, &text, fatal);
+	if (p != NULL)
+		text_add_block(&text, p, size);
+	report_about(call_name, &text, p, fatal);
 }
 
 #endif /* !EBB_CONF_REPORT_H */

@@ -11,6 +11,7 @@
 #define EBB_DEBUG_SAMPLE_H
 
 #include "../thread/block.h"
+#include "match.h"
 #include "site.h"
 
 #define SAMPLES_MIN 1024 /* a power of two */
@@ -21,6 +22,7 @@ struct sample {
 	struct site *site;
 	uint64_t weight; /* how many blocks it stands for, times WEIGHT_ONE */
 	uint32_t epoch;
+	uint8_t family;
 };
 
 /* Guards the table and the sites. */
@@ -133,7 +135,7 @@ sample_add(const struct block *block, size_t size, uint64_t weight)
 {
 	uintptr_t frames[STACK_DEPTH];
 	struct sample new = { sample_key(block->base), size, NULL, weight,
-		LOAD(samples.epoch, RELAXED) };
+		LOAD(samples.epoch, RELAXED), (uint8_t)call_family() };
 	size_t depth = stack_capture(frames, STACK_DEPTH);
 
 	lock_acquire_shared(&sample_lock);
@@ -186,13 +188,13 @@ sample_find(const void *base, bool remove)
 	return (found);
 }
 
-/* Before a block is freed or resized.  Returns its weight, or 0. */
-static inline uint64_t
+/* Before a block is freed or resized.  Returns its sample, or zeroes. */
+static inline struct sample
 sample_remove(const struct block *block)
 {
 	if (LIKELY(LOAD(samples.count, RELAXED) == 0))
-		return (0);
-	return (sample_find(block->base, true).weight);
+		return ((struct sample){ .key = 0 });
+	return (sample_find(block->base, true));
 }
 
 /* After a block is taken. */
@@ -213,7 +215,7 @@ sample_consider(const void *p, size_t size)
 static inline void
 sample_renew(const struct block *block, size_t size)
 {
-	uint64_t weight = sample_remove(block);
+	uint64_t weight = sample_remove(block).weight;
 
 	if (weight != 0)
 		sample_add(block, size, weight);

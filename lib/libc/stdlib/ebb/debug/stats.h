@@ -10,6 +10,7 @@
 #define EBB_DEBUG_STATS_H
 
 #include "../thread/block.h"
+#include "explain.h"
 
 struct stats {
 	size_t live;	    /* in blocks */
@@ -219,7 +220,7 @@ ebb_describe(const void *p)
 	size_t offset;
 
 	if (run == NULL)
-		return ("not in the heap");
+		return (guard_describe(&text, p));
 	if (run_is_free(run))
 		return ("in free pages");
 	offset = (uintptr_t)p - (uintptr_t)run->base;

@@ -117,7 +117,7 @@ __je_bootstrap_calloc(size_t count, size_t size)
 void
 __je_bootstrap_free(void *p)
 {
-	if (map_get(p) != NULL)
+	if (map_get(p) != NULL || guard_find(p) != NULL)
 		call_free(CALL("pthread_exit"), p, SIZE_UNKNOWN);
 }
 

@@ -26,6 +26,7 @@ fork_prepare(void)
 		trace_prefork();
 	lock_acquire(&start_lock);
 	lock_acquire(&delay_lock);
+	lock_acquire(&guard_lock);
 	lock_acquire(&sample_lock);
 	lock_acquire(&heaps_lock);
 	ARENA_FOREACH(arena)
@@ -62,6 +63,7 @@ fork_finish(bool child)
 			lock_open(&arena->lock);
 		lock_open(&heaps_lock);
 		lock_open(&sample_lock);
+		lock_open(&guard_lock);
 		lock_open(&delay_lock);
 		lock_release(&start_lock);
 		if (LOAD(started, ACQUIRE) && OPTION(TRACE))
@@ -74,12 +76,13 @@ fork_finish(bool child)
 static void
 process_exit(void)
 {
-	if (!LOAD(started, ACQUIRE) || !(OPTION(DELAY) || OPTION(STATS)))
+	if (!LOAD(started, ACQUIRE) ||
+	    !(OPTION(DELAY) || OPTION(STATS) || options.guarded))
 		return;
 	os_call_enter();
 	if (locks_held == 0) {
 		call_name = "exit";
-		debug_flush();
+		debug_exit();
 		if (OPTION(STATS))
 			stats_print(NULL, NULL);
 	}

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* The stacks that follow a message, and the message for a fault. */
+
+#ifndef EBB_DEBUG_EXPLAIN_H
+#define EBB_DEBUG_EXPLAIN_H
+
+#include "delay.h"
+#include "guard_table.h"
+#include "segment.h"
+
+/* An address is that of the call's last byte, so that addr2line finds it. */
+static COLD void
+explain_stack(const char *title, const uintptr_t *frames, size_t most)
+{
+	struct segment segment;
+	struct text text;
+
+	if (most != 0 && frames[0] != 0)
+		report_line("  ", title, "", " at:\n");
+	for (size_t i = 0; i < most && frames[i] != 0; i++) {
+		if (!segment_find(frames[i] - 1, &segment))
+			memset(&segment, 0, sizeof(segment));
+		text_start(&text, "+0x");
+		text_add_number(&text, frames[i] - 1 - segment.bias, 16, 0);
+		report_line("    ", segment.path, "", text_line(&text));
+	}
+}
+
+static void
+explain_site(const char *title, const struct site *site)
+{
+	if (site != NULL)
+		explain_stack(title, site->frames, site->depth);
+}
+
+static void
+explain_guard(const struct guard *guard)
+{
+	if (guard->state == GUARD_FREED)
+		explain_stack("freed", guard->freed, GUARD_DEPTH);
+	explain_stack("allocated", guard->allocated, GUARD_DEPTH);
+}
+
+/* After a message about a call that was given p. */
+static COLD void
+explain_call(const void *p)
+{
+	struct block block;
+	struct delayed past = { .allocated = NULL };
+	const struct guard *guard = guard_around(p);
+	struct run *run = guard == NULL ? run_containing(p) : NULL;
+	uintptr_t frames[GUARD_DEPTH];
+	size_t offset;
+
+	if (run != NULL && !run_is_free(run)) {
+		offset = (uintptr_t)p - (uintptr_t)run->base;
+		p = (const char *)p -
+		    (run->kind == RUN_SLAB ? offset % run->slot_size : offset);
+		if (block_at(run, p, &block) &&
+		    LOAD(run->state[block.slot], RELAXED) == SLOT_DELAYED)
+			past = delay_find(p);
+		else
+			past.allocated = sample_find(p, false).site;
+	}
+	if (guard == NULL && past.allocated == NULL && !options.guarded)
+		return;
+	explain_stack("called", frames, stack_capture(frames, GUARD_DEPTH));
+	if (guard != NULL)
+		explain_guard(guard);
+	explain_site("freed", past.freed);
+	explain_site("allocated", past.allocated);
+}
+
+static void
+text_add_offset(struct text *text, const char *p, const struct guard *guard)
+{
+	text_add(text, p < guard->base ? "offset -" : "offset ");
+	text_add_number(text, (size_t)labs(p - guard->base), 10, 0);
+}
+
+static void
+explain_access(const char *address, const struct guard *guard,
+    struct fault_place at)
+{
+	struct text text;
+	uintptr_t frames[GUARD_DEPTH];
+	size_t depth;
+
+	text_start(&text, at.write ? "write" : at.read ? "read" : "access");
+	if (guard == NULL) {
+		text_add(&text, " at the bad address ");
+		text_add_address(&text, address);
+	} else {
+		text_add(&text,
+		    guard->state == GUARD_FREED ?
+			" after free" :
+			address < guard->base ?
+			" before the start of the block" :
+			" past the end of the block");
+		text_add_block(&text, guard->base, guard->size);
+		text_add(&text, " at ");
+		text_add_offset(&text, address, guard);
+	}
+	report_say(NULL, &text, true);
+	/* One is added, as if the instruction were a call that had returned. */
+	depth = at.pc == 0 ?
+	    0 :
+	    stack_walk((struct stack_place){ at.pc + 1, at.sp, at.fp },
+		at.pc + 1, frames, GUARD_DEPTH);
+	if (depth == 1 && at.link != 0) /* A leaf has saved nothing. */
+		depth += stack_walk((struct stack_place){ at.link, at.sp,
+					at.fp },
+		    at.link, frames + 1, GUARD_DEPTH - 1);
+	explain_stack("accessed", frames, depth);
+	if (guard != NULL)
+		explain_guard(guard);
+}
+
+/* For ebb_describe(), of an address that is not in the page map. */
+static const char *
+guard_describe(struct text *text, const char *p)
+{
+	const struct guard *guard = guard_around(p);
+
+	if (guard == NULL)
+		return ("not in the heap");
+	text_start(text, "");
+	text_add_offset(text, p, guard);
+	text_add(text,
+	    guard->state == GUARD_LIVE ? " in the live block " :
+					 " in the free block ");
+	text_add_address(text, guard->base);
+	text_add(text, " of ");
+	text_add_number(text, guard->size, 10, 0);
+	text_add(text, " bytes");
+	return (text->bytes);
+}
+
+/* Not a signal that was sent: the same thing happens again on return. */
+static inline bool
+is_page_fault(const siginfo_t *info)
+{
+	return (info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR);
+}
+
+/* The library of "ebb check" calls the first, and knows the second. */
+bool ebb_explain_fault(const siginfo_t *, void *, bool);
+void ebb_on_fault(int, siginfo_t *, void *);
+
+/* True for a fault on a guard page or, if asked, anywhere.  One is explained.
+ */
+FOR_DEBUGGER bool
+ebb_explain_fault(const siginfo_t *info, void *context, bool anywhere)
+{
+	static struct lock lock; /* Other threads wait for the whole report. */
+	static bool explained;
+	const struct guard *guard = guard_around(info->si_addr);
+
+	/* A program may protect a block of its own. */
+	if (guard != NULL && guard->state == GUARD_LIVE &&
+	    (uintptr_t)info->si_addr - (uintptr_t)guard->base < guard->size)
+		guard = NULL;
+	if (!is_page_fault(info) || (guard == NULL && !anywhere))
+		return (false);
+	if (!lock_try(&lock))
+		lock_wait(&lock);
+	if (!explained)
+		explain_access(info->si_addr, guard, os_fault_place(context));
+	explained = true;
+	lock_open(&lock);
+	return (true);
+}
+
+FOR_DEBUGGER void
+ebb_on_fault(int number, siginfo_t *info, void *context)
+{
+	const struct sigaction fatal = { .sa_handler = SIG_DFL };
+
+	(void)ebb_explain_fault(info, context, false);
+	(void)sigaction(number, &fatal, NULL);
+	if (!is_page_fault(info))
+		(void)raise(number);
+}
+
+/*
+ * Only in place of the default action, and only now: later the process may be
+ * in a sandbox that kills for asking.
+ */
+static void
+explain_faults(void)
+{
+	struct sigaction action;
+
+	if (sigaction(SIGSEGV, NULL, &action) != 0 ||
+	    action.sa_handler != SIG_DFL)
+		return;
+	action.sa_sigaction = ebb_on_fault;
+	action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+	(void)sigaction(SIGSEGV, &action, NULL);
+}
+
+#endif /* !EBB_DEBUG_EXPLAIN_H */
