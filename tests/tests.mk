@@ -31,4 +31,5 @@ lint:
 
 .PHONY: check check-tools check-programs cross lint
 
+include tests/cliffs/cliffs.mk
 include tests/spin/spin.mk

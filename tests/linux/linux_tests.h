@@ -16,51 +16,13 @@
 
 #include <stddef.h>
 
-/* The kernel's interfaces, written out because musl-gcc has no <linux/...>. */
-struct filter_step {
-	uint16_t code;
-	uint8_t if_true, if_false;
-	uint32_t operand;
-};
-
-#define LOAD(offset)               \
-	{                          \
-		0x20, 0, 0, offset \
-	}
-#define IF_EQUAL(k, yes, no)     \
-	{                        \
-		0x15, yes, no, k \
-	}
-#define IF_ANY_BIT(k, yes, no)   \
-	{                        \
-		0x45, yes, no, k \
-	}
-#define VERDICT(k)            \
-	{                     \
-		0x06, 0, 0, k \
-	}
-#define ON_CALL(number, k) IF_EQUAL(number, 0, 1), VERDICT(k)
-
-#define CALL_NUMBER 0
-#define ARGUMENT(n) (16 + 8 * (n) + (__BYTE_ORDER == __BIG_ENDIAN ? 4 : 0))
-#define ALLOW 0x7fff0000U
-#define KILL 0x80000000U
-#define RETURN(e) (0x00050000U | (e))
-
-#ifdef SYS_mmap2
-#define SYS_MMAP SYS_mmap2
-#else
-#define SYS_MMAP SYS_mmap
-#endif
+#include "filter.h"
 
 /* A seccomp filter binds this thread and all that it starts or executes. */
 static inline void
 install_filter(const struct filter_step *steps, size_t count)
 {
-	const struct {
-		unsigned short count;
-		const struct filter_step *steps;
-	} filter = { (unsigned short)count, steps };
+	const struct filter filter = { (unsigned short)count, steps };
 	const unsigned long mode_filter = 2;
 
 	need_real_kernel();

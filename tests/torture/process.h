@@ -8,23 +8,36 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A line of /proc/self/smaps_rollup, such as "Rss:", in bytes. */
 static inline size_t
-memory_figure(const char *name)
+figure_in(const char *path, const char *name)
 {
 	char text[4096];
 	const char *line;
 	ssize_t length;
 	int fd;
 
-	if ((fd = open("/proc/self/smaps_rollup", O_RDONLY)) < 0 ||
+	if ((fd = open(path, O_RDONLY)) < 0 ||
 	    (length = read(fd, text, sizeof(text) - 1)) < 0)
-		err(1, "/proc/self/smaps_rollup");
+		err(1, "%s", path);
 	close(fd);
 	text[length] = '\0';
 	if ((line = strstr(text, name)) == NULL)
-		errx(1, "no %s in /proc/self/smaps_rollup", name);
+		errx(1, "no %s in %s", name, path);
 	return (strtoul(line + strlen(name), NULL, 10) * 1024);
+}
+
+/* A total over all mappings, such as "Rss:", in bytes. */
+static inline size_t
+memory_figure(const char *name)
+{
+	return (figure_in("/proc/self/smaps_rollup", name));
+}
+
+/* Such as "VmHWM:", the peak RSS, in bytes. */
+static inline size_t
+status_figure(const char *name)
+{
+	return (figure_in("/proc/self/status", name));
 }
 
 static inline size_t

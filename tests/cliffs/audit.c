@@ -1,0 +1,202 @@
+/*
+ * Hold the allocator to the promises of malloc.conf(5), by counts alone. Prints
+ * a line for each figure, which starts with "broken" if it is out of bounds.
+ */
+
+#include <sys/resource.h>
+
+#include <stdio.h>
+
+#include "../linux/watch.h"
+#include "../malloc_promises.h"
+#include "../torture/process.h"
+#include "cliff.h"
+#include "needed.h"
+
+#define MAPPINGS_LEFT_MAX 256
+#define PAGE_TABLES_LEFT_MAX (2 * MIB)
+
+/* What a thread's present call to the allocator has asked of the kernel. */
+struct account {
+	pid_t thread;
+	size_t system_calls, given_back;
+};
+
+/* The call that went furthest beyond, or came nearest to, its limit. */
+struct worst {
+	const char *name;
+	size_t value, limit;
+};
+
+bool auditing;
+
+static struct account accounts[THREADS_MAX];
+static __thread struct account *my_account;
+static pthread_mutex_t worst_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct worst worst_bytes, worst_calls;
+static size_t lap_calls, quietest_lap;
+static size_t first_resident, first_anonymous, first_mappings, first_tables;
+static bool broken;
+
+static void
+judge(const char *promise, const char *what, const char *when, size_t value,
+    size_t limit)
+{
+	printf("%s %s: %s %s: %zu, at most %zu\n",
+	    value > limit ? "broken" : "  kept", promise, what, when, value,
+	    limit);
+	broken |= value > limit;
+}
+
+static void
+observe(const struct system_call *call)
+{
+	for (struct account *a = accounts; a < accounts + THREADS_MAX; a++) {
+		if (PEEK(a->thread) != call->thread)
+			continue;
+		BUMP(a->system_calls, 1);
+		BUMP(a->given_back, bytes_given_back(call));
+		if (discards_pages(call))
+			needed_discard((void *)(uintptr_t)call->argument[0],
+			    (size_t)call->argument[1]);
+		return;
+	}
+}
+
+static size_t
+above(size_t value, size_t base)
+{
+	return (value > base ? value - base : 0);
+}
+
+void
+audit_start(void)
+{
+	auditing = true;
+	audit_thread(0);
+	if (!watch_calls(observe))
+		err(1, "cannot watch system calls through seccomp");
+	first_resident = memory_figure("Rss:");
+	first_anonymous = memory_figure("Anonymous:");
+	first_mappings = count_mappings();
+	first_tables = status_figure("VmPTE:");
+}
+
+void
+audit_thread(size_t number)
+{
+	my_account = &accounts[number];
+	if (auditing)
+		my_account->thread = gettid();
+}
+
+void
+audit_call_begin(void)
+{
+	if (auditing)
+		my_account->system_calls = my_account->given_back = 0;
+}
+
+static void
+keep_worst(struct worst *worst, struct worst call)
+{
+	if (worst->name == NULL ||
+	    (uint64_t)call.value * worst->limit >
+		(uint64_t)worst->value * call.limit)
+		*worst = call;
+}
+
+/* A call may also work in proportion to the block that it is about. */
+void
+audit_call_end(const char *name, size_t size)
+{
+	if (!auditing || my_account->system_calls == 0)
+		return;
+	pthread_mutex_lock(&worst_lock);
+	lap_calls += my_account->system_calls;
+	keep_worst(&worst_bytes,
+	    (struct worst){ name, my_account->given_back / KIB,
+		(MOST_BYTES_A_CALL + size) / KIB });
+	keep_worst(&worst_calls,
+	    (struct worst){ name, my_account->system_calls,
+		MOST_SYSTEM_CALLS_A_CALL + size / (16 * KIB) });
+	pthread_mutex_unlock(&worst_lock);
+}
+
+void
+audit_refusal_end(void)
+{
+	if (auditing)
+		judge("refusal", "system calls", "in a hopeless malloc",
+		    my_account->system_calls, MOST_SYSTEM_CALLS_TO_REFUSE);
+}
+
+/* Some laps may still be giving back what earlier phases left. */
+void
+audit_lap_end(size_t lap)
+{
+	if (!auditing)
+		return;
+	if (lap <= STEADY_LAPS / 2 || lap_calls < quietest_lap)
+		quietest_lap = lap_calls;
+	lap_calls = 0;
+	if (lap == STEADY_LAPS - 1)
+		judge("steady", "system calls", "in the quietest late lap",
+		    quietest_lap, 0);
+}
+
+void
+audit_phase_end(size_t number, size_t threads)
+{
+	if (!auditing)
+		return;
+	printf("phase %zu: %zu KiB needed, and %zu at most; %zu resident\n",
+	    number, needed_now() / KIB, needed_at_most() / KIB,
+	    above(memory_figure("Rss:"), first_resident) / KIB);
+	judge("peak", "KiB resident", "at the most",
+	    above(status_figure("VmHWM:"), first_resident + needed_overhead()) /
+		KIB,
+	    promised_at_any_time(needed_at_most(), threads) / KIB);
+	judge("mappings", "mappings", "now", count_mappings(), MOST_MAPPINGS);
+	if (worst_calls.name != NULL) {
+		judge("pause", "KiB given back by one", worst_bytes.name,
+		    worst_bytes.value, worst_bytes.limit);
+		judge("pause", "system calls in one", worst_calls.name,
+		    worst_calls.value, worst_calls.limit);
+	}
+	worst_bytes.name = worst_calls.name = NULL;
+}
+
+void
+audit_trimmed(const char *when)
+{
+	if (auditing)
+		judge("trim", "KiB resident", when,
+		    above(memory_figure("Anonymous:"),
+			first_anonymous + needed_overhead()) /
+			KIB,
+		    promised_after_trim(needed_now(), crew_size()) / KIB);
+}
+
+/* A fork costs what the mappings and their page tables cost to copy. */
+void
+audit_threads_gone(void)
+{
+	const char *when = "with no thread or block left";
+
+	if (!auditing)
+		return;
+	heap_trim(TRIM);
+	audit_trimmed(when);
+	judge("exit", "mappings added", when,
+	    above(count_mappings(), first_mappings), MAPPINGS_LEFT_MAX);
+	judge("exit", "KiB of page tables", when,
+	    above(status_figure("VmPTE:"), first_tables) / KIB,
+	    PAGE_TABLES_LEFT_MAX / KIB);
+}
+
+bool
+audit_passed(void)
+{
+	return (!broken);
+}

@@ -1,0 +1,17 @@
+/*
+ * Count the pages that a program needs: those that hold a live block and that
+ * it has touched.  The program reports its blocks, from any thread.
+ */
+
+#include <stddef.h>
+
+void needed_add_block(const void *, size_t);
+void needed_remove_block(const void *, size_t);
+void needed_touch(const void *, size_t);
+/* The pages went back to the kernel, so they are untouched again. */
+void needed_discard(const void *, size_t);
+
+size_t needed_now(void);
+size_t needed_at_most(void);
+/* The memory that this counting itself keeps resident. */
+size_t needed_overhead(void);

@@ -1,0 +1,37 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * The bounds that malloc.conf(5) promises, for pages of 4 KiB.  What is
+ * "needed" is the pages that hold a live block and have been touched.
+ */
+
+#ifndef MALLOC_PROMISES_H
+#define MALLOC_PROMISES_H
+
+#include <stddef.h>
+
+#define THREAD_ALLOWANCE ((size_t)32 << 10)
+
+/* Linux allows 65,530. */
+#define MOST_MAPPINGS 10000
+
+/* Either is about a millisecond's work. */
+#define MOST_BYTES_A_CALL ((size_t)16 << 20)
+#define MOST_SYSTEM_CALLS_A_CALL 256
+
+#define MOST_SYSTEM_CALLS_TO_REFUSE 8
+
+static inline size_t
+promised_at_any_time(size_t most_needed, size_t threads)
+{
+	return (most_needed + most_needed / 4 + ((size_t)32 << 20) +
+	    threads * THREAD_ALLOWANCE);
+}
+
+static inline size_t
+promised_after_trim(size_t needed, size_t threads)
+{
+	return (needed + ((size_t)4 << 20) + threads * THREAD_ALLOWANCE);
+}
+
+#endif /* !MALLOC_PROMISES_H */
