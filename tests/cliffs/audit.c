@@ -38,7 +38,7 @@ static size_t lap_calls, quietest_lap;
 static size_t first_resident, first_anonymous, first_mappings, first_tables;
 static bool broken;
 
-static void
+static bool
 judge(const char *promise, const char *what, const char *when, size_t value,
     size_t limit)
 {
@@ -46,6 +46,7 @@ judge(const char *promise, const char *what, const char *when, size_t value,
 	    value > limit ? "broken" : "  kept", promise, what, when, value,
 	    limit);
 	broken |= value > limit;
+	return (value <= limit);
 }
 
 static void
@@ -167,15 +168,15 @@ audit_phase_end(size_t number, size_t threads)
 	worst_bytes.name = worst_calls.name = NULL;
 }
 
-void
+bool
 audit_trimmed(const char *when)
 {
-	if (auditing)
-		judge("trim", "KiB resident", when,
-		    above(memory_figure("Anonymous:"),
-			first_anonymous + needed_overhead()) /
-			KIB,
-		    promised_after_trim(needed_now(), crew_size()) / KIB);
+	return (!auditing ||
+	    judge("trim", "KiB resident", when,
+		above(memory_figure("Anonymous:"),
+		    first_anonymous + needed_overhead()) /
+		    KIB,
+		promised_after_trim(needed_now(), crew_size()) / KIB));
 }
 
 /* A fork costs what the mappings and their page tables cost to copy. */

@@ -92,6 +92,6 @@ void audit_call_end(const char *name, size_t size);
 void audit_refusal_end(void);
 void audit_lap_end(size_t lap);
 void audit_phase_end(size_t number, size_t threads);
-void audit_trimmed(const char *when);
+bool audit_trimmed(const char *when);
 void audit_threads_gone(void);
 bool audit_passed(void);

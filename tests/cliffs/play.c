@@ -179,8 +179,7 @@ play_child(void)
 		free_survivors();
 		heap_trim(TRIM);
 		/* The child still has the stacks of its parent's threads. */
-		audit_trimmed("in a forked child");
-		_exit(audit_passed() ? 0 : 1);
+		_exit(audit_trimmed("in a forked child") ? 0 : 1);
 	}
 	EXPECT(child > 0 && waitpid(child, &status, 0) == child);
 	if (status != 0)

@@ -14,6 +14,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
@@ -24,6 +25,8 @@
 #define NOTIFY 0x7fc00000U
 #define RECEIVE_CALL 0xc0502100UL
 #define ANSWER_CALL 0xc0182101UL
+#define SET_FLAGS 0x40082104UL
+#define WAKE_ON_SAME_CPU 1L
 #define LET_CONTINUE 1
 #define NEW_LISTENER 8
 #define SET_FILTER 1
@@ -48,6 +51,8 @@ static inline void *
 observe_calls(void *unused)
 {
 	sem_wait(&watch.ready);
+	/* This only saves time, where the kernel knows it. */
+	syscall(SYS_ioctl, watch.listener, SET_FLAGS, WAKE_ON_SAME_CPU);
 	while (watch.listener >= 0) {
 		struct system_call call = { 0 };
 		struct {
@@ -77,15 +82,19 @@ watch_calls(void (*observer)(const struct system_call *))
 		ON_CALL(SYS_clock_gettime, ALLOW), VERDICT(NOTIFY) };
 	const struct filter filter = { sizeof(steps) / sizeof(steps[0]),
 		steps };
+	/* The shim's syscall() would see the filter, and hold calls back. */
+	void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+	long (*unseen)(long, ...) = syscall;
 	pthread_t thread;
 
+	if (libc != NULL)
+		unseen = dlsym(libc, "syscall");
 	watch.observer = observer;
 	if (sem_init(&watch.ready, 0, 0) != 0 ||
-	    prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) != 0 ||
+	    unseen(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0 ||
 	    pthread_create(&thread, NULL, observe_calls, NULL) != 0)
 		return (false);
-	watch.listener = syscall(SYS_seccomp, SET_FILTER, NEW_LISTENER,
-	    &filter);
+	watch.listener = unseen(SYS_seccomp, SET_FILTER, NEW_LISTENER, &filter);
 	sem_post(&watch.ready);
 	return (watch.listener >= 0);
 }
