@@ -12,9 +12,11 @@ $(B)/libebbcheck.so: lib/check/check.c lib/check/protocol.h
 	    $(LDFLAGS) -o $@ lib/check/check.c \
 	    $$($(CC) -dumpmachine | sed -n 's/.*linux.*/-ldl/p')
 
-# Older versions of glibc need libdl, and NetBSD has none.
-$(B)/ebb: $(EBB_SOURCES) $(EBB_HEADERS)
+# Both BSDs have libelf.  Old versions of glibc need libdl, and NetBSD has none.
+$(B)/ebb: $(EBB_SOURCES) $(EBB_HEADERS) lib/libc/stdlib/ebb/debug/root_format.h
 	@mkdir -p $(B)
+	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -include gelf.h - </dev/null \
+	    >/dev/null 2>&1 || tools/need libelf-dev
 	$(CC) $(BASE_CFLAGS) -DEBB_VERSION='"$(VERSION)"' $(CPPFLAGS) \
-	    $(CFLAGS) $(LDFLAGS) -o $@ $(EBB_SOURCES) -lm \
+	    $(CFLAGS) $(LDFLAGS) -o $@ $(EBB_SOURCES) -lelf -lm \
 	    $$($(CC) -dumpmachine | sed -n 's/.*linux.*/-ldl/p')

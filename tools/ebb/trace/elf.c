@@ -1,37 +1,28 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * The two facts about an ELF file, for any machine, that the symbolizer does
- * not tell: where it starts, and whether it is still the one that was traced.
+ * What the symbolizer does not tell of an ELF file: where it starts, and
+ * whether it is still the one that ran.
  */
+
+#define _FILE_OFFSET_BITS 64 /* Cores grow past 2 GiB. */
 
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "recording.h"
+#include "elf_file.h"
 
 #define BUILD_ID_NOTE 3
 #define NOTE_HEADER 12
+#define OBJECT_NOTES_MOST 4096
 #define SMALLEST_PAGE 4096
-
-struct elf {
-	int fd;
-	bool wide, big_endian;
-};
-
-#define FIELD_OF(bytes, type, field, big_endian)                               \
-	to_number((bytes) + offsetof(type, field), sizeof(((type *)0)->field), \
-	    big_endian)
-#define FIELD(elf, bytes, type, field)                                    \
-	((elf)->wide ?                                                    \
-		FIELD_OF(bytes, Elf64_##type, field, (elf)->big_endian) : \
-		FIELD_OF(bytes, Elf32_##type, field, (elf)->big_endian))
 
 uint64_t
 to_number(const uint8_t *bytes, size_t count, bool big_endian)
@@ -54,79 +45,154 @@ to_hex(char *text, const uint8_t *bytes, size_t count)
 }
 
 static bool
-read_at(const struct elf *elf, uint8_t *to, size_t size, uint64_t offset)
+read_header(struct elf_file *file)
 {
-	return (pread(elf->fd, to, size, (off_t)offset) == (ssize_t)size);
+	if (file->elf == NULL || gelf_getehdr(file->elf, &file->header) == NULL)
+		return (false);
+	if (elf_getphdrnum(file->elf, &file->segments) != 0 ||
+	    file->segments > INT_MAX)
+		file->segments = 0;
+	return (true);
+}
+
+/* Returns NULL, or why the file is of no use. */
+const char *
+elf_file_open(struct elf_file *file, const char *path)
+{
+	struct stat status;
+
+	*file = (struct elf_file){ .fd = -1 };
+	/* The path may come from a recording, and opening a device may act. */
+	if (stat(path, &status) != 0)
+		return (strerror(errno));
+	if (!S_ISREG(status.st_mode))
+		return ("not a regular file");
+	if ((file->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
+		return (strerror(errno));
+	file->size = (uint64_t)status.st_size;
+	(void)elf_version(EV_CURRENT);
+	file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+	if (read_header(file))
+		return (NULL);
+	elf_file_close(file);
+	return (status.st_size == 0 ? "it is empty" : "not an ELF file");
+}
+
+void
+elf_file_close(struct elf_file *file)
+{
+	elf_end(file->elf);
+	if (file->fd >= 0)
+		close(file->fd);
+}
+
+/* The BSDs' libelf has no call for this. */
+static void
+visit_notes(const uint8_t *notes, uint64_t end, uint64_t align, bool big_endian,
+    void (*visit)(void *, const struct note *), void *context)
+{
+	struct note note;
+	uint64_t data, name_size;
+
+	for (uint64_t at = 0; at + NOTE_HEADER <= end;
+	     at = roundup(data + note.size, align)) {
+		name_size = to_number(notes + at, 4, big_endian);
+		note = (struct note){
+			.size = (size_t)to_number(notes + at + 4, 4,
+			    big_endian),
+			.type = (uint32_t)to_number(notes + at + 8, 4,
+			    big_endian),
+		};
+		data = roundup(at + NOTE_HEADER + name_size, align);
+		if (data + note.size > end)
+			return;
+		memcpy(note.owner, notes + at + NOTE_HEADER,
+		    (size_t)MIN(name_size, sizeof(note.owner) - 1));
+		note.data = notes + data;
+		visit(context, &note);
+	}
+}
+
+/* Visit the notes that lie within so many bytes of a segment's start. */
+bool
+elf_file_notes(const struct elf_file *file, const GElf_Phdr *segment,
+    uint64_t most, void (*visit)(void *, const struct note *), void *context)
+{
+	size_t size = (size_t)MIN(segment->p_filesz, most);
+	uint8_t *notes;
+	bool whole = true;
+
+	if (segment->p_offset > file->size ||
+	    size > file->size - segment->p_offset)
+		return (false);
+	notes = xcalloc(size, 1);
+	if (file->head != NULL)
+		memcpy(notes, file->head + segment->p_offset, size);
+	else
+		whole = pread(file->fd, notes, size,
+			    (off_t)segment->p_offset) == (ssize_t)size;
+	if (whole)
+		visit_notes(notes, size, segment->p_align == 8 ? 8 : 4,
+		    file->header.e_ident[EI_DATA] == ELFDATA2MSB, visit,
+		    context);
+	free(notes);
+	return (whole);
 }
 
 static void
-read_build_id(const struct elf *elf, const uint8_t *segment, char *build_id)
+take_build_id(void *build_id, const struct note *note)
 {
-	uint8_t notes[4096];
-	uint64_t align = FIELD(elf, segment, Phdr, p_align) == 8 ? 8 : 4;
-	uint64_t end = MIN(FIELD(elf, segment, Phdr, p_filesz), sizeof(notes));
-	uint64_t data, name_size, size;
-
-	if (!read_at(elf, notes, (size_t)end,
-		FIELD(elf, segment, Phdr, p_offset)))
-		return;
-	for (uint64_t at = 0; at + NOTE_HEADER <= end;
-	     at = roundup(data + size, align)) {
-		name_size = to_number(notes + at, 4, elf->big_endian);
-		size = to_number(notes + at + 4, 4, elf->big_endian);
-		data = roundup(at + NOTE_HEADER + name_size, align);
-		if (data + size <= end && size <= BUILD_ID_MAX &&
-		    name_size == 4 &&
-		    to_number(notes + at + 8, 4, elf->big_endian) ==
-			BUILD_ID_NOTE &&
-		    memcmp(notes + at + NOTE_HEADER, "GNU", 4) == 0)
-			to_hex(build_id, notes + data, (size_t)size);
-	}
+	if (note->type == BUILD_ID_NOTE && strcmp(note->owner, "GNU") == 0 &&
+	    note->size <= BUILD_ID_MAX)
+		to_hex(build_id, note->data, note->size);
 }
 
 static bool
-read_segments(struct elf *elf, struct elf_facts *facts)
+read_facts(const struct elf_file *file, struct elf_facts *facts)
 {
-	uint8_t header[sizeof(Elf64_Ehdr)], segment[sizeof(Elf64_Phdr)];
-	size_t size;
+	GElf_Phdr segment;
 
-	if (!read_at(elf, header, sizeof(header), 0) ||
-	    memcmp(header, ELFMAG, SELFMAG) != 0)
-		return (false);
-	elf->wide = header[EI_CLASS] == ELFCLASS64;
-	elf->big_endian = header[EI_DATA] == ELFDATA2MSB;
-	size = elf->wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
 	*facts = (struct elf_facts){ .base = UINT64_MAX };
-	for (uint64_t i = 0; i < FIELD(elf, header, Ehdr, e_phnum); i++) {
-		if (!read_at(elf, segment, size,
-			FIELD(elf, header, Ehdr, e_phoff) + i * size))
+	for (size_t i = 0; i < file->segments; i++) {
+		if (gelf_getphdr(file->elf, (int)i, &segment) == NULL)
 			return (false);
-		if (FIELD(elf, segment, Phdr, p_type) == PT_LOAD)
-			facts->base = MIN(facts->base,
-			    FIELD(elf, segment, Phdr, p_vaddr));
-		if (FIELD(elf, segment, Phdr, p_type) == PT_NOTE)
-			read_build_id(elf, segment, facts->build_id);
+		if (segment.p_type == PT_LOAD)
+			facts->base = MIN(facts->base, segment.p_vaddr);
+		if (segment.p_type == PT_DYNAMIC)
+			facts->dynamic = segment.p_vaddr;
+		if (segment.p_type == PT_NOTE)
+			(void)elf_file_notes(file, &segment, OBJECT_NOTES_MOST,
+			    take_build_id, facts->build_id);
 	}
 	facts->base -= facts->base % SMALLEST_PAGE;
-	return (true);
+	return (file->segments > 0);
 }
 
 /* Returns NULL, or why the file is of no use. */
 const char *
 read_elf(const char *path, struct elf_facts *facts)
 {
-	struct elf elf;
-	struct stat status;
+	struct elf_file file;
+	const char *trouble = elf_file_open(&file, path);
+
+	if (trouble != NULL)
+		return (trouble);
+	if (!read_facts(&file, facts))
+		trouble = "not an ELF file";
+	elf_file_close(&file);
+	return (trouble);
+}
+
+/* The same from an aligned copy of the file's first bytes. */
+bool
+read_elf_head(void *head, size_t size, struct elf_facts *facts)
+{
+	struct elf_file file = { .fd = -1, .head = head, .size = size };
 	bool good;
 
-	/* The path comes from the recording, and opening a device may act. */
-	if (stat(path, &status) != 0)
-		return (strerror(errno));
-	if (!S_ISREG(status.st_mode))
-		return ("not a regular file");
-	if ((elf.fd = open(path, O_RDONLY | O_NONBLOCK)) < 0)
-		return (strerror(errno));
-	good = read_segments(&elf, facts);
-	close(elf.fd);
-	return (good ? NULL : "not an ELF file");
+	(void)elf_version(EV_CURRENT);
+	file.elf = elf_memory(head, size);
+	good = read_header(&file) && read_facts(&file, facts);
+	elf_file_close(&file);
+	return (good);
 }

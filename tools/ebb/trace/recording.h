@@ -141,11 +141,20 @@ void print_stack(const struct recording *recording, uint32_t stack,
 
 /* elf.c */
 struct elf_facts {
-	uint64_t base; /* The address of the first mapped page. */
+	uint64_t base;	  /* The address of the first mapped page. */
+	uint64_t dynamic; /* That of the dynamic section, or 0. */
 	char build_id[2 * BUILD_ID_MAX + 1];
 };
 
+struct note {
+	char owner[32];
+	uint32_t type;
+	const uint8_t *data;
+	size_t size;
+};
+
 const char *read_elf(const char *path, struct elf_facts *facts);
+bool read_elf_head(void *head, size_t size, struct elf_facts *facts);
 void to_hex(char *text, const uint8_t *bytes, size_t count);
 uint64_t to_number(const uint8_t *bytes, size_t count, bool big_endian);
 

@@ -7,6 +7,7 @@
 
 #include "../conf/parse.h"
 #include "../debug/debug.h"
+#include "../debug/root.h"
 #include "../debug/sample.h"
 #include "../debug/segment.h"
 #include "../debug/trace.h"
@@ -27,6 +28,7 @@ process_start(void)
 		cache_start();
 		debug_start();
 		sample_start();
+		root_start();
 		/* Release: whoever sees this needs no lock for the options. */
 		STORE(started, true, RELEASE);
 	}

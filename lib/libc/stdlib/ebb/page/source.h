@@ -79,6 +79,15 @@ source_put(char *addr, size_t size, bool from_break)
 	return (done);
 }
 
+/* It heads each mapping of bookkeeping, for ebb(1) to tell from the program's.
+ */
+struct ledger {
+	struct ledger *next;
+	size_t size; /* of the mapping, between its guard pages */
+} LINE_ALIGNED;
+
+static struct ledger *ledgers;
+
 /*
  * Zeroed memory for bookkeeping, which is never unmapped.  A guard page on
  * each side keeps an overrun out.  It comes from mmap even under option m,
@@ -87,8 +96,10 @@ source_put(char *addr, size_t size, bool from_break)
 static void *
 source_get_guarded(size_t size)
 {
+	struct ledger *ledger;
 	char *addr;
-	size_t total = round_up(size, page_size) + 2 * page_size;
+	size_t total = round_up(sizeof(*ledger) + size, page_size) +
+	    2 * page_size;
 	bool from_break = false;
 
 	if ((addr = os_map(total, 0)) == NULL) {
@@ -101,7 +112,13 @@ source_get_guarded(size_t size)
 		(void)source_put(addr, total, from_break);
 		return (NULL);
 	}
-	return (addr + page_size);
+	ledger = (void *)(addr + page_size);
+	ledger->size = total - 2 * page_size;
+	ledger->next = LOAD(ledgers, RELAXED);
+	while (!__atomic_compare_exchange_n(&ledgers, &ledger->next, ledger,
+	    false, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+		continue;
+	return (ledger + 1);
 }
 
 /* Give back the whole pages of bookkeeping that others may be reading. */

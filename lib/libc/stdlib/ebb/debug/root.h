@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * What ebb(1) needs to walk the heap of a process or a core.  It is writable
+ * so that every system puts it in a core.
+ */
+
+#ifndef EBB_DEBUG_ROOT_H
+#define EBB_DEBUG_ROOT_H
+
+#include "../thread/block.h"
+#include "guard_table.h"
+#include "root_format.h"
+
+#define ADDRESS(variable) ((uintptr_t)(&(variable)))
+#define MEMBER(type, name)                           \
+	(offsetof(struct type, name) * ROOT_WIDTHS + \
+	    sizeof(__typeof__(((struct type *)0)->name)))
+
+static struct {
+	char magic[ROOT_MAGIC_SIZE];
+	uintptr_t word[ROOT_WORDS];
+} ebb_root
+    __attribute__((__used__, __aligned__(ROOT_MAGIC_SIZE))) = { ROOT_MAGIC,
+	    {
+		[ROOT_SELF] = ADDRESS(ebb_root),
+		[ROOT_VERSION] = ROOT_FORMAT,
+		[ROOT_LENGTH] = ROOT_WORDS,
+
+		[ROOT_LOWEST_ADDRESS] = ADDRESS(lowest_address),
+		[ROOT_HIGHEST_ADDRESS] = ADDRESS(highest_address),
+		[ROOT_LAST_MESSAGE] = ADDRESS(ebb_last_message),
+		[ROOT_SYSCALLS] = ADDRESS(syscalls_made),
+		[ROOT_BOOKKEEPING] = ADDRESS(bookkeeping_bytes),
+		[ROOT_LEDGERS] = ADDRESS(ledgers),
+		[ROOT_FIRST_ARENA] = ADDRESS(first_arena),
+		[ROOT_FIRST_SHELF] = ADDRESS(first_shelf),
+		[ROOT_FIRST_HEAP] = ADDRESS(first_heap),
+		[ROOT_GUARD_TABLE] = ADDRESS(guards.table),
+		[ROOT_GUARDS_USED] = ADDRESS(guards.used),
+
+		[ROOT_FIRST_ARENA_SIZE] = sizeof(first_arena),
+		[ROOT_FIRST_SHELF_SIZE] = sizeof(first_shelf),
+		[ROOT_FIRST_HEAP_SIZE] = sizeof(first_heap),
+		[ROOT_SHELF_SIZE] = sizeof(struct shelf),
+		[ROOT_SHELF_USED] = offsetof(struct shelf, used),
+		[ROOT_RUN_STATE] = offsetof(struct run, state),
+		[ROOT_GUARD_SIZE] = sizeof(struct guard),
+		[ROOT_GUARD_DEPTH] = GUARD_DEPTH,
+
+		[ROOT_ARENA_NEXT] = MEMBER(arena, next),
+		[ROOT_ARENA_SHELVES] = MEMBER(arena, shelves),
+		[ROOT_SHELF_NEXT] = MEMBER(shelf, next),
+		[ROOT_SHELF_GROUPS] = MEMBER(shelf, groups),
+		[ROOT_RUN_BASE] = MEMBER(run, base),
+		[ROOT_RUN_SIZE] = MEMBER(run, size),
+		[ROOT_RUN_KIND] = MEMBER(run, kind),
+		[ROOT_RUN_SLOT_SIZE] = MEMBER(run, slot_size),
+		[ROOT_RUN_SLOTS] = MEMBER(run, slots),
+		[ROOT_RUN_PURGED] = MEMBER(run, purged),
+		[ROOT_GUARD_PAGES] = MEMBER(guard, pages),
+		[ROOT_GUARD_SPAN] = MEMBER(guard, span),
+		[ROOT_GUARD_BASE] = MEMBER(guard, base),
+		[ROOT_GUARD_BYTES] = MEMBER(guard, size),
+		[ROOT_GUARD_STATE] = MEMBER(guard, state),
+		[ROOT_GUARD_ALLOCATED] = MEMBER(guard, allocated[0]),
+		[ROOT_GUARD_FREED] = MEMBER(guard, freed[0]),
+
+		[ROOT_KIND_SLAB] = RUN_SLAB,
+		[ROOT_KIND_LARGE] = RUN_LARGE,
+		[ROOT_KIND_OFFERED] = RUN_OFFERED,
+		[ROOT_KIND_CLEAN] = RUN_CLEAN,
+		[ROOT_SLOT_LIVE] = SLOT_LIVE,
+		[ROOT_SLOT_DELAYED] = SLOT_DELAYED,
+		[ROOT_GUARD_IS_LIVE] = GUARD_LIVE,
+		[ROOT_GUARD_IS_FREED] = GUARD_FREED,
+	    } };
+
+static void
+root_start(void)
+{
+	ebb_root.word[ROOT_PAGE_SIZE] = page_size;
+	ebb_root.word[ROOT_DESCRIPTOR_SIZE] = descriptor_size();
+	if (options.sized)
+		ebb_root.word[ROOT_UNASKED] = sizeof(struct run) + slots_max();
+}
+
+#endif /* !EBB_DEBUG_ROOT_H */

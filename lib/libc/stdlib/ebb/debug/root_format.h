@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * The root record, for the allocator that publishes it and for ebb(1), which
+ * reads it from outside: ROOT_MAGIC, aligned to its size, then these words.
+ * A word that describes a member holds its offset * ROOT_WIDTHS + its size.
+ */
+
+#ifndef EBB_DEBUG_ROOT_FORMAT_H
+#define EBB_DEBUG_ROOT_FORMAT_H
+
+#define ROOT_MAGIC "\177ebbmalloc root"
+#define ROOT_MAGIC_SIZE 16
+#define ROOT_FORMAT 1 /* Add 1 when the meaning of anything below changes. */
+#define ROOT_WIDTHS 9
+
+enum root_word {
+	/* The first three are the same in every version. */
+	ROOT_SELF, /* the record's address, which a copy of it lacks */
+	ROOT_VERSION,
+	ROOT_LENGTH,
+
+	/* Zero until the first call. */
+	ROOT_PAGE_SIZE,
+	ROOT_DESCRIPTOR_SIZE,
+	ROOT_UNASKED, /* the offset of run_unasked(), or 0 */
+
+	/* Addresses of variables. */
+	ROOT_LOWEST_ADDRESS,
+	ROOT_HIGHEST_ADDRESS,
+	ROOT_LAST_MESSAGE,
+	ROOT_SYSCALLS,
+	ROOT_BOOKKEEPING,
+	ROOT_LEDGERS,
+	ROOT_FIRST_ARENA,
+	ROOT_FIRST_SHELF,
+	ROOT_FIRST_HEAP,
+	ROOT_GUARD_TABLE,
+	ROOT_GUARDS_USED,
+
+	/* Sizes and counts. */
+	ROOT_FIRST_ARENA_SIZE,
+	ROOT_FIRST_SHELF_SIZE,
+	ROOT_FIRST_HEAP_SIZE,
+	ROOT_SHELF_SIZE, /* The descriptors follow. */
+	ROOT_SHELF_USED, /* the offset of a 32-bit mask for each group */
+	ROOT_RUN_STATE,	 /* the offset of the state bytes */
+	ROOT_GUARD_SIZE,
+	ROOT_GUARD_DEPTH,
+
+	/* Members. */
+	ROOT_ARENA_NEXT,
+	ROOT_ARENA_SHELVES,
+	ROOT_SHELF_NEXT,
+	ROOT_SHELF_GROUPS,
+	ROOT_RUN_BASE,
+	ROOT_RUN_SIZE,
+	ROOT_RUN_KIND,
+	ROOT_RUN_SLOT_SIZE,
+	ROOT_RUN_SLOTS,
+	ROOT_RUN_PURGED,
+	ROOT_GUARD_PAGES,
+	ROOT_GUARD_SPAN,
+	ROOT_GUARD_BASE,
+	ROOT_GUARD_BYTES,
+	ROOT_GUARD_STATE,
+	ROOT_GUARD_ALLOCATED, /* the first of the frames */
+	ROOT_GUARD_FREED,
+
+	/* Values of enumerations. */
+	ROOT_KIND_SLAB,
+	ROOT_KIND_LARGE,
+	ROOT_KIND_OFFERED,
+	ROOT_KIND_CLEAN,
+	ROOT_SLOT_LIVE,
+	ROOT_SLOT_DELAYED,
+	ROOT_GUARD_IS_LIVE,
+	ROOT_GUARD_IS_FREED,
+
+	ROOT_WORDS
+};
+
+#endif /* !EBB_DEBUG_ROOT_FORMAT_H */
