@@ -23,24 +23,32 @@ FRAME_CFLAGS=	$$($(CC) -dumpmachine | \
 # FreeBSD's thread library, if the program has it, calls the shim by itself.
 THREAD_LDFLAGS=	$$($(CC) -dumpmachine | grep -q freebsd || echo -pthread)
 
+# Older versions of glibc need libdl, and NetBSD has none.
+DL_LDFLAGS=	$$($(CC) -dumpmachine | sed -n 's/.*linux.*/-ldl/p')
+
 SHIM_SOURCES!=	find lib -name '*.[ch]'
 
 all: libs $(B)/ebb
 
 libs: $(B)/libebbmalloc.so $(B)/libebbmalloc.a
 
+COMPILE_SHIM=	$(CC) $(SHIM_CFLAGS) $(FRAME_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c
+
 $(B)/shim.o: $(SHIM_SOURCES)
 	@mkdir -p $(B)
-	$(CC) $(SHIM_CFLAGS) $(FRAME_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ \
-	    lib/shim/shim.c
+	$(COMPILE_SHIM) -o $@ lib/shim/shim.c
+
+$(B)/shim-static.o: $(SHIM_SOURCES)
+	@mkdir -p $(B)
+	$(COMPILE_SHIM) -DEBB_STATIC -o $@ lib/shim/shim.c
 
 $(B)/libebbmalloc.so: $(B)/shim.o
 	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(THREAD_LDFLAGS) $(LDFLAGS) -o $@ \
-	    $(B)/shim.o
+	    $(B)/shim.o $(DL_LDFLAGS)
 
-$(B)/libebbmalloc.a: $(B)/shim.o
+$(B)/libebbmalloc.a: $(B)/shim-static.o
 	rm -f $@
-	$(AR) rcs $@ $(B)/shim.o
+	$(AR) rcs $@ $(B)/shim-static.o
 
 clean:
 	rm -rf $(B)

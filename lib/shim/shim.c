@@ -7,6 +7,7 @@
 /*
  * The allocator as a library of its own, to preload or to link.  It adds every
  * other entry point of the host's allocator, so that no block reaches that.
+ * EBB_STATIC leaves out what only a shared library can do.
  */
 
 #define EBB_SHIM
@@ -15,7 +16,17 @@
 #define EBB_OWN_TRACE
 #define EBB_OWN_UNWINDER
 #define EBB_BEFORE_STATS stderr_keep
+#define EBB_IN_CHILD stderr_drop
 static void stderr_keep(void);
+static void stderr_drop(void);
+#ifndef EBB_STATIC
+#include <unistd.h>
+#define EBB_BEFORE_START unwrap
+static void unwrap(void);
+/* The name itself is taken by filter.h. */
+static long (*libc_syscall)(long, ...);
+#define syscall(...) libc_syscall(__VA_ARGS__)
+#endif
 #endif
 
 /* The tests also build this on the one-file form. */
@@ -102,4 +113,15 @@ malloc_trim(size_t pad UNUSED)
 
 #ifdef __linux__
 #include "glibc.h"
+#ifndef EBB_STATIC
+#include "wrappers.h"
+#ifdef __GLIBC__
+#include "deepbind.h"
+#endif
+#endif
+#include "filter.h"
+#endif
+
+#ifndef EBB_STATIC
+#include "new.h"
 #endif

@@ -1,3 +1,5 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
 /*
  * GNU's utilities close standard error before option P can print at exit.
  * Keep a copy, and put it back if it has gone.
@@ -12,6 +14,18 @@
 static int stderr_copy = -1;
 static struct stat stderr_file;
 
+/* The program may have closed the copy, and used its number again. */
+static bool
+stderr_is_kept(void)
+{
+	struct stat file;
+
+	return (stderr_copy >= 0 && fstat(stderr_copy, &file) == 0 &&
+	    file.st_dev == stderr_file.st_dev &&
+	    file.st_ino == stderr_file.st_ino &&
+	    fcntl(stderr_copy, F_GETFD) == FD_CLOEXEC);
+}
+
 static void
 stderr_keep(void)
 {
@@ -20,15 +34,19 @@ stderr_keep(void)
 		    STDERR_COPY_MIN);
 }
 
-/* Just before process_exit().  The copy's number may be another file's now. */
+/* A child may become a daemon, and whoever reads our output would wait. */
+static void
+stderr_drop(void)
+{
+	if (stderr_is_kept())
+		(void)syscall(SYS_close, stderr_copy);
+	stderr_copy = -1;
+}
+
+/* Just before process_exit(). */
 __attribute__((__destructor__(102))) static void
 stderr_restore(void)
 {
-	struct stat file;
-
-	if (stderr_copy >= 0 && fstat(STDERR_FILENO, &file) != 0 &&
-	    fstat(stderr_copy, &file) == 0 &&
-	    file.st_dev == stderr_file.st_dev &&
-	    file.st_ino == stderr_file.st_ino)
+	if (stderr_is_kept() && fcntl(STDERR_FILENO, F_GETFD) < 0)
 		(void)dup2(stderr_copy, STDERR_FILENO);
 }

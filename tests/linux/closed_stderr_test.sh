@@ -22,6 +22,22 @@ copy_replaced_body() {
 	atf_check -o inline:'mine\n' cat data
 }
 
+atf_test_case daemon
+daemon_head() {
+	atf_set descr "A daemon does not keep its starter's reader waiting"
+}
+daemon_body() {
+	preload
+	mkfifo stop
+	env MALLOC_OPTIONS=P LD_PRELOAD="$EBB_LIB" \
+	    bash -c '(exec >/dev/null 2>&1; read -r _ <stop) &' 2>&1 |
+	    timeout 20 cat >said
+	status=$?
+	echo >stop
+	atf_check_equal 0 $status
+	atf_check grep -q '^  resident ' said
+}
+
 preload() {
 	atf_require_prog bash
 	case $EBB_LIB in
@@ -32,5 +48,6 @@ preload() {
 
 atf_init_test_cases() {
 	atf_add_test_case closed
+	atf_add_test_case daemon
 	atf_add_test_case copy_replaced
 }

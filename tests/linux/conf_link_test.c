@@ -77,7 +77,7 @@ TEST(link_text, "The link takes either syntax, as people type it")
 	check_link("aJ", &run, OWN | JUNKS, NULL);
 	check_link("abort:false,junk:false", &run, OWN, NULL);
 	check_link("'J a'\r", &run, OWN | JUNKS, NULL);
-	check_link("J?a", &run, OWN | JUNKS, "unknown char in " LINK);
+	check_link("J?a", &run, OWN | ABORTS | JUNKS, "unknown char in " LINK);
 	check_link("jnuk:true,abort:false", &run, OWN, "jnuk");
 }
 

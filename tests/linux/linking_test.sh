@@ -23,21 +23,6 @@ free_after_dlclose_body() {
 	    env LD_PRELOAD="$EBB_LIB" "$helper" plugin "$plugin"
 }
 
-# Such a plug-in binds to glibc's malloc, so its block is foreign to us.
-atf_test_case deep_binding
-deep_binding_body() {
-	need_shared_library
-	getconf GNU_LIBC_VERSION >/dev/null 2>&1 ||
-	    atf_skip "only glibc has RTLD_DEEPBIND"
-	atf_check -o inline:'done\n' \
-	    -e match:'in free\(\): warning: (junk pointer|pointer to wrong page)' \
-	    env LD_PRELOAD="$EBB_LIB" MALLOC_OPTIONS=a \
-	    "$helper" deepbind "$plugin"
-	# The cure that the manual gives.
-	atf_check -o inline:'done\n' env LD_PRELOAD="$EBB_LIB $plugin" \
-	    "$helper" deepbind "$plugin"
-}
-
 atf_test_case static_link
 static_link_body() {
 	echo 'int main(void) { return 0; }' >empty.c
@@ -97,7 +82,6 @@ END
 atf_init_test_cases() {
 	atf_add_test_case exit_after_dlclose
 	atf_add_test_case free_after_dlclose
-	atf_add_test_case deep_binding
 	atf_add_test_case static_link
 	atf_add_test_case host_is_covered
 	atf_add_test_case needs_only_libc

@@ -1,7 +1,7 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * usage: loader_helper unload LIBRARY | plugin PLUGIN | deepbind PLUGIN
+ * usage: loader_helper unload LIBRARY | plugin PLUGIN
  *
  * The ways of loading code that linking_test.sh tries.
  */
@@ -49,9 +49,9 @@ use_and_unload(void *path)
 }
 
 static void
-free_block_of_plugin(const char *path, int flags)
+free_block_of_plugin(const char *path)
 {
-	void *library = load(path, flags);
+	void *library = load(path, RTLD_LOCAL);
 	void *(*plugin_block)(void) = find(library, "plugin_block");
 	void *block = plugin_block();
 
@@ -67,21 +67,14 @@ main(int argc, char **argv)
 	pthread_t thread;
 
 	if (argc != 3)
-		errx(2, "usage: loader_helper unload|plugin|deepbind FILE");
+		errx(2, "usage: loader_helper unload|plugin FILE");
 	if (strcmp(argv[1], "unload") == 0) {
 		if (pthread_create(&thread, NULL, use_and_unload, argv[2]) !=
 			0 ||
 		    pthread_join(thread, NULL) != 0)
 			errx(1, "cannot run a thread");
-	} else if (strcmp(argv[1], "plugin") == 0) {
-		free_block_of_plugin(argv[2], 0);
-	} else {
-#ifdef RTLD_DEEPBIND
-		free_block_of_plugin(argv[2], RTLD_DEEPBIND);
-#else
-		errx(2, "this libc has no RTLD_DEEPBIND");
-#endif
-	}
+	} else
+		free_block_of_plugin(argv[2]);
 	puts("done");
 	return (0);
 }

@@ -11,6 +11,8 @@
 
 #include "linux_tests.h"
 
+const char ebb_wrappers_are_safe = 1;
+
 static size_t advice_calls;
 
 static size_t

@@ -7,6 +7,8 @@
 
 #include "linux_tests.h"
 
+const char ebb_wrappers_are_safe = 1;
+
 /* Called once, in this thread's next madvise. */
 static __thread void (*volatile while_locked)(void);
 

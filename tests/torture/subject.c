@@ -1,5 +1,6 @@
 /* The shim, and what the model needs to see of its inside; see subject.h. */
 
+#define EBB_STATIC
 #define EBB_COUNT(what) subject_pause()
 void subject_pause(void);
 

@@ -6,6 +6,7 @@
 
 struct event_counts event_counts;
 
+#define EBB_STATIC
 #define EBB_COUNT(what)                                         \
 	((void)atomic_fetch_add_explicit(&event_counts.what, 1, \
 	    memory_order_relaxed))

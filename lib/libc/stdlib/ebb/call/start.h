@@ -21,10 +21,13 @@ process_start(void)
 	bool first;
 	int saved_errno;
 
+#ifdef EBB_BEFORE_START
+	EBB_BEFORE_START();
+#endif
 	lock_acquire_shared(&start_lock);
 	if ((first = !started)) {
 		page_size = max_size(os_page_size(), MAP_PAGE);
-		options_read(&options);
+		options_start();
 		cache_start();
 		debug_start();
 		sample_start();

@@ -34,6 +34,7 @@ enum option {
 	OPT_DECAY_MS, /* positive: 0 and -1 set OPT_HINT instead */
 	OPT_STATS_OPTS,
 	OPT_TRACE_STACKS,
+	OPT_TRUST_SECCOMP,
 	OPT_ZERO_REALLOC,
 	OPT_PROFILE,
 	OPT_PROFILE_ACTIVE,
@@ -128,6 +129,7 @@ static const struct setting {
 	[OPT_DECAY_MS] = { "dirty_decay_ms", 0, 2000, NUMBER(-1, INT_MAX) },
 	[OPT_STATS_OPTS] = { "stats_print_opts", 0, 0, STRING },
 	[OPT_TRACE_STACKS] = { "utrace_stacks", 0, true, SWITCH },
+	[OPT_TRUST_SECCOMP] = { "trust_seccomp", 0, false, SWITCH },
 	[OPT_ZERO_REALLOC] = { "zero_realloc", 0,
 	    OS_REALLOC_FREES ? ZERO_REALLOC_FREE : ZERO_REALLOC_ALLOC,
 	    WORDS("alloc", "free", "abort") },

@@ -340,6 +340,14 @@ options_read(struct options *set)
 	    !OS_HAS_TLS;
 }
 
+static void
+options_start(void)
+{
+	options_read(&options);
+	os_allow_superpages(OPTION(SUPERPAGES) != SUPERPAGES_NEVER,
+	    OPTION(SUPERPAGES) == SUPERPAGES_ALWAYS || OPTION(TRUST_SECCOMP));
+}
+
 /* Read them again, aloud, once a _malloc_message that allocates is safe. */
 static COLD void
 options_warn(void)

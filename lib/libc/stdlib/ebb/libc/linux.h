@@ -43,8 +43,13 @@ on_fork_child(void)
 {
 	/* The child may be about to enter a sandbox. */
 	STORE(purge_effect, PURGE_UNTRIED, RELAXED);
+	STORE(filters.calling, 0, RELAXED);
+	STORE(filters.installing, 0, RELAXED);
 	fork_finish(true);
 	STREAMS(resetlock);
+#ifdef EBB_IN_CHILD
+	EBB_IN_CHILD();
+#endif
 }
 
 /*
@@ -54,6 +59,9 @@ on_fork_child(void)
 __attribute__((__constructor__(101))) static void
 on_load(void)
 {
+#ifdef EBB_BEFORE_START
+	EBB_BEFORE_START();
+#endif
 	exit_key_create(on_thread_exit);
 	(void)pthread_atfork(on_fork_prepare, on_fork_parent, on_fork_child);
 }

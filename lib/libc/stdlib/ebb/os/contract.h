@@ -68,6 +68,10 @@ static bool os_hint(void *addr, size_t size);
 static bool os_offer(void *addr, size_t size);
 /* Ask for superpages or withdraw the request.  False if refused. */
 static bool os_superpages(void *addr, size_t size, bool wanted);
+/* How much of a range of pages is in memory.  False if we may not ask. */
+static bool os_resident(void *addr, size_t size, size_t *bytes);
+/* Whether those two may make a call, even under an inherited filter. */
+static void os_allow_superpages(bool allowed, bool trust_filter);
 /*
  * Page faults so far.  False where a superpage costs no memory until all of
  * it is touched, so that there is nothing to decide.

@@ -51,15 +51,21 @@ os_map(size_t size, size_t align)
 static void *
 os_remap(void *addr, size_t old_size, size_t new_size)
 {
-	addr = OS_CALL(SYSCALL_MREMAP,
-	    mremap(addr, old_size, new_size, MREMAP_MAYMOVE));
-	return (addr == MAP_FAILED ? NULL : addr);
+	void *moved = NULL;
+
+	(void)IF_PERMITTED(MAY_REMAP,
+	    moved = OS_CALL(SYSCALL_MREMAP,
+		mremap(addr, old_size, new_size, MREMAP_MAYMOVE)));
+	return (moved == MAP_FAILED ? NULL : moved);
 }
 
 static void *
 os_sbrk(intptr_t increment)
 {
-	return (move_break(increment));
+	void *old = NULL;
+
+	(void)IF_PERMITTED(MAY_BREAK, old = move_break(increment));
+	return (old);
 }
 
 /* Relaxed: threads that race to find out all find the same. */
@@ -91,7 +97,8 @@ purge_zeroes(void)
 static bool
 os_purge(void *addr, size_t size)
 {
-	return (advise(addr, size, MADV_DONTNEED) && purge_zeroes());
+	return (IF_PERMITTED(MAY_PURGE,
+	    advise(addr, size, MADV_DONTNEED) && purge_zeroes()));
 }
 
 static bool
@@ -103,7 +110,35 @@ os_hint(void *addr, size_t size)
 static bool
 os_superpages(void *addr, size_t size, bool wanted)
 {
-	return (advise(addr, size, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE));
+	return (IF_UNFILTERED(advise(addr, size,
+	    wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE)));
+}
+
+static UNUSED bool
+os_resident(void *addr, size_t size, size_t *bytes)
+{
+	unsigned char pages[512];
+	size_t at, i, part;
+
+	for (*bytes = at = 0; at < size; at += part) {
+		part = min_size(size - at, sizeof(pages) * page_size);
+		if (!IF_UNFILTERED(OS_CALL(SYSCALL_OTHER,
+				       mincore((char *)addr + at, part,
+					   pages)) == 0))
+			return (false);
+		for (i = 0; i < part / page_size; i++)
+			*bytes += (pages[i] & 1) * page_size;
+	}
+	return (true);
+}
+
+static void
+os_allow_superpages(bool allowed, bool trust_filter)
+{
+	if (!allowed)
+		filter_forbid(MAY_ADVISE);
+	if (trust_filter)
+		STORE(filters.inspected, true, RELAXED);
 }
 
 static bool
@@ -111,13 +146,10 @@ os_faults(size_t *count)
 {
 	struct rusage usage;
 
-	/*
-	 * OpenSSH's sandbox kills for getrusage, but first refuses the advice,
-	 * as does a kernel without huge pages.  No faults, no superpages.
-	 */
+	/* No faults, no superpages. */
 	*count = 0;
-	if (os_superpages(NULL, 0, true) &&
-	    OS_CALL(SYSCALL_OTHER, getrusage(RUSAGE_SELF, &usage)) == 0)
+	if (IF_UNFILTERED(OS_CALL(SYSCALL_OTHER,
+			      getrusage(RUSAGE_SELF, &usage)) == 0))
 		*count = (size_t)usage.ru_minflt;
 	return (true);
 }
@@ -173,6 +205,13 @@ os_program_name(void)
 static ssize_t
 os_read_link(const char *path, char *text, size_t size)
 {
+	long fd = open_quietly(path, O_PATH | O_NOFOLLOW);
+
+	/* A filter that was made for glibc's malloc need not allow readlink. */
+	if (fd == -ENOENT)
+		return (fd);
+	if (fd >= 0)
+		(void)OS_CALL(SYSCALL_OTHER, syscall(SYS_close, fd));
 	return (read_link(path, text, size));
 }
 

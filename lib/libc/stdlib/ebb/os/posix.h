@@ -13,6 +13,12 @@
 
 #include "contract.h"
 
+#ifdef __linux__
+#include "seccomp.h"
+#else
+#define IF_PERMITTED(call, attempt) (attempt)
+#endif
+
 extern char **environ;
 
 static void *
@@ -33,7 +39,8 @@ os_unmap(void *addr, size_t size)
 static bool
 os_guard(void *addr, size_t size)
 {
-	return (OS_CALL(SYSCALL_OTHER, mprotect(addr, size, PROT_NONE)) == 0);
+	return (IF_PERMITTED(MAY_GUARD,
+	    OS_CALL(SYSCALL_OTHER, mprotect(addr, size, PROT_NONE)) == 0));
 }
 
 static inline UNUSED void *
@@ -54,7 +61,7 @@ advise(void *addr, size_t size, int advice)
 static bool
 os_offer(void *addr, size_t size)
 {
-	return (advise(addr, size, MADV_FREE));
+	return (IF_PERMITTED(MAY_ADVISE, advise(addr, size, MADV_FREE)));
 }
 
 static size_t
