@@ -1,10 +1,11 @@
 # Installing, and making a release.
 
+LIBDIR?=	$(PREFIX)/lib
 MANDIR?=	$(PREFIX)/share/man
 TARBALL=	$(B)/ebbmalloc-$(VERSION).tar.gz
 
 INSTALL_ENV=	B="$(B)" VERSION="$(VERSION)" DESTDIR="$(DESTDIR)" \
-		PREFIX="$(PREFIX)" MANDIR="$(MANDIR)"
+		PREFIX="$(PREFIX)" LIBDIR="$(LIBDIR)" MANDIR="$(MANDIR)"
 
 install: all
 	@$(INSTALL_ENV) tools/release/install install
@@ -21,7 +22,7 @@ dist: $(B)/malloc.c
 	tools/release/tarball $(TARBALL)
 
 distcheck: dist
-	@tools/need git pkgconf perl g++ mandoc
+	@tools/need git pkgconf perl g++ mandoc cmake
 	MAKE="$(MAKE)" CC="$(CC)" tests/release/distcheck $(TARBALL)
 
 .PHONY: install uninstall dist distcheck

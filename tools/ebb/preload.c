@@ -73,11 +73,12 @@ find_self(void)
 	return (path);
 }
 
-/* The shim lies beside us in a build, and in ../lib once installed. */
+/* The shim lies beside us in a build.  An install links to another LIBDIR. */
 char *
 find_shim(void)
 {
-	static const char *const places[] = { ".", "../lib", "../lib64" };
+	static const char *const places[] = { ".", "../libexec/ebbmalloc",
+		"../lib", "../lib64" };
 	char *directory, *guess, *path = NULL;
 
 	directory = find_self();

@@ -7,6 +7,11 @@
 
 #include "contract.h"
 
+/* Threads write neighbouring state bytes, and without a lock. */
+#if defined(__alpha__) && !defined(__alpha_bwx__)
+#error "this processor cannot store a single byte; see docs/porting.md"
+#endif
+
 #if defined(EBB_OS_PART)
 #include EBB_OS_PART /* a port under way, or a test's stand-in */
 #elif defined(__linux__) || defined(__FreeBSD__) || defined(__NetBSD__)
