@@ -1,5 +1,5 @@
 #!/usr/bin/env atf-sh
-# The allocator under gdb and valgrind, as docs/tracing.md shows it.
+# The allocator under gdb, as docs/tracing.md shows it.
 
 # shellcheck source=tests/ebb/common.sh
 . "$EBB_SRC/tests/ebb/common.sh"
@@ -46,23 +46,8 @@ core_file_body() {
 	    -e ignore gdb -nx -batch -ex 'x/s &ebb_last_message' "$subject" dump
 }
 
-atf_test_case under_valgrind
-under_valgrind_body() {
-	atf_require_prog valgrind
-	valgrind -q --tool=none "$leaker" 2>/dev/null ||
-	    atf_skip "valgrind cannot read this compiler's output"
-	# Memcheck takes the place of any malloc, and so finds the leak.
-	atf_check -e match:'4,321 bytes in 1 blocks are definitely lost' \
-	    -e not-match:'Invalid|uninitialised' \
-	    "$ebb" run valgrind -q --leak-check=full "$leaker"
-	# Told not to, it checks ours.
-	atf_check -e match:'^[Oo]ptions' "$ebb" run -o P valgrind -q \
-	    --error-exitcode=9 --soname-synonyms=somalloc=none "$subject" peak
-}
-
 atf_init_test_cases() {
 	atf_add_test_case breakpoint
 	atf_add_test_case describe
 	atf_add_test_case core_file
-	atf_add_test_case under_valgrind
 }

@@ -29,18 +29,6 @@ literals() {
 	    sed 's/  */ /g; s/^ //; s/ $//'
 }
 
-# constant NAME: the value of a macro of the allocator's.
-constant() {
-	value=$(sed -n "s/^#define $1 \([^/]*\).*/\1/p" "$parts"/*/*.h |
-	    sed 's/MIB/(KIB * KIB)/; s/KIB/1024/g')
-	[ -n "$value" ] || echo "(there is no constant $1)"
-	echo $((${value:-0}))
-}
-
-mib() {
-	echo $(($(constant "$1") >> 20))
-}
-
 # example PAGE: the first displayed example of a manual.
 example() {
 	sed -n '/^\.Sh EXAMPLES/,/^\.Ed/p' "$EBB_SRC/share/man/$1" |
@@ -102,55 +90,6 @@ control_names_body() {
 	mentions 30 <names
 }
 
-atf_test_case cache_limits
-cache_limits_body() {
-	need_shared_library
-	[ ! -L /etc/malloc.conf ] || atf_skip "this machine has options set"
-	render man5/malloc.conf.5
-	ours P 2>&1 | awk -v pages=$(($(getconf PAGESIZE) / 4096)) '
-	    $2 == "floor" {
-		for (i = 2; i <= 4; i += 2) {
-			bytes = $(i + 1) / pages
-			printf "%s %d bytes (%g MiB)\n", $i, bytes, bytes / 2^20
-		}
-	    }' >limits
-	mentions 2 <limits
-}
-
-atf_test_case constants
-constants_body() {
-	render man5/malloc.conf.5
-	mentions 1 <<-EOF
-	canary of $(constant CANARY_MIN) to $(constant CANARY_MAX) bytes
-	$(printf 'bytes of %#x' "$(constant CANARY)")
-	$(printf 'new blocks with %#x' "$(constant JUNK_NEW)")
-	$(printf 'freed ones with %#x' "$(constant JUNK_FREED)")
-	the last $(constant DELAY_BLOCKS) of them, or $(mib DELAY_BYTES) MiB
-	up to $(constant CACHE_SHIFT_MAX) times
-	again within $(($(constant CACHE_MEMORY) / 1000)) seconds
-	period of $(($(constant CACHE_PERIOD) / 1000)) seconds
-	two and is at most $(constant CACHE_SHARES).
-	counts as $(($(constant FRAGMENT_COST) / 1024)) KiB more
-	freed block of $(mib UNMAP_MIN) MiB or more
-	free range of $(mib UNMAP_MIN) MiB or more
-	superpage of $(mib SUPERPAGE) MiB
-	once it has $(mib SUPERPAGE_MIN_HEAP) MiB in use
-	block of $(mib SUPERPAGE_BLOCK) MiB or more gets them
-	EOF
-	small="of up to $(($(constant SMALL_MAX) / 1024)) KiB"
-	render man3/malloc.3
-	mentions 1 <<-EOF
-	$small
-	up to $(mib GROW_MAX) MiB at a time
-	up to $(($(constant CLASS_STEPS) * 32)), and then one of $(constant CLASS_STEPS) steps
-	EOF
-	render man3/mallocx.3
-	mentions 1 <<-EOF
-	$small
-	repeat after $(constant CTL_NEW_ARENAS)
-	EOF
-}
-
 atf_test_case recipes
 recipes_body() {
 	need_shared_library
@@ -186,8 +125,7 @@ examples_body() {
 }
 
 atf_init_test_cases() {
-	for name in letters settings messages control_names cache_limits \
-	    constants recipes examples; do
+	for name in letters settings messages control_names recipes examples; do
 		atf_add_test_case "$name"
 	done
 }

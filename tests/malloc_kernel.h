@@ -1,0 +1,130 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * The kernel's view of the process.
+ */
+
+#ifndef MALLOC_KERNEL_H
+#define MALLOC_KERNEL_H
+
+#include <sys/param.h>
+#include <sys/resource.h>
+#ifndef __linux__
+#include <sys/sysctl.h>
+#endif
+#ifdef __FreeBSD__
+#include <sys/user.h>
+#endif
+
+#include <fcntl.h>
+
+#include "malloc_blocks.h"
+
+/* The program, such as qemu-aarch64, through which this one is executed. */
+static inline const char *
+emulator(void)
+{
+	return (getenv("TEST_EMULATOR"));
+}
+
+static inline void
+need_real_kernel(void)
+{
+	if (emulator() != NULL)
+		SKIP("an emulator stands between the test and the kernel");
+}
+
+static inline void
+need_memory(size_t bytes)
+{
+	if ((size_t)sysconf(_SC_PHYS_PAGES) / 2 < bytes / page_size())
+		leave(SKIPPED, "needs %zu MiB of memory", bytes / MIB * 2);
+}
+
+static inline void
+need_break(void)
+{
+	intptr_t page = (intptr_t)page_size();
+
+	if (!PRESENT(move_break) || move_break(page) == (void *)-1)
+		SKIP("this system has no working sbrk");
+	CHECK(move_break(-page) != (void *)-1);
+}
+
+#if defined(__linux__)
+/* A line of smaps_rollup, in bytes.  Unlike statm, that file is exact. */
+static inline size_t
+memory_figure(const char *name)
+{
+	char text[4096];
+	const char *line;
+	ssize_t length;
+	int fd;
+
+	need_real_kernel();
+	if ((fd = open("/proc/self/smaps_rollup", O_RDONLY)) < 0)
+		SKIP("cannot read /proc/self/smaps_rollup");
+	CHECK((length = read(fd, text, sizeof(text) - 1)) > 0);
+	close(fd);
+	text[length] = '\0';
+	CHECK((line = strstr(text, name)) != NULL);
+	return (strtoul(line + strlen(name), NULL, 10) * KIB);
+}
+
+static inline size_t
+resident(void)
+{
+	return (memory_figure("\nAnonymous:"));
+}
+#elif defined(__NetBSD__)
+static inline size_t
+resident(void)
+{
+	struct kinfo_proc2 process;
+	size_t size = sizeof(process);
+	int name[] = { CTL_KERN, KERN_PROC2, KERN_PROC_PID, getpid(),
+		sizeof(process), 1 };
+
+	CHECK(sysctl(name, LENGTH(name), &process, &size, NULL, 0) == 0);
+	return ((size_t)process.p_vm_rssize * page_size());
+}
+#else
+static inline size_t
+resident(void)
+{
+	struct kinfo_proc process;
+	size_t size = sizeof(process);
+	int name[] = { CTL_KERN, KERN_PROC, KERN_PROC_PID, getpid() };
+
+	CHECK(sysctl(name, LENGTH(name), &process, &size, NULL, 0) == 0);
+	return ((size_t)process.ki_rssize * page_size());
+}
+#endif
+
+static inline size_t
+resident_since(size_t before)
+{
+	size_t now = resident();
+
+	return (now > before ? now - before : 0);
+}
+
+static inline size_t
+faults(void)
+{
+	struct rusage usage;
+
+	need_real_kernel();
+	CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
+	return ((size_t)(usage.ru_minflt + usage.ru_majflt));
+}
+
+static inline void
+set_limit(int resource, size_t value)
+{
+	struct rlimit limit = { value, value };
+
+	CHECK(setrlimit(resource, &limit) == 0);
+}
+
+#endif /* !MALLOC_KERNEL_H */
