@@ -267,21 +267,51 @@ trace_start(void)
 }
 
 static void
-trace_call(const void *old, size_t size, const void *result)
+trace_weight(struct output *out, uint64_t weight)
 {
+	uint8_t *p;
+	size_t length = (size_t)(71 - __builtin_clzll(weight)) / CHAR_BIT;
+
+	weight = htole64(weight);
+	if ((p = record_begin(out, TAG_WEIGHT, 1 + sizeof(weight))) != NULL)
+		record_end(out, put_bytes(p, &weight, length));
+}
+
+/* The weight is 0 unless the block is a sample. */
+static void
+trace_event(const void *old, size_t size, const void *result, uint64_t weight)
+{
+	struct trace_process *process;
 	uintptr_t stack[TRACE_DEPTH];
-	uint32_t depth;
+	uint32_t depth, number;
 
 	if (tracer == NULL)
 		return;
 	depth = (uint32_t)stack_capture(stack, TRACE_DEPTH);
 	if (!trace_enter())
 		return;
-	if (!tracer->family.stopped && tracer->process.out.error == 0)
-		trace_record(&tracer->process,
-		    stacks_number(&tracer->process.stacks, stack, depth), old,
-		    size, result);
+	process = &tracer->process;
+	if (!tracer->family.stopped && process->out.error == 0) {
+		number = stacks_number(&process->stacks, stack, depth);
+		if (weight != 0)
+			trace_weight(&process->out, weight);
+		trace_record(process, number, old, size, result);
+	}
 	trace_leave();
+}
+
+static void
+trace_call(const void *old, size_t size, const void *result)
+{
+	trace_event(old, size, result, 0);
+}
+
+static void
+trace_sample(const void *result, size_t size, uint64_t weight)
+{
+	_Static_assert(WEIGHT_ONE == TRACE_WEIGHT_ONE, "the file's unit");
+
+	trace_event(NULL, size, result, weight);
 }
 
 static void

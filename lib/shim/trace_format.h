@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* The trace file, for its writer and its reader; see docs/trace-format.md. */
+/* Traces and profiles, for writers and readers; see docs/trace-format.md. */
 
 #ifndef EBB_TRACE_FORMAT_H
 #define EBB_TRACE_FORMAT_H
@@ -11,6 +11,10 @@
 #define TRACE_DEFAULT_NAME "ebb.trace"
 #define TRACE_MAGIC "\177ebbmall"
 #define TRACE_VERSION 1
+#define PROFILE_DEFAULT_NAME "ebb.profile"
+#define PROFILE_MAGIC "\177ebbprof"
+#define PROFILE_VERSION 1
+#define TRACE_WEIGHT_ONE 1024 /* A sample that stands for itself alone. */
 #define TRACE_TEXT_MAX 4096
 #define TRACE_NUMBER_MAX 10 /* Bytes in a LEB128 number of 64 bits. */
 
@@ -35,7 +39,16 @@ enum trace_tag {
 	TAG_MALLOC,
 	TAG_FREE,
 	TAG_REALLOC,
-	TAG_OPTIONAL = 64 /* From here on: a length, then that many bytes. */
+	TAG_PROCESS, /* These two are only in a profile. */
+	TAG_COUNTS,
+	TAG_OPTIONAL = 64, /* From here on: a length, then that many bytes. */
+	TAG_WEIGHT
+};
+
+/* The flags of TAG_PROCESS. */
+enum {
+	PROCESS_REPLACED = 1,
+	PROCESS_JOINED = 2
 };
 
 #endif /* !EBB_TRACE_FORMAT_H */

@@ -5,9 +5,10 @@ ebb=$EBB_BUILD/ebb
 helpers=$EBB_BUILD/tests/ebb
 subject=$helpers/subject_helper
 leaker=$helpers/leak_helper
+sampled=$helpers/profile_helper
 data=$EBB_SRC/tests/ebb/data
 unset LD_PRELOAD MALLOC_OPTIONS MALLOC_CONF ADDR2LINE
-export ebb subject leaker data
+export ebb subject leaker sampled data
 # Without a symbolizer, one that knows nothing keeps the warning away.
 command -v addr2line >/dev/null || command -v llvm-addr2line >/dev/null ||
     export ADDR2LINE=true

@@ -171,6 +171,8 @@ main(int argc, char **argv)
 	fwrite(other, sizeof(other), 1, stdout);
 	call(0x1000, 200, 0x2000);
 	leaky(); /* MAIN */
+	if (getenv("WITH_SAMPLE") != NULL)
+		trace_sample((void *)0x4000, 100, 2560);
 	if (argc > 2)
 		flags = 0x8000; /* Records were dropped. */
 	wild();

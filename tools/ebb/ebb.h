@@ -33,6 +33,7 @@ extern const struct command run_command;
 extern const struct command compare_command;
 extern const struct command check_command;
 extern const struct command trace_command;
+extern const struct command profile_command;
 extern const struct command dump_command;
 extern const struct command leaks_command;
 extern const struct command top_command;

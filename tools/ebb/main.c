@@ -21,6 +21,7 @@ static const struct command *const commands[] = {
 	&compare_command,
 	&check_command,
 	&trace_command,
+	&profile_command,
 	&dump_command,
 	&leaks_command,
 	&top_command,

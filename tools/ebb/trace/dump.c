@@ -195,6 +195,7 @@ dump_main(int argc, char **argv)
 	int status = 0;
 
 	recording_init(&dump.recording);
+	dump.recording.needs_calls = true;
 	while (recording_option(&dump.recording, argc, argv, "a:") != -1)
 		dump.address = address_option(optarg);
 	if (dump.address != 0 && (dump.history = tmpfile()) == NULL)
@@ -215,7 +216,7 @@ dump_main(int argc, char **argv)
 
 const struct command dump_command = {
 	.name = "dump",
-	.synopsis = "[-a address] [-p pid] [-r root] [file ...]",
+	.synopsis = "[-l] [-a address] [-p pid] [-r root] [file ...]",
 	.summary = "Print each call: process, thread, seconds, and the call.",
 	.help = "  -a address  only the blocks that held this address, "
 		"with stacks\n" RECORDING_HELP,

@@ -2,10 +2,17 @@
 
 /* Play a recording back in one pass, keeping only the live blocks. */
 
+#include <sys/param.h>
+
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
+#include "../../../lib/shim/trace_format.h"
 #include "heap.h"
+
+#define MOST_SECONDS 1e12
 
 static uint32_t
 add_site(struct heap *heap, uint32_t stack, uint32_t process)
@@ -30,20 +37,63 @@ site_to_change(struct heap *heap, uint32_t index)
 
 	if (site->peak_number != peak_number) {
 		site->peak_number = peak_number;
-		site->cost[PEAK_BYTES] = site->cost[LIVE_BYTES];
+		site->at_peak = site->now;
 	}
 	return (site);
+}
+
+bool
+is_growth(const struct heap *heap)
+{
+	return (heap->from != 0 || heap->base != NULL);
+}
+
+uint64_t
+window_start(const struct heap *heap)
+{
+	return (heap->from == 0 ? 0 : heap->origin + heap->from);
+}
+
+bool
+is_past_window(const struct heap *heap, uint64_t time)
+{
+	return (time > heap->origin && time - heap->origin > heap->until);
+}
+
+static inline void
+change_site(struct heap *heap, struct process_heap *process, uint32_t index,
+    const struct counts *change)
+{
+	struct site *site = site_to_change(heap, index);
+
+	site->now.calls += change->calls;
+	site->now.bytes += change->bytes;
+	site->now.frees += change->frees;
+	site->now.freed_bytes += change->freed_bytes;
+	process->live_bytes += live_bytes(change);
+	if (process->in_window) {
+		site->cost[CALLS] += change->calls;
+		site->cost[BYTES] += change->bytes;
+		site->cost[LIVE_BYTES] += live_bytes(change);
+		site->cost[LIVE_BLOCKS] += change->calls - change->frees;
+		heap->frees += change->frees;
+	}
+	if (process->live_bytes > process->peak_bytes || !process->in_window) {
+		process->peak_bytes = process->live_bytes;
+		process->peak_time = process->last_time;
+		process->peak_number++;
+	}
+	if (heap->keeps_history)
+		history_note(heap, index, process->last_time);
 }
 
 static void
 credit(struct heap *heap, struct process_heap *process,
     const struct entry *block)
 {
-	struct site *site = site_to_change(heap, block->index);
-
-	site->cost[LIVE_BYTES] -= block->size;
-	site->cost[LIVE_BLOCKS]--;
-	process->live_bytes -= block->size;
+	change_site(heap, process, block->index,
+	    &(struct counts){
+		.frees = block->count, .freed_bytes = block->size });
 }
 
 static void
@@ -51,13 +101,23 @@ release(struct heap *heap, struct process_heap *process, uint64_t address)
 {
 	struct entry *block = table_find(&process->blocks, address);
 
-	heap->frees++;
 	if (block == NULL) {
-		heap->strange_frees++;
+		heap->strange_frees += process->in_window;
+		heap->frees += process->in_window && !heap->recording.sampled;
 		return;
 	}
 	credit(heap, process, block);
 	table_remove(&process->blocks, block);
+}
+
+static uint32_t
+site_of(struct heap *heap, const struct event *event)
+{
+	struct frame *frame = &heap->recording.frames[event->stack];
+
+	if (frame->site == 0)
+		frame->site = add_site(heap, event->stack, event->process);
+	return (frame->site);
 }
 
 static void
@@ -65,34 +125,33 @@ allocate(struct heap *heap, struct process_heap *process,
     const struct event *event)
 {
 	struct entry *block = table_enter(&process->blocks, event->result);
-	struct frame *frame = &heap->recording.frames[event->stack];
 	struct site *site;
 
 	if (block->index != 0) {
 		heap->missed_frees++;
+		heap->frees -= process->in_window ? block->count : 0;
 		credit(heap, process, block);
 	}
-	if (frame->site == 0)
-		frame->site = add_site(heap, event->stack, event->process);
-	block->index = frame->site;
+	block->index = site_of(heap, event);
 	block->size = event->size;
-	site = site_to_change(heap, frame->site);
-	site->cost[CALLS]++;
-	site->cost[BYTES] += event->size;
-	site->cost[LIVE_BYTES] += event->size;
-	site->cost[LIVE_BLOCKS]++;
-	process->live_bytes += event->size;
-	if (process->live_bytes > process->peak_bytes) {
-		process->peak_bytes = process->live_bytes;
-		process->peak_number++;
+	block->count = 1;
+	if (event->weight != 0) {
+		site = &heap->sites[block->index];
+		block->size = event->size * event->weight / TRACE_WEIGHT_ONE;
+		block->count = (site->carry + event->weight) / TRACE_WEIGHT_ONE;
+		site->carry = (site->carry + event->weight) % TRACE_WEIGHT_ONE;
 	}
+	change_site(heap, process, block->index,
+	    &(struct counts){ .calls = block->count, .bytes = block->size });
 }
 
-void
-heap_observe(void *context, const struct event *event)
+/* The event's process, with its clock moved on; NULL after the window. */
+static struct process_heap *
+process_at(struct heap *heap, const struct event *event)
 {
-	struct heap *heap = context;
 	struct process_heap *process;
+	uint64_t time;
+	bool past;
 
 	while (heap->process_count <= event->process) {
 		heap->processes = grow_array(heap->processes,
@@ -102,8 +161,36 @@ heap_observe(void *context, const struct event *event)
 		};
 	}
 	process = &heap->processes[event->process];
+	if (!heap->begun) /* Whatever -p says, so that a window is the same. */
+		heap->origin = heap->recording.processes[1].start;
+	heap->begun = true;
+	if (event->kind == EVENT_END)
+		table_clear(&process->blocks);
+	if ((past = is_past_window(heap, event->time)))
+		time = heap->origin + heap->until;
+	else
+		time = MAX(event->time, window_start(heap));
+	process->last_time = MAX(process->last_time, time);
+	/* One that sleeps through the window is in it; one born later is not.
+	 */
+	process->in_window |= event->time >= window_start(heap) &&
+	    (!past || process->live_bytes != 0);
+	if (heap->keeps_history)
+		history_reach(heap, process->last_time);
+	return (past ? NULL : process);
+}
+
+void
+heap_observe(void *context, const struct event *event)
+{
+	struct heap *heap = context;
+	struct process_heap *process = process_at(heap, event);
+
+	if (process == NULL)
+		return;
 	switch (event->kind) {
 	case EVENT_START:
+	case EVENT_END:
 		break;
 	case EVENT_FREE:
 		if (event->old != 0)
@@ -112,24 +199,18 @@ heap_observe(void *context, const struct event *event)
 	case EVENT_MALLOC:
 	case EVENT_REALLOC:
 		if (event->result == 0) {
-			heap->failures++;
+			heap->failures += process->in_window;
 			break;
 		}
 		if (event->old != 0)
 			release(heap, process, event->old);
 		allocate(heap, process, event);
 		break;
-	case EVENT_END:
-		table_clear(&process->blocks);
+	case EVENT_COUNTS:
+		change_site(heap, process, site_of(heap, event),
+		    &event->counts);
 		break;
 	}
-}
-
-static void
-add_costs(struct site *sum, const struct site *site)
-{
-	for (enum cost cost = 0; cost < COSTS; cost++)
-		sum->cost[cost] += site->cost[cost];
 }
 
 /* After the last event.  What a program held when it called exec is no leak. */
@@ -140,8 +221,13 @@ heap_settle(struct heap *heap)
 
 	for (uint32_t i = 1; i < heap->site_count; i++) {
 		site = site_to_change(heap, i);
+		if (heap->processes[site->process].in_window)
+			site->cost[PEAK_BYTES] = live_bytes(&site->at_peak);
 		if (heap->recording.processes[site->process].replaced)
 			site->cost[LIVE_BYTES] = site->cost[LIVE_BLOCKS] = 0;
+		if (site->process >= heap->first_base_process)
+			for (enum cost cost = 0; cost < COSTS; cost++)
+				site->cost[cost] = -site->cost[cost];
 		add_costs(&heap->total, site);
 	}
 	if (heap->missed_frees != 0)
@@ -150,19 +236,97 @@ heap_settle(struct heap *heap)
 		    heap->missed_frees, plural(heap->missed_frees));
 }
 
+static void
+check_window(const struct heap *heap)
+{
+	for (uint32_t i = 1; i < heap->process_count; i++)
+		if (heap->processes[i].in_window)
+			return;
+	warning("nothing was recorded between those times");
+}
+
+/* All of it: -p and -t are about the other recording. */
+static bool
+read_base(struct heap *heap)
+{
+	struct recording *r = &heap->recording;
+	uint64_t frees = heap->frees;
+	bool good;
+
+	heap->first_base_process = r->process_count;
+	heap->from = r->only_pid = heap->frees = 0;
+	heap->until = UINT64_MAX;
+	good = read_files(r, &heap->base, 1);
+	heap->frees = frees - heap->frees;
+	return (good);
+}
+
 bool
 heap_read(struct heap *heap)
 {
 	if (!read_recording(&heap->recording))
 		return (false);
+	if (heap->has_window)
+		check_window(heap);
+	if (heap->base != NULL && !read_base(heap))
+		return (false);
 	heap_settle(heap);
 	return (true);
+}
+
+/* Returns where the seconds end.  If there are none, the time is left alone. */
+const char *
+read_seconds(const char *text, uint64_t *time)
+{
+	char *end;
+	double seconds;
+
+	text += strspn(text, " \t");
+	if (strspn(text, "0123456789.") == 0 ||
+	    (seconds = strtod(text, &end)) > MOST_SECONDS)
+		return (text);
+	*time = (uint64_t)(seconds * 1e6 + 0.5);
+	end += strspn(end, " \t");
+	end += *end == 's';
+	return (end + strspn(end, " \t"));
+}
+
+static void
+set_window(struct heap *heap, const char *text)
+{
+	const char *rest = read_seconds(text, &heap->from);
+
+	if (*rest != '-' || *read_seconds(rest + 1, &heap->until) != '\0' ||
+	    heap->from > heap->until)
+		usage_error(
+		    "-t takes seconds from the start, as in 60-120, 60- "
+		    "or -0.5, not \"%s\"",
+		    text);
+	heap->has_window = true;
+}
+
+/* recording_option(), less -b and -t. */
+int
+heap_option(struct heap *heap, int argc, char **argv, const char *letters)
+{
+	int letter;
+
+	while ((letter = recording_option(&heap->recording, argc, argv,
+		    letters)) == 'b' ||
+	    letter == 't') {
+		if (letter == 'b')
+			heap->base = optarg;
+		else
+			set_window(heap, optarg);
+	}
+	return (letter);
 }
 
 void
 heap_init(struct heap *heap)
 {
-	*heap = (struct heap){ .site_count = 0 };
+	*heap = (struct heap){ .until = UINT64_MAX,
+		.first_base_process = UINT32_MAX };
 	recording_init(&heap->recording);
 	heap->recording.observe = heap_observe;
 	heap->recording.context = heap;
@@ -175,103 +339,5 @@ heap_free(struct heap *heap)
 	recording_free(&heap->recording);
 	free(heap->sites);
 	free(heap->processes);
-}
-
-static uint64_t
-stack_identity(const struct recording *r, uint32_t stack, uint32_t depth)
-{
-	uint64_t hash = 0;
-
-	for (; depth > 0 && r->frames[stack].location != 0;
-	     depth--, stack = r->frames[stack].parent)
-		hash = hash_number(hash,
-		    r->locations[r->frames[stack].location].identity);
-	return (hash);
-}
-
-/*
- * Add up the sites that have the needed cost and read alike in their innermost
- * frames.  Names decide and not addresses, since a compiler may copy a call.
- * A group has the stack of the member with the most weight.
- */
-struct groups
-group_sites(struct heap *heap, uint32_t depth, enum cost needed,
-    enum cost weight)
-{
-	struct recording *r = &heap->recording;
-	struct groups groups = { xcalloc(heap->site_count, sizeof(struct site)),
-		0 };
-	struct table index = { 0 };
-	struct entry *entry;
-	struct site *end = heap->sites + heap->site_count, *group, *site;
-
-	for (site = heap->sites; site < end; site++)
-		if (site->cost[needed] != 0)
-			want_names(r, site->stack, depth);
-	find_names(r);
-	for (site = heap->sites; site < end; site++) {
-		if (site->cost[needed] == 0)
-			continue;
-		entry = table_enter(&index,
-		    stack_identity(r, site->stack, depth));
-		if (entry->index == 0) {
-			groups.sites[groups.count++].process = site->process;
-			entry->index = (uint32_t)groups.count;
-		}
-		group = &groups.sites[entry->index - 1];
-		add_costs(group, site);
-		if (group->process != site->process)
-			group->process = 0;
-		if (site->cost[weight] >= entry->size) {
-			entry->size = site->cost[weight];
-			group->stack = site->stack;
-		}
-	}
-	table_clear(&index);
-	return (groups);
-}
-
-static enum cost sort_cost; /* qsort_r(3) differs between systems. */
-
-static int
-compare_sites(const void *one, const void *other)
-{
-	const struct site *a = one, *b = other;
-
-	if (a->cost[sort_cost] != b->cost[sort_cost])
-		return (a->cost[sort_cost] > b->cost[sort_cost] ? -1 : 1);
-	return ((a->stack > b->stack) - (a->stack < b->stack));
-}
-
-/* Largest first. */
-void
-sort_groups(struct groups *groups, enum cost cost)
-{
-	sort_cost = cost;
-	qsort(groups->sites, groups->count, sizeof(*groups->sites),
-	    compare_sites);
-}
-
-const char *
-plural(uint64_t count)
-{
-	return (count == 1 ? "" : "s");
-}
-
-void
-print_totals(const struct heap *heap)
-{
-	const uint64_t *cost = heap->total.cost;
-
-	printf("%" PRIu64 " allocation%s of %" PRIu64 " bytes, %" PRIu64
-	       " free%s, %" PRIu64 " bytes at the peak\n",
-	    cost[CALLS], plural(cost[CALLS]), cost[BYTES], heap->frees,
-	    plural(heap->frees), cost[PEAK_BYTES]);
-	if (heap->failures != 0)
-		printf("%" PRIu64 " allocation%s failed\n", heap->failures,
-		    plural(heap->failures));
-	if (heap->strange_frees != 0)
-		printf("%" PRIu64 " free%s of no live block: inherited through "
-		       "fork, or a mistake\n",
-		    heap->strange_frees, plural(heap->strange_frees));
+	free(heap->history.marks);
 }

@@ -116,14 +116,18 @@ read_stream(struct recording *recording, FILE *stream, const char *name)
 		read_ebb_trace(&in);
 	else if (is_ktrace(&in))
 		read_ktrace(&in);
+	else if (input_ahead(&in) > 8 && memcmp(in.next, "heap_v2/", 8) == 0)
+		input_fault(&in, UNREADABLE, 0,
+		    "this is a dump for jeprof(1): try jeprof PROGRAM FILE");
 	else
 		input_fault(&in, UNREADABLE, 0,
-		    "neither an ebb trace nor a FreeBSD or NetBSD ktrace file");
+		    "neither an ebb trace or profile nor a FreeBSD or NetBSD "
+		    "ktrace file");
 	free(in.buffer);
 	progress_done();
 }
 
-/* Is this a regular file of either kind? */
+/* Is this a regular file of any such kind? */
 bool
 is_recording(const char *path)
 {
@@ -144,65 +148,125 @@ is_recording(const char *path)
 }
 
 static void
-add_file(struct recording *r, const char *name)
+add_name(const char ***list, size_t *count, const char *name)
 {
-	r->files = grow_array(r->files, r->file_count, sizeof(*r->files));
-	r->files[r->file_count++] = name;
+	*list = grow_array(*list, *count, sizeof(**list));
+	(*list)[(*count)++] = name;
 }
 
-/* next_option(), less the files and the options that all readers share. */
+/* The newer of what ebb trace and ebb profile write. */
+static const char *
+default_file(const struct recording *r)
+{
+	struct stat profile, trace;
+
+	if (r->needs_calls || stat(PROFILE_DEFAULT_NAME, &profile) != 0)
+		return (TRACE_DEFAULT_NAME);
+	if (stat(TRACE_DEFAULT_NAME, &trace) == 0 &&
+	    (trace.st_mtim.tv_sec != profile.st_mtim.tv_sec ?
+		    trace.st_mtim.tv_sec > profile.st_mtim.tv_sec :
+		    trace.st_mtim.tv_nsec > profile.st_mtim.tv_nsec))
+		return (TRACE_DEFAULT_NAME);
+	return (PROFILE_DEFAULT_NAME);
+}
+
+/* next_option(), less the files and the options that the readers share. */
 int
 recording_option(struct recording *r, int argc, char **argv,
     const char *letters)
 {
-	char known[32];
+	char known[48];
 	int letter;
 
-	snprintf(known, sizeof(known), "p:r:%s", letters);
+	snprintf(known, sizeof(known), "lp:r:%s", letters);
 	while (optind < argc && strcmp(argv[optind], "--") != 0) {
 		letter = next_option(argc, argv, known);
 		if (letter == -1)
-			add_file(r, argv[optind++]);
+			add_name(&r->files, &r->file_count, argv[optind++]);
+		else if (letter == 'l')
+			r->long_names = true;
 		else if (letter == 'p')
 			r->only_pid = number_option(letter, optarg, 1, INT_MAX);
 		else if (letter == 'r')
 			r->root = optarg;
+		else if (letter == 'W')
+			r->usual_wrappers = false;
+		else if (letter == 'w')
+			add_name(&r->wrappers, &r->wrapper_count, optarg);
 		else
 			return (letter);
 	}
 	while (++optind < argc)
-		add_file(r, argv[optind]);
+		add_name(&r->files, &r->file_count, argv[optind]);
 	if (r->file_count == 0)
-		add_file(r, TRACE_DEFAULT_NAME);
+		add_name(&r->files, &r->file_count, default_file(r));
 	return (-1);
+}
+
+static void
+read_file(struct recording *r, const char *name)
+{
+	FILE *stream;
+
+	if (strcmp(name, "-") == 0) {
+		read_stream(r, stdin, "standard input");
+		return;
+	}
+	if ((stream = fopen(name, "r")) == NULL && errno == ENOENT)
+		fatal("cannot open %s: no such file (a program that never "
+		      "allocates leaves none)",
+		    name);
+	if (stream == NULL)
+		fatal_errno("cannot open %s", name);
+	read_stream(r, stream, name);
+	fclose(stream);
+}
+
+/* Those that the user did not name as well. */
+static void
+read_children(struct recording *r, const char *name, struct table *named)
+{
+	char **children;
+
+	/* A child's own file has none, and there may be thousands of those. */
+	if (is_child_file(name))
+		return;
+	children = list_children(name);
+	for (char **child = children; *child != NULL; child++) {
+		if (table_find(named, hash_text(0, *child)) != NULL)
+			continue;
+		if (r->only_pid == 0 && !r->with_children)
+			r->children_unread++;
+		else if (r->only_pid == 0 ||
+		    strtoul(*child + strlen(name) + 1, NULL, 10) == r->only_pid)
+			read_file(r, *child);
+	}
+	free_list(children);
 }
 
 /* Returns false, having said why, if there is nothing sound to report on. */
 bool
-read_recording(struct recording *r)
+read_files(struct recording *r, const char *const *files, size_t count)
 {
-	FILE *stream;
+	struct table named = { 0 };
 
-	for (size_t i = 0; i < r->file_count; i++) {
-		if (strcmp(r->files[i], "-") == 0) {
-			read_stream(r, stdin, "standard input");
-			continue;
-		}
-		if ((stream = fopen(r->files[i], "r")) == NULL &&
-		    errno == ENOENT)
-			fatal(
-			    "cannot open %s: no such file (a program that never "
-			    "allocates leaves none)",
-			    r->files[i]);
-		if (stream == NULL)
-			fatal_errno("cannot open %s", r->files[i]);
-		read_stream(r, stream, r->files[i]);
-		fclose(stream);
+	for (size_t i = 0; i < count; i++)
+		table_enter(&named, hash_text(0, files[i]));
+	for (size_t i = 0; i < count; i++) {
+		read_file(r, files[i]);
+		read_children(r, files[i], &named);
 	}
+	table_clear(&named);
 	if (r->soundness != UNREADABLE && r->only_pid != 0 && !r->pid_seen) {
 		warning("process %" PRIu64 " is not in the recording",
 		    r->only_pid);
 		return (false);
 	}
 	return (r->soundness != UNREADABLE);
+}
+
+bool
+read_recording(struct recording *r)
+{
+	return (read_files(r, r->files, r->file_count));
 }

@@ -2,7 +2,6 @@
 
 /* ebb leaks: what was never freed, by call stack. */
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -16,15 +15,6 @@ struct excuses {
 };
 
 static bool
-matches(const struct excuses *excuses, const char *name)
-{
-	for (size_t i = 0; name != NULL && i < excuses->count; i++)
-		if (fnmatch(excuses->patterns[i], name, 0) == 0)
-			return (true);
-	return (false);
-}
-
-static bool
 is_excused(const struct recording *r, uint32_t stack,
     const struct excuses *excuses)
 {
@@ -33,10 +23,10 @@ is_excused(const struct recording *r, uint32_t stack,
 	for (; r->frames[stack].location != 0;
 	     stack = r->frames[stack].parent) {
 		location = &r->locations[r->frames[stack].location];
-		if (matches(excuses, r->objects[location->object].name))
-			return (true);
 		for (size_t i = 0; i < location->source_count; i++)
-			if (matches(excuses, location->sources[i].function))
+			if (source_matches(r->objects[location->object].name,
+				&location->sources[i], excuses->patterns,
+				excuses->count))
 				return (true);
 	}
 	return (false);
@@ -48,17 +38,20 @@ print_amount(const struct site *site)
 	uint64_t blocks = site->cost[LIVE_BLOCKS],
 		 bytes = site->cost[LIVE_BYTES];
 
-	printf("%" PRIu64 " byte%s in %" PRIu64 " block%s", bytes,
-	    plural(bytes), blocks, plural(blocks));
+	printf("%" PRId64 " byte%s in %" PRId64 " block%s", (int64_t)bytes,
+	    plural(bytes), (int64_t)blocks, plural(blocks));
 }
 
 static void
-print_leak(const struct recording *r, const struct site *leak)
+print_leak(const struct heap *heap, const struct site *leak)
 {
+	const struct recording *r = &heap->recording;
 	const struct process *process = &r->processes[leak->process];
 
 	print_amount(leak);
-	if (leak->process == 0)
+	if (heap->base != NULL)
+		printf(" more");
+	else if (leak->process == 0)
 		printf(", in several processes");
 	else if (r->process_count > 2)
 		printf(", in process %" PRIu64 " (%.40s)", process->pid,
@@ -72,7 +65,7 @@ print_leak(const struct recording *r, const struct site *leak)
 static uint64_t
 print_leaks(struct heap *heap, const struct excuses *excuses, size_t most)
 {
-	struct groups leaks = group_sites(heap, ALL_FRAMES, LIVE_BLOCKS,
+	struct groups leaks = group_sites(heap, ALL_FRAMES, LIVE_BYTES,
 	    LIVE_BYTES);
 	struct site counted = { 0 }, excused = { 0 }, *leak, *sum;
 	size_t stacks = 0;
@@ -80,13 +73,15 @@ print_leaks(struct heap *heap, const struct excuses *excuses, size_t most)
 	sort_groups(&leaks, LIVE_BYTES);
 	for (size_t i = 0; i < leaks.count; i++) {
 		leak = &leaks.sites[i];
+		if ((int64_t)leak->cost[LIVE_BYTES] <= 0)
+			break;
 		sum = is_excused(&heap->recording, leak->stack, excuses) ?
 		    &excused :
 		    &counted;
 		sum->cost[LIVE_BYTES] += leak->cost[LIVE_BYTES];
 		sum->cost[LIVE_BLOCKS] += leak->cost[LIVE_BLOCKS];
 		if (sum == &counted && stacks++ < most)
-			print_leak(&heap->recording, leak);
+			print_leak(heap, leak);
 	}
 	free(leaks.sites);
 
@@ -96,7 +91,9 @@ print_leaks(struct heap *heap, const struct excuses *excuses, size_t most)
 		printf(" left out by -x\n");
 	}
 	print_amount(&counted);
-	printf(" never freed, from %zu stack%s", stacks, plural(stacks));
+	printf(" %s, from %zu stack%s",
+	    is_growth(heap) ? "more than before" : "never freed", stacks,
+	    plural(stacks));
 	if (stacks > most)
 		printf(" (%zu shown)", most);
 	printf("\n");
@@ -112,8 +109,7 @@ leaks_main(int argc, char **argv)
 	int letter, status = EXIT_TROUBLE;
 
 	heap_init(&heap);
-	while ((letter = recording_option(&heap.recording, argc, argv,
-		    "m:n:x:")) != -1) {
+	while ((letter = heap_option(&heap, argc, argv, "b:m:n:t:x:")) != -1) {
 		if (letter == 'm')
 			allowed = number_option(letter, optarg, 0, ULONG_MAX);
 		else if (letter == 'n')
@@ -135,14 +131,15 @@ leaks_main(int argc, char **argv)
 
 const struct command leaks_command = {
 	.name = "leaks",
-	.synopsis =
-	    "[-m bytes] [-n count] [-p pid] [-r root] [-x name] [file ...]",
+	.synopsis = "[-l] [-b base] [-m bytes] [-n count] [-p pid] [-r root]\n"
+		    "           [-t from-to] [-x name] [file ...]",
 	.summary =
 	    "List what was never freed, and exit with 1 if there is any.",
-	.help =
-	    "  -m bytes    let this many pass\n"
-	    "  -n count    show only the largest stacks\n" RECORDING_HELP
-	    "  -x name     leave out stacks through this function or library;\n"
-	    "              a shell pattern, and may be repeated\n",
+	.help = BASE_HELP
+	"  -m bytes    let this many pass\n"
+	"  -n count    show only the largest stacks\n" RECORDING_HELP
+	    WINDOW_HELP
+	"  -x name     leave out stacks through this function, file or library;\n"
+	"              a shell pattern, and may be repeated\n",
 	.main = leaks_main,
 };

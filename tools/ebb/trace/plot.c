@@ -35,7 +35,8 @@ add_sample(struct timeline *line, uint64_t age, uint64_t live)
 		halve(line);
 	if (line->slices == NULL)
 		line->slices = xcalloc(TIME_SLICES, sizeof(*slice));
-	before = line->count == 0 ? 0 : line->slices[line->count - 1].last;
+	before = line->count == 0 ? line->before :
+				    line->slices[line->count - 1].last;
 	while (line->count <= age >> line->shift)
 		line->slices[line->count++] = (struct slice){ before, before };
 	slice = &line->slices[line->count - 1];
@@ -43,15 +44,26 @@ add_sample(struct timeline *line, uint64_t age, uint64_t live)
 	slice->last = live;
 }
 
+uint64_t
+timeline_start(const struct plot *plot, uint32_t process)
+{
+	return (MAX(plot->heap.recording.processes[process].start,
+	    window_start(&plot->heap)));
+}
+
 static void
 observe(void *context, const struct event *event)
 {
 	struct plot *plot = context;
-	uint64_t start = plot->heap.recording.processes[event->process].start;
+	const struct process_heap *process;
+	uint64_t start;
 	int bin;
 
 	heap_observe(&plot->heap, event);
-	if (event->kind == EVENT_START || event->kind == EVENT_END)
+	process = &plot->heap.processes[event->process];
+	if (event->kind == EVENT_START ||
+	    (is_past_window(&plot->heap, event->time) &&
+		event->kind != EVENT_END))
 		return;
 	while (plot->timeline_count <= event->process) {
 		plot->timelines = grow_array(plot->timelines,
@@ -60,10 +72,16 @@ observe(void *context, const struct event *event)
 			0
 		};
 	}
+	if (!process->in_window) {
+		plot->timelines[event->process].before = process->live_bytes;
+		return;
+	}
+	start = timeline_start(plot, event->process);
 	add_sample(&plot->timelines[event->process],
-	    event->time > start ? event->time - start : 0,
-	    plot->heap.processes[event->process].live_bytes);
-	if (event->kind != EVENT_FREE && event->result != 0) {
+	    process->last_time > start ? process->last_time - start : 0,
+	    process->live_bytes);
+	if ((event->kind == EVENT_MALLOC || event->kind == EVENT_REALLOC) &&
+	    event->result != 0 && event->weight == 0) {
 		bin = event->size <= 1 ? 0 :
 					 64 - __builtin_clzll(event->size - 1);
 		plot->calls[bin]++;
@@ -74,13 +92,10 @@ observe(void *context, const struct event *event)
 static void
 save_page(struct plot *plot, const char *path)
 {
-	FILE *out;
+	FILE *out = create_report(path);
 
-	if ((out = fopen(path, "w")) == NULL)
-		fatal_errno("cannot create %s", path);
 	write_page(plot, out);
-	if (ferror(out) || fclose(out) != 0)
-		fatal_errno("cannot write %s", path);
+	close_report(out, path);
 }
 
 static int
@@ -93,10 +108,11 @@ plot_main(int argc, char **argv)
 	heap_init(&plot.heap);
 	plot.heap.recording.observe = observe;
 	plot.heap.recording.context = &plot;
-	while (recording_option(&plot.heap.recording, argc, argv, "o:") != -1)
+	plot.heap.recording.usual_wrappers = true;
+	plot.heap.recording.with_children = plot.heap.keeps_history = true;
+	while (heap_option(&plot.heap, argc, argv, "o:t:Ww:") != -1)
 		path = optarg;
-	if (path != NULL && is_recording(path))
-		fatal("%s is a recording, and will not be overwritten", path);
+	protect_recording(path);
 	good = heap_read(&plot.heap);
 	if (good && path != NULL) {
 		save_page(&plot, path);
@@ -115,10 +131,13 @@ plot_main(int argc, char **argv)
 
 const struct command plot_command = {
 	.name = "plot",
-	.synopsis = "[-o page] [-p pid] [-r root] [file ...]",
+	.synopsis =
+	    "[-lW] [-o page] [-p pid] [-r root] [-t from-to] [-w name]\n"
+	    "           [file ...]",
 	.summary =
 	    "Write an HTML page: live bytes over time, sizes, top sites.",
 	.help = "  -o page     write here, not to the standard output "
-		"(or, on a terminal, ebb.html)\n" RECORDING_HELP,
+		"(or, on a terminal, ebb.html)\n" RECORDING_HELP WINDOW_HELP
+		    WRAPPER_HELP,
 	.main = plot_main,
 };

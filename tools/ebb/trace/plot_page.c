@@ -10,20 +10,13 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "plot.h"
 
-#define MOST_LINES 6 /* As many as the style has colours. */
 #define MOST_SITES 10
+#define BRIEF_LENGTH 72
 #define FIRST_BIN 4 /* Sizes up to 16 bytes share a row. */
-
-/* The chart, and the edges of its plotting area. */
-#define WIDTH 960
-#define HEIGHT 320
-#define LEFT 80
-#define RIGHT 930
-#define TOP 12
-#define BOTTOM 290
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
@@ -55,19 +48,12 @@ static const char head[] =
     "path { fill: none; stroke: currentColor; stroke-width: 2;\n"
     "  stroke-linejoin: round }\n"
     ".c0 { color: #2a7fc9 } .c1 { color: #d55e00 } .c2 { color: #009e73 }\n"
-    ".c3 { color: #cc79a7 } .c4 { color: #e69f00 } .c5 { color: #888 }\n"
+    ".c3 { color: #cc79a7 } .c4 { color: #e69f00 } .c5 { color: #56b4e9 }\n"
+    ".c6 { color: #7b5ea7 } .c7 { color: #999 }\n"
+    ".band { fill: currentColor; stroke: none } .total0 { stroke-width: 1 }\n"
     "</style>\n";
 
-/* The processes that are drawn, largest first, and the chart's scales. */
-struct chart {
-	uint32_t processes[MOST_LINES];
-	uint32_t first; /* The earliest, which names the page. */
-	size_t count, left_out;
-	uint64_t origin;
-	double seconds, bytes;
-};
-
-static void
+void
 put_text(FILE *out, const char *text)
 {
 	for (; *text != '\0'; text++) {
@@ -77,6 +63,25 @@ put_text(FILE *out, const char *text)
 		else
 			fputc(*text, out);
 	}
+}
+
+/* A command line, less the directory of its program and any long tail. */
+void
+put_brief(FILE *out, const char *text)
+{
+	size_t length = strcspn(text, " ");
+	char *brief;
+
+	while (length > 0 && text[length - 1] != '/')
+		length--;
+	text += length;
+	length = strnlen(text, BRIEF_LENGTH);
+	while (length > 0 && (text[length] & 0xc0) == 0x80)
+		length--; /* Not within a character of UTF-8. */
+	brief = xasprintf("%.*s%s", (int)length, text,
+	    text[length] != '\0' ? "..." : "");
+	put_text(out, brief);
+	free(brief);
 }
 
 static void
@@ -89,16 +94,26 @@ put_count(FILE *out, uint64_t count)
 		fprintf(out, "%c%s", *p, left > 0 && left % 3 == 0 ? "," : "");
 }
 
-static void
+void
 put_bytes(FILE *out, double bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB",
 		"PiB", "EiB" };
 	size_t unit = 0;
 
-	for (; bytes >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+	for (; fabs(bytes) >= 1024 && unit + 1 < COUNT_OF(units); unit++)
 		bytes /= 1024;
-	fprintf(out, "%.*g %s", bytes >= 999 ? 4 : 3, bytes, units[unit]);
+	fprintf(out, "%.*g %s", fabs(bytes) >= 999 ? 4 : 3, bytes, units[unit]);
+}
+
+static const char *
+live_title(const struct heap *heap)
+{
+	if (is_growth(heap))
+		return ("Growth");
+	return (heap->has_window || heap->recording.sampled ?
+		"Live at the end" :
+		"Never freed");
 }
 
 static void
@@ -110,6 +125,8 @@ put_summary(FILE *out, const struct heap *heap, bool several)
 		fputs("<p class=warning>The recording is incomplete, and so is "
 		      "this page.\n",
 		    out);
+	if (heap->recording.sampled)
+		fputs("<p>These are estimates from samples.\n", out);
 	fputs("<dl><div><dt>Allocations<dd>", out);
 	put_count(out, cost[CALLS]);
 	fputs("</div><div><dt>Allocated<dd>", out);
@@ -117,151 +134,9 @@ put_summary(FILE *out, const struct heap *heap, bool several)
 	fprintf(out, "</div><div><dt>%s<dd>",
 	    several ? "Sum of the peaks" : "Live at the peak");
 	put_bytes(out, (double)cost[PEAK_BYTES]);
-	fputs("</div><div><dt>Never freed<dd>", out);
-	put_bytes(out, (double)cost[LIVE_BYTES]);
+	fprintf(out, "</div><div><dt>%s<dd>", live_title(heap));
+	put_bytes(out, (double)(int64_t)cost[LIVE_BYTES]);
 	fputs("</div></dl>\n", out);
-}
-
-/* When a slice begins, in seconds from the chart's origin. */
-static double
-slice_time(const struct plot *plot, const struct chart *chart, uint32_t process,
-    size_t slice)
-{
-	uint64_t start = plot->heap.recording.processes[process].start;
-
-	return (((double)(start - chart->origin) +
-		    ldexp((double)slice, (int)plot->timelines[process].shift)) /
-	    1e6);
-}
-
-static struct chart
-plan_chart(const struct plot *plot)
-{
-	const struct process_heap *heaps = plot->heap.processes;
-	struct chart chart = {
-		.origin = UINT64_MAX, .seconds = 1e-6, .bytes = 4
-	};
-	uint32_t i;
-	size_t at;
-
-	for (i = 1; i < plot->timeline_count; i++) {
-		if (plot->timelines[i].count == 0)
-			continue;
-		at = chart.count;
-		if (chart.count < MOST_LINES)
-			chart.count++;
-		else
-			chart.left_out++;
-		for (; at > 0 &&
-		     heaps[chart.processes[at - 1]].peak_bytes <
-			 heaps[i].peak_bytes;
-		     at--)
-			if (at < MOST_LINES)
-				chart.processes[at] = chart.processes[at - 1];
-		if (at < MOST_LINES)
-			chart.processes[at] = i;
-		if (plot->heap.recording.processes[i].start <= chart.origin) {
-			chart.origin = plot->heap.recording.processes[i].start;
-			chart.first = i;
-		}
-	}
-	for (at = 0; at < chart.count; at++) {
-		i = chart.processes[at];
-		chart.bytes = fmax(chart.bytes, (double)heaps[i].peak_bytes);
-		chart.seconds = fmax(chart.seconds,
-		    slice_time(plot, &chart, i, plot->timelines[i].count));
-	}
-	return (chart);
-}
-
-static double
-chart_x(const struct chart *chart, double seconds)
-{
-	return (LEFT + (RIGHT - LEFT) * seconds / chart->seconds);
-}
-
-static double
-chart_y(const struct chart *chart, double bytes)
-{
-	return (BOTTOM - (BOTTOM - TOP) * bytes / chart->bytes);
-}
-
-/* Marks at round numbers.  The top is raised to one of them. */
-static void
-put_axes(FILE *out, struct chart *chart)
-{
-	double at, step = exp2(ceil(log2(chart->bytes / 6)));
-	int i, marks = (int)ceil(chart->bytes / step);
-
-	chart->bytes = marks * step;
-	for (i = 0; i <= marks; i++) {
-		at = chart_y(chart, i * step);
-		fprintf(out,
-		    "<line x1=%d x2=%d y1=%.1f y2=%.1f />"
-		    "<text x=%d y=%.1f text-anchor=end>",
-		    LEFT, RIGHT, at, at, LEFT - 8, at + 4);
-		put_bytes(out, i * step);
-		fputs("</text>\n", out);
-	}
-	step = pow(10, floor(log10(chart->seconds / 2)));
-	if (chart->seconds / step > 8)
-		step *= chart->seconds / step > 15 ? 5 : 2;
-	for (i = 0; i * step <= chart->seconds; i++) {
-		at = chart_x(chart, i * step);
-		fprintf(out,
-		    "<line x1=%.1f x2=%.1f y1=%d y2=%d />"
-		    "<text x=%.1f y=%d text-anchor=middle>%g %s</text>\n",
-		    at, at, TOP, BOTTOM + 4, at, BOTTOM + 20,
-		    i * step * (chart->seconds < 1 ? 1000 : 1),
-		    chart->seconds < 1 ? "ms" : "s");
-	}
-}
-
-static void
-put_line(FILE *out, const struct plot *plot, const struct chart *chart,
-    size_t rank)
-{
-	uint32_t process = chart->processes[rank];
-	const struct timeline *line = &plot->timelines[process];
-
-	fprintf(out, "<path class=c%zu d=\"M%.1f %d", rank,
-	    chart_x(chart, slice_time(plot, chart, process, 0)), BOTTOM);
-	for (size_t i = 0; i < line->count; i++)
-		fprintf(out, "V%.1fH%.1f",
-		    chart_y(chart, (double)line->slices[i].most),
-		    chart_x(chart, slice_time(plot, chart, process, i + 1)));
-	fprintf(out, "V%.1f\"/>\n",
-	    chart_y(chart, (double)line->slices[line->count - 1].last));
-}
-
-static void
-put_chart(FILE *out, const struct plot *plot, struct chart *chart)
-{
-	const struct process *process;
-
-	fprintf(out,
-	    "<h2>Live bytes over time</h2>\n<svg viewBox=\"0 0 %d %d\" role=img "
-	    "aria-label=\"Live bytes over time\">\n",
-	    WIDTH, HEIGHT);
-	put_axes(out, chart);
-	for (size_t i = chart->count; i-- > 0;)
-		put_line(out, plot, chart, i);
-	fputs("</svg>\n<ul>\n", out);
-	for (size_t i = 0; i < chart->count; i++) {
-		process = &plot->heap.recording.processes[chart->processes[i]];
-		fprintf(out, "<li><b class=c%zu>&#9632;</b> ", i);
-		put_bytes(out,
-		    (double)plot->heap.processes[chart->processes[i]]
-			.peak_bytes);
-		fprintf(out, " at most in process %" PRIu64 ", <code>",
-		    process->pid);
-		put_text(out, process->command);
-		fputs("</code>\n", out);
-	}
-	if (chart->left_out > 0)
-		fprintf(out, "<li>Smaller processes, not drawn: %zu\n",
-		    chart->left_out);
-	fputs("</ul>\n", out);
 }
 
 static void
@@ -303,7 +178,8 @@ put_sizes(FILE *out, const struct plot *plot)
 static void
 put_stack(FILE *out, const struct recording *r, uint32_t stack)
 {
-	const struct location *location;
+	struct walk walk = walk_start(r, stack, ALL_FRAMES);
+	const struct source *source;
 	const char *tag = "summary";
 	char *text;
 
@@ -312,17 +188,12 @@ put_stack(FILE *out, const struct recording *r, uint32_t stack)
 		return;
 	}
 	fputs("<details>", out);
-	for (; r->frames[stack].location != 0;
-	     stack = r->frames[stack].parent) {
-		location = &r->locations[r->frames[stack].location];
-		for (size_t i = 0; i < location->source_count; i++) {
-			text = describe_source(&location->sources[i]);
-			fprintf(out, "<%s>", tag);
-			put_text(out, text);
-			fprintf(out, "</%s>\n", tag);
-			free(text);
-			tag = "div";
-		}
+	for (; (source = walk_next(&walk)) != NULL; tag = "div") {
+		text = describe_source(source);
+		fprintf(out, "<%s>", tag);
+		put_text(out, text);
+		fprintf(out, "</%s>\n", tag);
+		free(text);
 	}
 	fputs("</details>\n", out);
 }
@@ -330,29 +201,29 @@ put_stack(FILE *out, const struct recording *r, uint32_t stack)
 static void
 put_sites(FILE *out, struct heap *heap, enum cost cost, const char *title)
 {
-	struct groups groups = group_sites(heap, 1, CALLS, cost);
+	struct groups groups = group_sites(heap, 1, COSTS, cost);
 	const struct site *site;
 
 	sort_groups(&groups, cost);
 	groups.count = MIN(groups.count, MOST_SITES);
 	while (groups.count > 0 &&
-	    groups.sites[groups.count - 1].cost[cost] == 0)
+	    (int64_t)groups.sites[groups.count - 1].cost[cost] <= 0)
 		groups.count--;
 	for (size_t i = 0; i < groups.count; i++)
 		want_names(&heap->recording, groups.sites[i].stack, ALL_FRAMES);
 	find_names(&heap->recording);
 
 	fprintf(out,
-	    "<h2>%s</h2>\n<table><tr><th>Calls<th>Bytes<th>At peak<th>Never freed"
+	    "<h2>%s</h2>\n<table><tr><th>Calls<th>Bytes<th>At peak<th>%s"
 	    "<th class=wide>Site (open it for its heaviest stack)\n",
-	    title);
+	    title, live_title(heap));
 	for (size_t i = 0; i < groups.count; i++) {
 		site = &groups.sites[i];
 		fputs("<tr><td>", out);
 		put_count(out, site->cost[CALLS]);
 		for (enum cost column = BYTES; column <= LIVE_BYTES; column++) {
 			fputs("<td>", out);
-			put_bytes(out, (double)site->cost[column]);
+			put_bytes(out, (double)(int64_t)site->cost[column]);
 		}
 		fputs("<td class=wide>", out);
 		put_stack(out, &heap->recording, site->stack);
@@ -361,25 +232,46 @@ put_sites(FILE *out, struct heap *heap, enum cost cost, const char *title)
 	free(groups.sites);
 }
 
+/* That of the process which began first, as it last was: exec changes it. */
+static const char *
+first_command(const struct recording *r, size_t *processes)
+{
+	const struct process *first = NULL, *process;
+
+	*processes = 0;
+	for (uint32_t i = 1; i < r->process_count; i++) {
+		process = &r->processes[i];
+		if (r->only_pid != 0 && process->pid != r->only_pid)
+			continue;
+		++*processes;
+		if (first == NULL || process->start < first->start ||
+		    process->pid == first->pid)
+			first = process;
+	}
+	return (first != NULL ? first->command : "");
+}
+
 void
 write_page(struct plot *plot, FILE *out)
 {
-	struct chart chart = plan_chart(plot);
-	const char *command =
-	    plot->heap.recording.processes[chart.first].command;
+	struct heap *heap = &plot->heap;
+	size_t processes;
+	const char *command = first_command(&heap->recording, &processes);
 
 	fputs(head, out);
 	fputs("<title>", out);
-	put_text(out, command);
+	put_brief(out, command);
 	fputs("</title>\n<h1>", out);
-	put_text(out, command);
+	put_brief(out, command);
 	fputs("</h1>\n", out);
-	put_summary(out, &plot->heap, chart.count > 1);
-	put_chart(out, plot, &chart);
-	put_sizes(out, plot);
-	put_sites(out, &plot->heap, PEAK_BYTES, "Most bytes live at the peak");
-	put_sites(out, &plot->heap, CALLS, "Most calls");
-	put_sites(out, &plot->heap, BYTES, "Most bytes");
-	put_sites(out, &plot->heap, LIVE_BYTES, "Most bytes never freed");
+	put_summary(out, heap, processes > 1);
+	put_charts(out, plot);
+	if (!heap->recording.sampled)
+		put_sizes(out, plot);
+	put_sites(out, heap, PEAK_BYTES, "Most bytes live at the peak");
+	put_sites(out, heap, CALLS, "Most calls");
+	put_sites(out, heap, BYTES, "Most bytes");
+	put_sites(out, heap, LIVE_BYTES,
+	    is_growth(heap) ? "Most growth" : "Most bytes live at the end");
 	fputs("</html>\n", out);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* The decoder for the Linux shim's files; see docs/trace-format.md. */
+/* The decoder for profiles and the Linux shim's traces; see
+ * docs/trace-format.md. */
 
 #include <sys/param.h>
 
@@ -25,6 +26,8 @@ struct decoder {
 	struct input *in;
 	struct recording *recording;
 	uint64_t pid, last_address;
+	uint64_t flags; /* For the next process of a profile. */
+	bool profile;
 	struct event event;
 	struct numbering objects, frames;
 
@@ -119,7 +122,8 @@ end_process(struct decoder *d, bool replaced)
 {
 	if (d->event.process == 0)
 		return;
-	d->recording->processes[d->event.process].replaced = replaced;
+	if (!d->profile)
+		d->recording->processes[d->event.process].replaced = replaced;
 	d->event.kind = EVENT_END;
 	deliver(d->recording, &d->event);
 }
@@ -127,6 +131,7 @@ end_process(struct decoder *d, bool replaced)
 static void
 decode_start(struct decoder *d)
 {
+	struct process *process;
 	char command[TRACE_TEXT_MAX + 1];
 	uint64_t time = get_number(d);
 	size_t length = get_bytes(d, command, TRACE_TEXT_MAX);
@@ -145,6 +150,9 @@ decode_start(struct decoder *d)
 		.thread = d->pid,
 		.time = time,
 	};
+	process = &d->recording->processes[d->event.process];
+	process->replaced = (d->flags & PROCESS_REPLACED) != 0;
+	process->joined = (d->flags & PROCESS_JOINED) != 0;
 	deliver(d->recording, &d->event);
 }
 
@@ -153,12 +161,13 @@ decode_object(struct decoder *d)
 {
 	char build_id[2 * BUILD_ID_MAX + 1], path[TRACE_TEXT_MAX + 1];
 	uint8_t bytes[BUILD_ID_MAX + 1];
+	/* A trace says here where it was loaded. */
+	bool from_base = get_number(d) != 0 && d->profile;
 
-	get_number(d); /* Where it was loaded. */
 	to_hex(build_id, bytes, get_bytes(d, bytes, BUILD_ID_MAX));
 	get_bytes(d, path, TRACE_TEXT_MAX);
 	add_number(&d->objects,
-	    intern_object(d->recording, path, build_id, false));
+	    intern_object(d->recording, path, build_id, from_base));
 }
 
 static void
@@ -186,15 +195,55 @@ decode_call(struct decoder *d, enum event_kind kind)
 	event->result = kind == EVENT_FREE ? 0 : get_address(d);
 	if (is_sound(d))
 		deliver(d->recording, event);
+	event->weight = 0;
+}
+
+static void
+decode_counts(struct decoder *d)
+{
+	struct event *event = &d->event;
+
+	event->kind = EVENT_COUNTS;
+	event->stack = get_stack(d);
+	event->counts.calls = get_number(d);
+	event->counts.bytes = get_number(d);
+	event->counts.frees = get_number(d);
+	event->counts.freed_bytes = get_number(d);
+	if (is_sound(d))
+		deliver(d->recording, event);
+}
+
+static void
+decode_optional(struct decoder *d, uint8_t tag)
+{
+	uint8_t bytes[TRACE_TEXT_MAX + 1];
+	size_t length = get_bytes(d, bytes, TRACE_TEXT_MAX);
+
+	if (tag == TAG_WEIGHT && length <= sizeof(uint64_t)) {
+		d->event.weight = to_number(bytes, length, false);
+		d->recording->sampled = true;
+	}
+}
+
+static inline bool
+is_known(const struct decoder *d, uint8_t tag)
+{
+	if (tag >= TAG_MALLOC && tag <= TAG_COUNTS)
+		return (d->profile == (tag >= TAG_PROCESS));
+	return (tag != 0 && (tag < TAG_MALLOC || tag >= TAG_OPTIONAL));
 }
 
 static inline void
 decode_record(struct decoder *d)
 {
-	uint8_t ignored[TRACE_TEXT_MAX + 1], tag = *d->next++;
+	uint8_t tag = *d->next++;
 
-	if (d->event.process == 0 && tag != TAG_START) {
+	if (d->event.process == 0 && tag != TAG_START && tag != TAG_PROCESS) {
 		damaged(d, "no start record");
+		return;
+	}
+	if (!is_known(d, tag)) {
+		damaged(d, "an unknown kind of record");
 		return;
 	}
 	switch (tag) {
@@ -225,11 +274,15 @@ decode_record(struct decoder *d)
 	case TAG_REALLOC:
 		decode_call(d, EVENT_REALLOC);
 		break;
+	case TAG_PROCESS:
+		d->pid = get_number(d);
+		d->flags = get_number(d);
+		break;
+	case TAG_COUNTS:
+		decode_counts(d);
+		break;
 	default:
-		if (tag >= TAG_OPTIONAL)
-			get_bytes(d, ignored, TRACE_TEXT_MAX);
-		else
-			damaged(d, "an unknown kind of record");
+		decode_optional(d, tag);
 	}
 }
 
@@ -266,10 +319,10 @@ decode_records(struct decoder *d, uint64_t length)
 bool
 is_ebb_trace(struct input *in)
 {
-	size_t ahead = input_ahead(in);
+	size_t length = MIN(input_ahead(in), strlen(TRACE_MAGIC));
 
-	return (memcmp(in->next, TRACE_MAGIC,
-		    MIN(ahead, strlen(TRACE_MAGIC))) == 0);
+	return (memcmp(in->next, TRACE_MAGIC, length) == 0 ||
+	    memcmp(in->next, PROFILE_MAGIC, length) == 0);
 }
 
 void
@@ -277,23 +330,30 @@ read_ebb_trace(struct input *in)
 {
 	struct decoder d = { .in = in, .recording = in->recording };
 	uint64_t error, length, lost, version;
+	unsigned known;
 
 	if (input_ahead(in) < sizeof(struct trace_header)) {
 		input_fault(in, UNREADABLE, in->end_offset,
 		    "cut short in the header");
 		return;
 	}
+	d.profile = memcmp(in->next, PROFILE_MAGIC, strlen(PROFILE_MAGIC)) == 0;
+	d.recording->sampled |= d.profile;
+	known = d.profile ? PROFILE_VERSION : TRACE_VERSION;
 	version = HEADER_FIELD(in->next, version);
 	error = HEADER_FIELD(in->next, error);
 	length = HEADER_FIELD(in->next, length);
 	lost = HEADER_FIELD(in->next, lost);
 	d.pid = HEADER_FIELD(in->next, pid);
 	in->next += sizeof(struct trace_header);
-	if (version != TRACE_VERSION)
+	if (version != known)
 		input_fault(in, UNREADABLE,
 		    offsetof(struct trace_header, version),
-		    "format version %" PRIu64 ", but this ebb reads only %d",
-		    version, TRACE_VERSION);
+		    "format version %" PRIu64 ", but this ebb reads only %u",
+		    version, known);
+	else if (d.profile && d.recording->needs_calls)
+		input_fault(in, UNREADABLE, 0,
+		    "a profile has no single calls; record with ebb trace");
 	else if (length < sizeof(struct trace_header))
 		input_fault(in, UNREADABLE,
 		    offsetof(struct trace_header, length),

@@ -166,7 +166,6 @@ end_tracee(struct decoder *d, struct tracee *tracee, bool replaced)
 	struct event end = {
 		.kind = EVENT_END,
 		.process = tracee->process,
-		.time = d->header.time,
 	};
 
 	if (tracee->process != 0) {
@@ -234,6 +233,7 @@ decode_call(struct decoder *d, const uint8_t *p, size_t word)
 	event.stack = d->recording->processes[tracee->process].root;
 	if ((stack = table_find(&tracee->stacks, event.thread)) != NULL) {
 		event.stack = stack->index;
+		event.weight = stack->size;
 		table_remove(&tracee->stacks, stack);
 	}
 	deliver(d->recording, &event);
@@ -286,6 +286,7 @@ decode_note(struct decoder *d, const uint8_t *p, size_t length)
 {
 	uint64_t count, words[LONGEST_USER / 8];
 	char text[LONGEST_USER + 2], kind = (char)p[3];
+	struct entry *stack;
 	struct tracee *tracee;
 
 	count = to_number(p + 4, 4, d->layout.big_endian);
@@ -300,6 +301,12 @@ decode_note(struct decoder *d, const uint8_t *p, size_t length)
 
 	if (kind == 'S') {
 		note_stack(d, words, (size_t)count);
+	} else if (kind == 'W' && count > 0) {
+		tracee = find_tracee(d, GOES_ON);
+		if ((stack = table_find(&tracee->stacks, d->header.thread)) !=
+		    NULL)
+			stack->size = words[0];
+		d->recording->sampled = true;
 	} else if (kind == 'A') {
 		note_address(d, words[0], words[1], text);
 	} else if (kind == 'P' || kind == 'F') {

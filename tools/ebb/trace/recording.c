@@ -26,7 +26,8 @@ static uint32_t
 add_frame(struct recording *r, uint32_t parent, uint32_t location)
 {
 	r->frames = grow_array(r->frames, r->frame_count, sizeof(*r->frames));
-	r->frames[r->frame_count] = (struct frame){ parent, location, 0 };
+	r->frames[r->frame_count] = (struct frame){ .parent = parent,
+		.location = location };
 	return (r->frame_count++);
 }
 
@@ -141,6 +142,8 @@ recording_free(struct recording *r)
 		location = &r->locations[i];
 		for (size_t j = 0; j < location->source_count; j++) {
 			free(location->sources[j].function);
+			free(location->sources[j].bare);
+			free(location->sources[j].shown);
 			free(location->sources[j].place);
 		}
 		free(location->sources);
@@ -155,5 +158,6 @@ recording_free(struct recording *r)
 	free(r->frames);
 	free(r->processes);
 	free(r->files);
+	free(r->wrappers);
 	free(r->symbolizer);
 }

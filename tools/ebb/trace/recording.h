@@ -28,11 +28,15 @@ struct object {
 	uint32_t first_wanted; /* The locations that await the symbolizer. */
 };
 
-/* A function, and "file:line" or "object+offset".  Both are fit to print. */
+/* A function, and "file:line" or "object+offset".  All are fit to print. */
 struct source {
-	char *function; /* Or NULL. */
+	char *function; /* Or NULL, and then so are the next two. */
+	char *bare;	/* Without arguments. */
+	char *shown;	/* Shortened, if it is long. */
 	char *place;
+	uint64_t identity; /* A hash of the object, function and place. */
 	bool has_line;
+	bool judged, wraps; /* What is_wrapper() said. */
 };
 
 /* A return address. */
@@ -44,7 +48,6 @@ struct location {
 	char *nearest;		/* The exported symbol before it, or NULL. */
 	struct source *sources; /* Several if inlined, innermost first. */
 	size_t source_count;
-	uint64_t identity; /* A hash of the sources. */
 };
 
 /* A stack is its innermost frame.  Each process has a root, with no location.
@@ -53,6 +56,7 @@ struct frame {
 	uint32_t parent;
 	uint32_t location;
 	uint32_t site; /* For heap.c. */
+	bool wanted;   /* And so are all its callers. */
 };
 
 /* One program in one process: exec starts another. */
@@ -62,6 +66,7 @@ struct process {
 	char *command;	/* Fit to print. */
 	uint32_t root;
 	bool replaced; /* By exec. */
+	bool joined;   /* Blocks from before the start are unknown. */
 };
 
 enum event_kind {
@@ -69,7 +74,13 @@ enum event_kind {
 	EVENT_MALLOC,
 	EVENT_FREE,
 	EVENT_REALLOC,
-	EVENT_END /* The process has no more events. */
+	EVENT_COUNTS, /* Many calls at once, from a profile. */
+	EVENT_END     /* The process has no more events. */
+};
+
+/* What a stack has allocated, and how much of that has been freed. */
+struct counts {
+	uint64_t calls, bytes, frees, freed_bytes;
 };
 
 struct event {
@@ -77,6 +88,8 @@ struct event {
 	uint32_t process, stack;
 	uint64_t thread, time;
 	uint64_t old, size, result;
+	uint64_t weight; /* Of a sample, in TRACE_WEIGHT_ONE; else 0. */
+	struct counts counts;
 };
 
 /* From best to worst. */
@@ -92,11 +105,18 @@ struct recording {
 	size_t file_count;
 	uint64_t only_pid;
 	const char *root;
+	const char **wrappers; /* Patterns, for frames that are no site. */
+	size_t wrapper_count;
+	bool usual_wrappers, long_names;
+	bool with_children; /* Read the files of descendants too. */
+	bool needs_calls;   /* A profile will not do. */
 
 	void (*observe)(void *context, const struct event *event);
 	void *context;
 	enum soundness soundness;
 	bool pid_seen, symbolizer_sought;
+	bool sampled;		/* Figures are estimates. */
+	size_t children_unread; /* Files. */
 	char *symbolizer;
 
 	struct object *objects;
@@ -107,8 +127,21 @@ struct recording {
 	struct table object_index, frame_index;
 };
 
-#define RECORDING_HELP                      \
-	"  -p pid      only this process\n" \
+/* The sources of a stack, from its site outwards. */
+struct walk {
+	const struct recording *recording;
+	uint32_t stack, depth;
+	size_t next;
+};
+
+#define WRAPPER_HELP                                                                \
+	"  -W          do not look past the usual wrappers, such as operator new\n" \
+	"  -w name     look past this function, file or library too;\n"             \
+	"              a shell pattern, and may be repeated\n"
+
+#define RECORDING_HELP                            \
+	"  -l          show long names in full\n" \
+	"  -p pid      only this process\n"       \
 	"  -r root     look for programs and libraries under this directory\n"
 
 /* recording.c */
@@ -128,13 +161,41 @@ char *printable(const char *text);
 /* input.c */
 int recording_option(struct recording *recording, int argc, char **argv,
     const char *letters);
+bool read_files(struct recording *recording, const char *const *files,
+    size_t count);
 bool read_recording(struct recording *recording);
 void read_stream(struct recording *recording, FILE *stream, const char *name);
 bool is_recording(const char *path);
 
+/* children.c */
+bool is_child_file(const char *path);
+char **list_children(const char *path);
+void free_list(char **list);
+void remove_children(const char *path);
+
+/* names.c */
+void name_source(struct source *source, const char *function, bool whole);
+void shorten_path(char *path);
+bool source_matches(const char *object, const struct source *source,
+    const char *const *patterns, size_t count);
+bool is_wrapper(const struct recording *recording, const char *object,
+    const struct source *source);
+
+/* output.c */
+void protect_recording(const char *path);
+FILE *create_report(const char *path);
+void close_report(FILE *out, const char *path);
+void write_number(FILE *out, uint64_t number);
+void write_bytes(FILE *out, const void *bytes, size_t length);
+
 /* symbols.c */
 void want_names(struct recording *recording, uint32_t stack, uint32_t depth);
 void find_names(struct recording *recording);
+
+/* walk.c */
+struct walk walk_start(const struct recording *recording, uint32_t stack,
+    uint32_t depth);
+const struct source *walk_next(struct walk *walk);
 char *describe_source(const struct source *source);
 void print_stack(const struct recording *recording, uint32_t stack,
     uint32_t depth, const char *first, const char *rest);

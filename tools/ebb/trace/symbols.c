@@ -23,9 +23,14 @@ want_names(struct recording *r, uint32_t stack, uint32_t depth)
 {
 	struct location *location;
 	struct object *object;
+	/* There is no telling how many frames are wrappers. */
+	bool all = depth == ALL_FRAMES || r->usual_wrappers ||
+	    r->wrapper_count > 0;
 
-	for (; depth > 0 && r->frames[stack].location != 0;
-	     depth--, stack = r->frames[stack].parent) {
+	for (; r->frames[stack].location != 0 && !r->frames[stack].wanted &&
+	     (all || depth-- > 0);
+	     stack = r->frames[stack].parent) {
+		r->frames[stack].wanted = all;
 		location = &r->locations[r->frames[stack].location];
 		if (location->wanted)
 			continue;
@@ -38,21 +43,22 @@ want_names(struct recording *r, uint32_t stack, uint32_t depth)
 
 /* Either string may be NULL. */
 static void
-add_source(const struct object *object, struct location *location,
+add_source(const struct recording *r, struct location *location,
     const char *function, const char *line)
 {
+	const char *object = r->objects[location->object].name;
 	struct source source = { .has_line = line != NULL };
 
 	if (function != NULL)
-		source.function = printable(function);
+		name_source(&source, function, r->long_names);
 	source.place = line != NULL ?
 	    printable(line) :
-	    xasprintf("%s%s0x%" PRIx64, object->name,
-		object->name[0] != '\0' ? "+" : "", location->offset);
-	location->identity = hash_text(location->identity, object->name);
-	location->identity = hash_text(location->identity, source.place);
+	    xasprintf("%s%s0x%" PRIx64, object, object[0] != '\0' ? "+" : "",
+		location->offset);
+	shorten_path(source.place);
+	source.identity = hash_text(hash_text(0, object), source.place);
 	if (function != NULL)
-		location->identity = hash_text(location->identity, function);
+		source.identity = hash_text(source.identity, source.function);
 	location->sources = grow_array(location->sources,
 	    location->source_count, sizeof(source));
 	location->sources[location->source_count++] = source;
@@ -93,7 +99,7 @@ read_answers(struct recording *r, const struct object *object, FILE *answers)
 			next = r->locations[current].next_wanted;
 		} else if (current != 0 &&
 		    next_line(answers, &line, &line_size)) {
-			add_source(object, &r->locations[current],
+			add_source(r, &r->locations[current],
 			    strcmp(function, "??") == 0 ? NULL : function,
 			    clean_line(line));
 		}
@@ -174,43 +180,70 @@ have_symbolizer(struct recording *r)
 	return (path != NULL);
 }
 
-/* Under a root, a file may lie at its own path or at the top. */
-static char *
-object_file(const struct recording *r, const struct object *object)
+/* Returns NULL, or why this file cannot name the object's addresses. */
+static const char *
+try_file(const struct object *object, const char *path, struct elf_facts *facts)
 {
-	const char *slash = strrchr(object->path, '/');
-	char *path;
+	const char *trouble = read_elf(path, facts);
 
-	if (r->root == NULL)
-		return (xstrdup(object->path));
-	path = xasprintf("%s/%s", r->root,
-	    object->path + (object->path[0] == '/'));
-	if (slash != NULL && access(path, F_OK) != 0) {
-		free(path);
-		path = xasprintf("%s%s", r->root, slash);
+	if (trouble == NULL && object->build_id[0] != '\0' &&
+	    strcmp(object->build_id, facts->build_id) != 0)
+		trouble = "it has changed since it was traced";
+	return (trouble);
+}
+
+/*
+ * Under a root, a file may lie at its own path or at the top.  Failing that,
+ * this machine may have it.  Returns its path, or says what is wrong.
+ */
+static char *
+object_file(const struct recording *r, const struct object *object,
+    struct elf_facts *facts)
+{
+	const char *slash = strrchr(object->path, '/'), *trouble = NULL;
+	char *found = NULL, *paths[3], *shown;
+	size_t blamed = 0, count = 0;
+
+	if (r->root != NULL)
+		paths[count++] = xasprintf("%s/%s", r->root,
+		    object->path + (object->path[0] == '/'));
+	if (r->root != NULL && slash != NULL)
+		paths[count++] = xasprintf("%s%s", r->root, slash);
+	paths[count++] = xstrdup(object->path);
+	for (size_t i = 0; i < count && found == NULL; i++) {
+		if (try_file(object, paths[i], facts) == NULL)
+			found = xstrdup(paths[blamed = i]);
+		else if (access(paths[blamed], F_OK) != 0 &&
+		    access(paths[i], F_OK) == 0)
+			blamed = i;
 	}
-	return (path);
+	shown = printable(paths[blamed]);
+	if (found == NULL &&
+	    (trouble = try_file(object, paths[blamed], facts)) != NULL)
+		warning("no lines from %s: %s", shown, trouble);
+	else if (blamed > 0 && blamed == count - 1 &&
+	    object->build_id[0] == '\0')
+		warning("%s is not under %s; this machine's may differ", shown,
+		    r->root);
+	free(shown);
+	while (count > 0)
+		free(paths[--count]);
+	return (found);
 }
 
 static void
 name_object(struct recording *r, struct object *object)
 {
 	struct elf_facts facts;
-	char *path = object_file(r, object), *shown = printable(path);
-	const char *trouble = read_elf(path, &facts);
+	char *path = object_file(r, object, &facts);
 
-	if (trouble == NULL && object->build_id[0] != '\0' &&
-	    strcmp(object->build_id, facts.build_id) != 0)
-		trouble = "it has changed since it was traced";
-	if (trouble != NULL) {
-		warning("no lines from %s: %s", shown, trouble);
+	if (path == NULL) {
 		object->useless = true;
 	} else if (have_symbolizer(r)) {
 		progress("naming addresses in %s", object->name);
 		ask_symbolizer(r, object, path,
 		    object->from_base ? facts.base : 0);
 	}
-	free(shown);
 	free(path);
 }
 
@@ -234,42 +267,9 @@ find_names(struct recording *r)
 			guess = location->nearest == NULL ?
 			    NULL :
 			    xasprintf("near %s", location->nearest);
-			add_source(object, location, guess, NULL);
+			add_source(r, location, guess, NULL);
 			free(guess);
 		}
 	}
 	progress_done();
-}
-
-/* The caller frees it. */
-char *
-describe_source(const struct source *source)
-{
-	if (source->function == NULL)
-		return (xstrdup(source->place));
-	return (xasprintf("%s %s %s", source->function,
-	    source->has_line ? "at" : "in", source->place));
-}
-
-/* A line for each source, after one prefix for the first and one for the rest.
- */
-void
-print_stack(const struct recording *r, uint32_t stack, uint32_t depth,
-    const char *first, const char *rest)
-{
-	const struct location *location;
-	char *text;
-
-	if (r->frames[stack].location == 0)
-		printf("%s(no stack was recorded)\n", first);
-	for (; depth > 0 && r->frames[stack].location != 0;
-	     depth--, stack = r->frames[stack].parent) {
-		location = &r->locations[r->frames[stack].location];
-		for (size_t i = 0; i < location->source_count; i++) {
-			text = describe_source(&location->sources[i]);
-			printf("%s%s\n", first, text);
-			free(text);
-			first = rest;
-		}
-	}
 }

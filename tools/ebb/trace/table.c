@@ -69,7 +69,7 @@ table_find(const struct table *table, uint64_t key)
 	return (entry->used ? entry : NULL);
 }
 
-/* The key's entry.  A new one has size and index 0. */
+/* The key's entry.  A new one is zero. */
 struct entry *
 table_enter(struct table *table, uint64_t key)
 {

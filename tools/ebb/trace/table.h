@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * A hash table from a number to two numbers.  hsearch(3) can neither grow nor
+ * A hash table from a number to three numbers.  hsearch(3) can neither grow nor
  * delete, and a tree is too slow for a look-up on every event.
  */
 
@@ -16,7 +16,8 @@ struct entry {
 	uint64_t key;
 	uint64_t size;
 	uint32_t index;
-	bool used;
+	uint32_t count : 31;
+	uint32_t used : 1;
 };
 
 /* All zeroes is an empty table.  Entries move when it changes. */

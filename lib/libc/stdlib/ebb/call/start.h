@@ -9,7 +9,6 @@
 #include "../debug/debug.h"
 #include "../debug/root.h"
 #include "../debug/sample.h"
-#include "../debug/segment.h"
 #include "../debug/trace.h"
 
 static struct lock start_lock;
@@ -47,7 +46,7 @@ process_start(void)
 #endif
 	if (OPTION(GUARD) != GUARD_NONE)
 		explain_faults();
-	if (OPTION(TRACE))
+	if (options.traced)
 		trace_start();
 	errno = saved_errno;
 }

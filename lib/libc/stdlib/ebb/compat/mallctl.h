@@ -11,6 +11,7 @@
 
 #include "../debug/stats.h"
 #include "../call/call.h"
+#include "prof.h"
 
 #define CTL_ALL_ARENAS 4096
 #define CTL_NEW_ARENAS 4094 /* as many as the flags of mallocx can name */
@@ -45,7 +46,11 @@ enum ctl_kind {
 	CTL_ZERO,
 	CTL_PURGE,
 	CTL_DECAY,
-	CTL_FLUSH
+	CTL_FLUSH,
+	CTL_SAMPLE_SHIFT,
+	CTL_PROF_ACTIVE, /* These three may be written. */
+	CTL_PROF_DUMP,
+	CTL_PROF_RESET
 };
 
 /* A # stands for the number of an arena. */
@@ -93,6 +98,12 @@ static const struct ctl {
 	{ "arena.#.decay", CTL_DECAY, 0 },
 	{ "tcache.create", CTL_ZERO, 0 },
 	{ "thread.tcache.flush", CTL_FLUSH, 0 },
+	{ "opt.prof", CTL_SWITCH, OPT_PROFILE },
+	{ "opt.prof_active", CTL_SWITCH, OPT_PROFILE_ACTIVE },
+	{ "prof.lg_sample", CTL_SAMPLE_SHIFT, 0 },
+	{ "prof.active", CTL_PROF_ACTIVE, 0 },
+	{ "prof.dump", CTL_PROF_DUMP, 0 },
+	{ "prof.reset", CTL_PROF_RESET, 0 },
 };
 
 /* A caller's buffers. */
@@ -168,7 +179,8 @@ ctl_serve(const struct ctl *ctl, size_t arena,
 
 	if (!whole && arena > ctl_arena_count())
 		return (ENOENT);
-	if (request->new != NULL && ctl->kind != CTL_EPOCH)
+	if (request->new != NULL && ctl->kind != CTL_EPOCH &&
+	    ctl->kind < CTL_PROF_ACTIVE)
 		return (EPERM);
 	switch ((enum ctl_kind)ctl->kind) {
 	case CTL_VERSION:
@@ -222,6 +234,16 @@ ctl_serve(const struct ctl *ctl, size_t arena,
 		if (my_heap != NULL)
 			heap_flush(my_heap);
 		break;
+	case CTL_SAMPLE_SHIFT:
+		return (CTL_ANSWER(size_t, LOAD(samples.shift, RELAXED)));
+	case CTL_PROF_ACTIVE:
+		if (CTL_ANSWER(bool, LOAD(samples.active, RELAXED)) != 0)
+			return (EINVAL);
+		return (prof_set_active(request->new, request->new_length));
+	case CTL_PROF_DUMP:
+		return (prof_dump(request->new, request->new_length));
+	case CTL_PROF_RESET:
+		return (prof_reset(request->new, request->new_length));
 	}
 	return (0);
 }

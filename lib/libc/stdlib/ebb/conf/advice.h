@@ -11,7 +11,7 @@
 static const char foreign_tuning[] =
     "bin_shards cache_oblivious calloc_* debug_double_free_max_scan "
     "decay_time disable_large_* experimental_* hpa hpa_* huge_arena_pac_thp "
-    "lg_chunk lg_dirty_mult lg_extent_max_active_fit lg_prof_* lg_tcache_* "
+    "lg_chunk lg_dirty_mult lg_extent_max_active_fit lg_tcache_* "
     "max_background_threads metadata_thp mutex_max_spin muzzy_decay_ms "
     "narenas narenas_ratio oversize_threshold percpu_arena "
     "process_madvise_max_batch prof_* purge retain slab_sizes "
@@ -24,7 +24,7 @@ static const struct foreign_diagnosis {
 	{ "confirm_conf", "stats_print:true" },
 	{ "experimental_infallible_new", "xmalloc:true" },
 	{ "lg_san_uaf_align", "delay:true" },
-	{ "prof_accum prof_final prof_gdump prof_leak* prof_log", "ebb trace" },
+	{ "prof_gdump prof_leak_error prof_log", "ebb profile" },
 	{ "redzone valgrind", "canary:true" },
 	{ "san_guard_*", "guard:sample" },
 	{ "stats_interval", "stats_print:true" },

@@ -38,7 +38,13 @@ enum option {
 	OPT_ZERO_REALLOC,
 	OPT_PROFILE,
 	OPT_PROFILE_ACTIVE,
+	OPT_PROFILE_ACCUM,
+	OPT_PROFILE_FINAL,
+	OPT_PROFILE_INTERVAL,
+	OPT_PROFILE_LEAK,
+	OPT_PROFILE_PREFIX,
 	OPT_SAMPLE_SHIFT,
+	OPT_SAMPLE_TRACE,
 	OPT_GUARD,
 	OPT_GUARD_EXACT,
 	OPT_GUARD_INTERVAL,
@@ -135,6 +141,12 @@ static const struct setting {
 	    WORDS("alloc", "free", "abort") },
 	[OPT_PROFILE] = { "prof", 0, false, SWITCH },
 	[OPT_PROFILE_ACTIVE] = { "prof_active", 0, true, SWITCH },
+	[OPT_PROFILE_ACCUM] = { "prof_accum", 0, false, SWITCH },
+	[OPT_PROFILE_FINAL] = { "prof_final", 0, false, SWITCH },
+	[OPT_PROFILE_INTERVAL] = { "lg_prof_interval", 0, -1, NUMBER(-1, 63) },
+	[OPT_PROFILE_LEAK] = { "prof_leak", 0, false, SWITCH },
+	[OPT_PROFILE_PREFIX] = { "prof_prefix", 0, 0, STRING },
+	[OPT_SAMPLE_TRACE] = { "prof_utrace", 0, false, SWITCH },
 	[OPT_SAMPLE_SHIFT] = { "lg_prof_sample", 0, 19, NUMBER(0, 30) },
 	[OPT_GUARD] = { "guard", 'G', GUARD_NONE,
 	    WORDS("false", "true", "sparing", "sample") },
@@ -150,6 +162,7 @@ struct options {
 	bool sized;		       /* the size asked for is recorded */
 	bool guarded;		       /* any block may get guard pages */
 	bool slow;		       /* no call takes a fast path */
+	bool traced;		       /* every call, or the samples */
 	bool warn;		       /* speak while reading */
 	bool bad;		       /* there is something to say, */
 	bool wrong;		       /* and it is a mistake */

@@ -335,6 +335,7 @@ options_read(struct options *set)
 	    value[OPT_GUARD] == GUARD_SPARING;
 	set->sized = value[OPT_CANARY] || value[OPT_ZERO] || set->guarded ||
 	    value[OPT_MATCH];
+	set->traced = value[OPT_TRACE] || value[OPT_SAMPLE_TRACE];
 	set->slow = set->sized || value[OPT_DELAY] || value[OPT_JUNK] ||
 	    value[OPT_MOVE] || value[OPT_TRACE] || value[OPT_PROFILE] ||
 	    !OS_HAS_TLS;

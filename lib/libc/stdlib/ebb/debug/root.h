@@ -11,6 +11,7 @@
 #include "../thread/block.h"
 #include "guard_table.h"
 #include "root_format.h"
+#include "sample.h"
 
 #define ADDRESS(variable) ((uintptr_t)(&(variable)))
 #define MEMBER(type, name)                           \
@@ -38,6 +39,9 @@ static struct {
 		[ROOT_FIRST_HEAP] = ADDRESS(first_heap),
 		[ROOT_GUARD_TABLE] = ADDRESS(guards.table),
 		[ROOT_GUARDS_USED] = ADDRESS(guards.used),
+		[ROOT_SAMPLE_PERIOD] = ADDRESS(sample_period),
+		[ROOT_SAMPLES] = ADDRESS(samples),
+		[ROOT_SITES] = ADDRESS(sites),
 
 		[ROOT_FIRST_ARENA_SIZE] = sizeof(first_arena),
 		[ROOT_FIRST_SHELF_SIZE] = sizeof(first_shelf),
@@ -47,6 +51,8 @@ static struct {
 		[ROOT_RUN_STATE] = offsetof(struct run, state),
 		[ROOT_GUARD_SIZE] = sizeof(struct guard),
 		[ROOT_GUARD_DEPTH] = GUARD_DEPTH,
+		[ROOT_SAMPLE_SIZE] = sizeof(struct sample),
+		[ROOT_SITE_FRAMES] = offsetof(struct site, frames),
 
 		[ROOT_ARENA_NEXT] = MEMBER(arena, next),
 		[ROOT_ARENA_SHELVES] = MEMBER(arena, shelves),
@@ -65,6 +71,23 @@ static struct {
 		[ROOT_GUARD_STATE] = MEMBER(guard, state),
 		[ROOT_GUARD_ALLOCATED] = MEMBER(guard, allocated[0]),
 		[ROOT_GUARD_FREED] = MEMBER(guard, freed[0]),
+		[ROOT_SAMPLES_TABLE] = MEMBER(samples, table),
+		[ROOT_SAMPLES_PLACES] = MEMBER(samples, places),
+		[ROOT_SAMPLES_ACTIVE] = MEMBER(samples, active),
+		[ROOT_SAMPLES_IDLE] = MEMBER(samples, idle_period),
+		[ROOT_SAMPLE_KEY] = MEMBER(sample, key),
+		[ROOT_SAMPLE_BYTES] = MEMBER(sample, size),
+		[ROOT_SAMPLE_SITE] = MEMBER(sample, site),
+		[ROOT_SAMPLE_WEIGHT] = MEMBER(sample, weight),
+		[ROOT_SITES_NEWEST] = MEMBER(sites, newest),
+		[ROOT_SITES_EPOCH] = MEMBER(sites, epoch),
+		[ROOT_SITE_OLDER] = MEMBER(site, older),
+		[ROOT_SITE_EPOCH] = MEMBER(site, epoch),
+		[ROOT_SITE_DEPTH] = MEMBER(site, depth),
+		[ROOT_SITE_TAKEN] = MEMBER(site, taken.weight),
+		[ROOT_SITE_TAKEN_BYTES] = MEMBER(site, taken.bytes),
+		[ROOT_SITE_FREED] = MEMBER(site, freed.weight),
+		[ROOT_SITE_FREED_BYTES] = MEMBER(site, freed.bytes),
 
 		[ROOT_KIND_SLAB] = RUN_SLAB,
 		[ROOT_KIND_LARGE] = RUN_LARGE,

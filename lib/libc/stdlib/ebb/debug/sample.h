@@ -12,7 +12,8 @@
 
 #include "../thread/block.h"
 #include "match.h"
-#include "site.h"
+#include "profile.h"
+#include "trace.h"
 
 #define SAMPLES_MIN 1024 /* a power of two */
 
@@ -25,15 +26,17 @@ struct sample {
 	uint8_t family;
 };
 
-/* Guards the table and the sites. */
-static struct lock sample_lock;
-
-/* By address, with linear probing, at most three quarters full. */
-static struct {
+static struct samples {
+	/* By address, with linear probing, at most three quarters full. */
 	struct sample *table;
 	size_t places;
-	size_t count;	/* (atomic) */
-	uint32_t epoch; /* add 1 to start all counts anew (atomic) */
+	size_t count;	   /* (atomic) */
+	uint64_t undumped; /* bytes taken, towards lg_prof_interval */
+
+	/* Relaxed, these three: any of their values is as good as another. */
+	bool active;	    /* The program has asked for a profile, */
+	unsigned shift;	    /* with a period of 2 to this power; */
+	size_t idle_period; /* and this is the period otherwise. */
 } samples;
 
 static size_t sample_period;
@@ -122,11 +125,39 @@ samples_make_room(void)
 	return (true);
 }
 
-static void
-tally_add(struct tally *tally, const struct sample *sample)
+static inline struct tally
+sample_tally(const struct sample *sample)
 {
-	tally->weight += sample->weight;
-	tally->bytes += sample->size * sample->weight / WEIGHT_ONE;
+	return ((struct tally){
+	    sample->weight, sample->size * sample->weight / WEIGHT_ONE });
+}
+
+/* For ebb(1).  A size of 0 tells of a free. */
+static void
+sample_trace(const void *base, size_t size, uint64_t weight)
+{
+	int saved_errno = errno;
+
+	if (!options.traced || OPTION(TRACE))
+		return;
+	if (size != 0)
+		trace_sample(base, size, weight);
+	else
+		trace_call(base, 0, NULL);
+	errno = saved_errno;
+}
+
+/* Under the lock. */
+static bool
+sample_ends_interval(const struct sample *sample)
+{
+	if (OPTION(PROFILE_INTERVAL) < 0 || !LOAD(samples.active, RELAXED))
+		return (false);
+	samples.undumped += sample_tally(sample).bytes;
+	if (samples.undumped >> OPTION(PROFILE_INTERVAL) == 0)
+		return (false);
+	samples.undumped %= UINT64_C(1) << OPTION(PROFILE_INTERVAL);
+	return (true);
 }
 
 /* Make a live block a sample.  Without memory for that, it is not one. */
@@ -135,8 +166,9 @@ sample_add(const struct block *block, size_t size, uint64_t weight)
 {
 	uintptr_t frames[STACK_DEPTH];
 	struct sample new = { sample_key(block->base), size, NULL, weight,
-		LOAD(samples.epoch, RELAXED), (uint8_t)call_family() };
+		LOAD(sites.epoch, RELAXED), (uint8_t)call_family() };
 	size_t depth = stack_capture(frames, STACK_DEPTH);
+	bool dump = false;
 
 	lock_acquire_shared(&sample_lock);
 	if (samples_make_room() &&
@@ -145,11 +177,16 @@ sample_add(const struct block *block, size_t size, uint64_t weight)
 			new.site->taken = new.site->freed = (struct tally){ 0 };
 			new.site->epoch = new.epoch;
 		}
-		tally_add(&new.site->taken, &new);
+		tally_add(&new.site->taken, sample_tally(&new));
+		dump = sample_ends_interval(&new);
 		*sample_place(new.key) = new;
 		STORE(samples.count, samples.count + 1, RELAXED);
 	}
 	lock_release(&sample_lock);
+	if (new.site != NULL)
+		sample_trace(block->base, max_size(size, 1), weight);
+	if (dump)
+		(void)profile_dump(".i", &dumps_timed);
 }
 
 /* Close the gap with any later sample whose search would pass through it. */
@@ -180,11 +217,13 @@ sample_find(const void *base, bool remove)
 	    (place = sample_place(sample_key(base)))->key != 0) {
 		found = *place;
 		if (remove && found.epoch == found.site->epoch)
-			tally_add(&found.site->freed, &found);
+			tally_add(&found.site->freed, sample_tally(&found));
 		if (remove)
 			samples_delete(place);
 	}
 	lock_release(&sample_lock);
+	if (remove && found.key != 0)
+		sample_trace(base, 0, 0);
 	return (found);
 }
 
@@ -222,11 +261,20 @@ sample_renew(const struct block *block, size_t size)
 }
 
 static void
+sample_switch(bool active)
+{
+	STORE(samples.active, active, RELAXED);
+	STORE(sample_period,
+	    active ? (size_t)1 << LOAD(samples.shift, RELAXED) :
+		     samples.idle_period,
+	    RELAXED);
+}
+
+static void
 sample_start(void)
 {
-	if (OPTION(PROFILE) && OPTION(PROFILE_ACTIVE))
-		STORE(sample_period, (size_t)1 << OPTION(SAMPLE_SHIFT),
-		    RELAXED);
+	samples.shift = (unsigned)OPTION(SAMPLE_SHIFT);
+	sample_switch(OPTION(PROFILE) && OPTION(PROFILE_ACTIVE));
 }
 
 #endif /* !EBB_DEBUG_SAMPLE_H */

@@ -33,12 +33,33 @@ struct site {
 	uintptr_t frames[];
 };
 
-static struct {
+/* Guards the sites, and the table of samples. */
+static struct lock sample_lock;
+
+static struct sites {
 	struct site *newest; /* (atomic) */
+	uint32_t epoch;	     /* add 1 to start all counts anew (atomic) */
 	struct site *root;
 	char *space;
 	size_t room, mapped;
 } sites;
+
+#define SITE_FOREACH(site)                                         \
+	for ((site) = LOAD(sites.newest, ACQUIRE); (site) != NULL; \
+	     (site) = (site)->older)
+
+static inline void
+tally_add(struct tally *sum, struct tally more)
+{
+	sum->weight += more.weight;
+	sum->bytes += more.bytes;
+}
+
+static inline uint64_t
+tally_blocks(struct tally tally)
+{
+	return ((tally.weight + WEIGHT_ONE / 2) / WEIGHT_ONE);
+}
 
 static struct site *
 site_make(const uintptr_t *frames, size_t depth)

@@ -10,6 +10,7 @@
 #if defined(EBB_OWN_TRACE)
 static void trace_start(void);
 static void trace_call(const void *old, size_t size, const void *result);
+static void trace_sample(const void *result, size_t size, uint64_t weight);
 static void trace_prefork(void);
 static void trace_postfork(bool child);
 #elif defined(OS_HAS_UTRACE)
@@ -18,6 +19,7 @@ static void trace_postfork(bool child);
 #define trace_start() report_warning("this system cannot trace")
 #define trace_call(old, size, result) \
 	((void)(old), (void)(size), (void)(result))
+#define trace_sample(result, size, weight) ((void)(weight))
 #define trace_prefork() ((void)0)
 #define trace_postfork(child) ((void)0)
 #endif

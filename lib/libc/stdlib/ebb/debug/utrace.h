@@ -135,6 +135,19 @@ trace_call(const void *old, size_t size, const void *result)
 }
 
 static void
+trace_sample(const void *result, size_t size, uint64_t weight)
+{
+	struct trace_record call = { 0, size, (uintptr_t)result };
+	struct trace_note note;
+
+	trace_send_stack();
+	note.count = 1;
+	note.word[0] = weight;
+	trace_send(&note, 'W', sizeof(weight));
+	os_utrace(&call, sizeof(call));
+}
+
+static void
 trace_prefork(void)
 {
 }

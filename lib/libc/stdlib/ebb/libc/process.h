@@ -22,7 +22,7 @@ fork_prepare(void)
 		nested_forks++;
 		return;
 	}
-	if (LOAD(started, ACQUIRE) && OPTION(TRACE))
+	if (LOAD(started, ACQUIRE) && options.traced)
 		trace_prefork();
 	lock_acquire(&start_lock);
 	lock_acquire(&delay_lock);
@@ -62,11 +62,14 @@ fork_finish(bool child)
 		ARENA_FOREACH(arena)
 			lock_open(&arena->lock);
 		lock_open(&heaps_lock);
+		/* Whoever switched it on from outside knows of no child. */
+		if (child)
+			sample_switch(samples.active);
 		lock_open(&sample_lock);
 		lock_open(&guard_lock);
 		lock_open(&delay_lock);
 		lock_release(&start_lock);
-		if (LOAD(started, ACQUIRE) && OPTION(TRACE))
+		if (LOAD(started, ACQUIRE) && options.traced)
 			trace_postfork(child);
 	}
 	os_call_leave();
@@ -77,12 +80,15 @@ static void
 process_exit(void)
 {
 	if (!LOAD(started, ACQUIRE) ||
-	    !(OPTION(DELAY) || OPTION(STATS) || options.guarded))
+	    !(OPTION(DELAY) || OPTION(STATS) || OPTION(PROFILE) ||
+		options.guarded))
 		return;
 	os_call_enter();
 	if (locks_held == 0) {
 		call_name = "exit";
 		debug_exit();
+		if (OPTION(PROFILE))
+			profile_exit();
 		if (OPTION(STATS))
 			stats_print(NULL, NULL);
 	}

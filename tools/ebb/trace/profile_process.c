@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* ebb profile -p: read the counts of a process's sites, again and again. */
+
+#include <sys/param.h>
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "profile_process.h"
+
+#define SHORTEST_REST 100000 /* Microseconds between two readings, */
+#define REST_FACTOR 100	     /* or so many times what one takes. */
+#define MOST_SITES (1 << 21) /* More than a process has room for. */
+
+struct watched_site {
+	uint64_t address, epoch;
+	struct counts told, change; /* To the heap; and what to tell it next. */
+	uint32_t stack;		    /* 0 until it has something to count. */
+};
+
+struct watch {
+	struct target target;
+	struct heap heap;
+	struct watched_site *sites;
+	size_t site_count;
+	uint64_t newest;
+	uint64_t began; /* By the monotonic clock. */
+	uint32_t process;
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void
+on_signal(int number)
+{
+	(void)number;
+	interrupted = true;
+}
+
+static uint64_t
+microseconds(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return ((uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000);
+}
+
+static uint64_t
+age(const struct watch *w)
+{
+	return (microseconds(CLOCK_MONOTONIC) - w->began);
+}
+
+/* Sites are only ever added, at the head of the list. */
+static bool
+find_new_sites(struct watch *w)
+{
+	struct target *t = &w->target;
+	struct target_site site;
+	uint64_t newest;
+
+	if (!target_field(t, t->root[ROOT_SITES], ROOT_SITES_NEWEST, &newest))
+		return (false);
+	for (uint64_t at = newest; at != w->newest; at = site.older) {
+		if (w->site_count == MOST_SITES || !read_site(t, at, &site))
+			return (false);
+		w->sites = grow_array(w->sites, w->site_count,
+		    sizeof(*w->sites));
+		w->sites[w->site_count++] = (struct watched_site){
+			.address = at
+		};
+	}
+	w->newest = newest;
+	return (true);
+}
+
+/* Stack 0 is no process's own, so one with no frames takes the root. */
+static uint32_t
+stack_of(struct watch *w, uint64_t address)
+{
+	struct recording *r = &w->heap.recording;
+	uint32_t stack = site_stack(&w->target, r, address);
+
+	return (stack != 0 ? stack : r->processes[w->process].root);
+}
+
+/*
+ * When the process starts its counts anew, what they held is as good as freed.
+ * A reading in the midst of a change may lag, but never takes anything back.
+ */
+static void
+find_change(struct watched_site *site, struct counts now, uint64_t epoch)
+{
+	struct counts *told = &site->told;
+
+	site->change = (struct counts){ 0 };
+	if (site->epoch != epoch) {
+		site->change.frees = told->calls - told->frees;
+		site->change.freed_bytes = live_bytes(told);
+		site->epoch = epoch;
+		*told = (struct counts){ 0 };
+	}
+	now.calls = MAX(now.calls, told->calls);
+	now.bytes = MAX(now.bytes, told->bytes);
+	now.frees = MIN(MAX(now.frees, told->frees), now.calls);
+	now.freed_bytes = MIN(MAX(now.freed_bytes, told->freed_bytes),
+	    now.bytes);
+	site->change.calls = now.calls - told->calls;
+	site->change.bytes = now.bytes - told->bytes;
+	site->change.frees += now.frees - told->frees;
+	site->change.freed_bytes += now.freed_bytes - told->freed_bytes;
+	*told = now;
+}
+
+static bool
+read_sites(struct watch *w)
+{
+	struct target *t = &w->target;
+	struct target_site now;
+	struct watched_site *site;
+	uint64_t epoch;
+	bool surveyed = false;
+
+	if (!is_still_there(t) || !find_new_sites(w) ||
+	    !target_field(t, t->root[ROOT_SITES], ROOT_SITES_EPOCH, &epoch))
+		return (false);
+	for (site = w->sites; site < w->sites + w->site_count; site++) {
+		if (!read_site(t, site->address, &now))
+			return (false);
+		find_change(site,
+		    now.epoch == epoch ? now.counts : (struct counts){ 0 },
+		    epoch);
+		if (site->stack != 0 || site->change.calls == 0)
+			continue;
+		/* It may have loaded a library since. */
+		if (!surveyed && !(surveyed = target_survey(t)))
+			return (false);
+		site->stack = stack_of(w, site->address);
+	}
+	return (is_still_there(t));
+}
+
+static struct event
+event_now(const struct watch *w, enum event_kind kind)
+{
+	return ((struct event){ .kind = kind,
+	    .process = w->process,
+	    .time = w->heap.recording.processes[w->process].start + age(w) });
+}
+
+/* Those that shrank first, so that the total makes no peak that never was. */
+static void
+tell_changes(struct watch *w)
+{
+	struct event event = event_now(w, EVENT_COUNTS);
+	const struct watched_site *site;
+
+	for (int grew = false; grew <= true; grew++) {
+		for (site = w->sites; site < w->sites + w->site_count; site++) {
+			event.counts = site->change;
+			event.stack = site->stack;
+			if (site->stack != 0 &&
+			    (site->change.bytes > site->change.freed_bytes) ==
+				grew &&
+			    memcmp(&site->change, &(struct counts){ 0 },
+				sizeof(site->change)) != 0)
+				deliver(&w->heap.recording, &event);
+		}
+	}
+}
+
+/* Returns false if the process could no longer be read. */
+static bool
+follow(struct watch *w, const struct profile_request *request)
+{
+	uint64_t before, now, rest;
+	bool good, last;
+
+	for (;;) {
+		before = age(w);
+		last = interrupted || before >= request->duration;
+		/* Every time: another ebb may have switched it off. */
+		good = set_period(&w->target, UINT64_C(1) << request->shift) &&
+		    read_sites(w);
+		target_resume(&w->target);
+		if (good)
+			tell_changes(w);
+		if (!good || last)
+			return (good);
+		now = age(w);
+		progress("sampling %s: %" PRIu64 " s, %" PRIu64
+			 " KiB live; ^C stops",
+		    w->target.name, now / 1000000,
+		    w->heap.processes[w->process].live_bytes / 1024);
+		rest = MIN(MAX(SHORTEST_REST, (now - before) * REST_FACTOR),
+		    request->duration - MIN(now, request->duration));
+		if (!interrupted)
+			nanosleep(&(struct timespec){ (time_t)(rest / 1000000),
+				      (long)(rest % 1000000 * 1000) },
+			    NULL);
+	}
+}
+
+/* The program is the first file that a process has mapped. */
+static void
+begin(struct watch *w, bool joined)
+{
+	const struct target *t = &w->target;
+	struct recording *r = &w->heap.recording;
+	struct event start;
+
+	heap_init(&w->heap);
+	w->heap.keeps_history = r->sampled = true;
+	w->began = microseconds(CLOCK_MONOTONIC);
+	w->process = add_process(r, (uint64_t)t->pid,
+	    microseconds(CLOCK_REALTIME),
+	    t->file_count > 0 ? t->files[0].path : t->name);
+	r->processes[w->process].joined = joined;
+	start = event_now(w, EVENT_START);
+	deliver(r, &start);
+}
+
+static void
+finish(struct watch *w, const struct profile_request *request)
+{
+	struct event end = event_now(w, EVENT_END);
+
+	progress_done();
+	deliver(&w->heap.recording, &end);
+	heap_settle(&w->heap);
+	save_profile(&w->heap, request->path);
+	remark_on_few_samples(&w->heap, request->shift);
+	heap_free(&w->heap);
+	free(w->sites);
+}
+
+int
+profile_process(const struct profile_request *request, pid_t pid)
+{
+	static const int signals[] = { SIGHUP, SIGINT, SIGTERM };
+	struct sigaction action = { .sa_handler = on_signal };
+	struct watch w = { .sites = NULL };
+	struct target *t = &w.target;
+	int status = EXIT_TROUBLE;
+	bool joined, whole;
+
+	check_replaceable(request->path);
+	post_watchman(pid);
+	for (size_t i = 0; i < COUNT_OF(signals); i++)
+		sigaction(signals[i], &action, NULL);
+	if (!open_process(t, pid)) {
+		/* It has said why. */
+	} else if ((joined = !profiles_itself(t)) && request->duration == 0) {
+		target_resume(t);
+		warning("%s was not started with prof:true, so -t 0 would "
+			"show nothing",
+		    t->name);
+	} else if (joined && !start_counts_anew(t)) {
+		target_resume(t);
+		warning("cannot write to %s, to switch sampling on", t->name);
+	} else {
+		begin(&w, joined);
+		whole = follow(&w, request);
+		status = set_period(t, 0) ? 0 : EXIT_TROUBLE;
+		target_resume(t);
+		if (status != 0)
+			warning("cannot switch sampling off in %s", t->name);
+		if (!whole)
+			warning("%s has ended, or runs another program; the "
+				"profile goes up to there",
+			    t->name);
+		finish(&w, request);
+	}
+	target_close(t);
+	dismiss_watchman();
+	return (status);
+}
