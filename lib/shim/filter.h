@@ -25,9 +25,9 @@ struct filter_input {
 	uint64_t caller, arguments[6];
 };
 
-#define FILTER_MODE_PRCTL 2   /* SECCOMP_MODE_FILTER */
-#define FILTER_MODE_SECCOMP 1 /* SECCOMP_SET_MODE_FILTER; 0 is the strict one \
-			       */
+/* Each call numbers its modes in its own way.  The one before is "strict". */
+#define FILTER_MODE_PRCTL 2
+#define FILTER_MODE_SECCOMP 1
 #define FILTER_WAIT_SPINS 100000000
 
 static uint32_t
