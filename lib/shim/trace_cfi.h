@@ -2,10 +2,14 @@
 
 /*
  * From the DWARF call frame information in .eh_frame to a rule for stepping
- * from one return address to the next.  The compiler's own unwinder would be
- * one more library to load, may allocate while it holds a lock, and does this
- * work anew for each frame.  Only the stack and frame pointers are followed,
- * which is all that compiled code needs; anything else ends the stack.
+ * from one return address to the next.  Only the stack and frame pointers are
+ * followed, which is all that compiled code needs; anything else ends the
+ * stack.
+ *
+ * Why not a library?  Sampling may be switched on at any time, so every program
+ * would have to load it.  The compiler's unwinder takes fifteen times as long.
+ * libunwind is as fast as this, but makes a small program's start three
+ * quarters longer and takes over C++ exceptions.  See docs/tracing.md.
  */
 
 /* DWARF's register numbers, and how to read those registers and the pc. */

@@ -15,7 +15,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* The root does not exist, so that no path in an input is ever opened. */
 static void
 run(const struct command *command, const char *option, char *path)
 {
@@ -42,6 +41,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		{ &leaks_command, "-xlibc*" },
 		{ &top_command, "-d3" },
 		{ &top_command, "-F" },
+		{ &top_command, "-o/dev/null" },
+		{ &top_command, "-t0.001-1" },
+		{ &plot_command, "-t0.001-1" },
 		{ &plot_command, "-o/dev/null" },
 	};
 	struct elf_facts facts;
@@ -51,6 +53,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (fd < 0 || write(fd, data, size) != (ssize_t)size)
 		abort();
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	setenv("ADDR2LINE", "none", 1);
 	read_elf(path, &facts);
 	for (size_t i = 0; i < COUNT_OF(lines); i++)
 		run(lines[i].command, lines[i].option, path);
