@@ -32,6 +32,9 @@ struct command {
 extern const struct command run_command;
 extern const struct command compare_command;
 extern const struct command check_command;
+extern const struct command stats_command;
+extern const struct command whatis_command;
+extern const struct command lost_command;
 extern const struct command trace_command;
 extern const struct command profile_command;
 extern const struct command dump_command;

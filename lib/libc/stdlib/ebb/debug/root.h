@@ -9,6 +9,7 @@
 #define EBB_DEBUG_ROOT_H
 
 #include "../thread/block.h"
+#include "delay.h"
 #include "guard_table.h"
 #include "root_format.h"
 #include "sample.h"
@@ -37,6 +38,9 @@ static struct {
 		[ROOT_FIRST_ARENA] = ADDRESS(first_arena),
 		[ROOT_FIRST_SHELF] = ADDRESS(first_shelf),
 		[ROOT_FIRST_HEAP] = ADDRESS(first_heap),
+		[ROOT_DELAY_RING] = ADDRESS(delay.ring),
+		[ROOT_DELAY_PLACES] = ADDRESS(delay.places),
+		[ROOT_DELAY_NEXT] = ADDRESS(delay.next),
 		[ROOT_GUARD_TABLE] = ADDRESS(guards.table),
 		[ROOT_GUARDS_USED] = ADDRESS(guards.used),
 		[ROOT_SAMPLE_PERIOD] = ADDRESS(sample_period),
@@ -49,6 +53,7 @@ static struct {
 		[ROOT_SHELF_SIZE] = sizeof(struct shelf),
 		[ROOT_SHELF_USED] = offsetof(struct shelf, used),
 		[ROOT_RUN_STATE] = offsetof(struct run, state),
+		[ROOT_DELAYED_SIZE] = sizeof(struct delayed),
 		[ROOT_GUARD_SIZE] = sizeof(struct guard),
 		[ROOT_GUARD_DEPTH] = GUARD_DEPTH,
 		[ROOT_SAMPLE_SIZE] = sizeof(struct sample),
@@ -64,6 +69,9 @@ static struct {
 		[ROOT_RUN_SLOT_SIZE] = MEMBER(run, slot_size),
 		[ROOT_RUN_SLOTS] = MEMBER(run, slots),
 		[ROOT_RUN_PURGED] = MEMBER(run, purged),
+		[ROOT_DELAYED_BASE] = MEMBER(delayed, block.base),
+		[ROOT_DELAYED_ALLOCATED] = MEMBER(delayed, allocated),
+		[ROOT_DELAYED_FREED] = MEMBER(delayed, freed),
 		[ROOT_GUARD_PAGES] = MEMBER(guard, pages),
 		[ROOT_GUARD_SPAN] = MEMBER(guard, span),
 		[ROOT_GUARD_BASE] = MEMBER(guard, base),
