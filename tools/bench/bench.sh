@@ -73,6 +73,11 @@ input() {
 	echo "$work/input-$2.$1"
 }
 
+# compiled NAME: the name of a program that is built from programs/NAME.cc.
+compiled() {
+	echo "$work/compiled-$1"
+}
+
 # Make those of a command's inputs that are not there yet.
 make_inputs() {
 	for file; do
@@ -81,6 +86,11 @@ make_inputs() {
 			awk -v format="${recipe#*.}" -v count="${recipe%.*}" \
 			    -f "$here/programs/inputs.awk" >"$file.new"
 			mv "$file.new" "$file"
+		fi
+		recipe=${file#"$work/compiled-"}
+		if [ "$recipe" != "$file" ]; then
+			"$program" -O2 -std=c++14 -fsized-deallocation -o "$file" \
+			    "$here/programs/$recipe.cc"
 		fi
 	done
 }

@@ -59,11 +59,25 @@ workload pair-64 time/best "$scenario" pair 64 25000000
 workload pair-4096 time/best "$scenario" pair 4096 15000000
 workload lifetimes time/best "$scenario" lifetimes 10000 8000000
 workload batches time/best "$scenario" batches 64 1000 20000000
+workload -p "$cxx:clang" new-delete time/best "$(compiled objects)"
+
+group buffers 3 'Buffers with random lifetimes' 'time<=1.15'
+workload buffers-16k 'time/best<=1.5' "$scenario" buffers 1024 16000 4000000
+workload buffers-64k 'time/best<=1.5' "$scenario" buffers 256 65536 3000000
+workload buffers-256k 'time/best<=1.5' "$scenario" buffers 256 262144 2000000
 
 group large 3 'Large blocks and realloc' 'time<=1.00' 'rss<=1.00'
 workload large 'time/best rss/best' "$scenario" large 8 3000
+workload frames 'time/best rss/best' "$scenario" frames 20 300
 workload two-buffers 'time/best rss/best' "$scenario" two-buffers 64
 workload vectors 'time/best rss/best' "$scenario" vectors 4 12000
+
+group placement 3 'Equal buffers, filled row by row'
+workload columns 'loop_ms/best<=1.5' "$scenario" columns 400 300000
+
+group cold 3 'A heap of 150 MiB, grown just after another and after a pause'
+workload -o l grow-warm loop_ms/best "$scenario" grow 1 150
+workload -o l grow-cold loop_ms/best "$scenario" grow 4000 150
 
 group build 3 'A parallel build of this project; rss is of its largest process'
 workload -1c make 'time/system<=1.00 rss/system<=1.00' sh -c '
@@ -86,7 +100,7 @@ workload burst-100k-shuffled 'idle_mib<8' "$scenario" burst-shuffled 100000 512
 workload burst-remote 'idle_mib<16' "$scenario" burst-remote 1024 512
 workload burst-shared 'idle_mib<16' "$scenario" burst-shared 1024 512
 workload burst-survivors 'idle_mib<48' "$scenario" burst-survivors 512 512
-workload regrow 'loop_ms/best loop_faults idle_mib pinned_mib<=64' \
+workload regrow 'loop_ms/best loop_faults idle_mib held_mib<=64' \
     "$scenario" regrow 4096 512
 
 group kernel 1 'System calls, faults, superpages and limits'

@@ -36,6 +36,41 @@ large(const size_t *argument)
 	}
 }
 
+/* Frames of a quarter of the limit and up, written whole, that come and go. */
+static void
+frames(const size_t *argument)
+{
+	size_t most = argument[0] * MIB, pairs = argument[1], size, victim;
+	void **blocks = outside_heap(LARGE_HELD, sizeof(*blocks));
+	uint64_t seed = 1;
+
+	for (size_t i = 0; i < pairs; i++) {
+		victim = random_below(&seed, LARGE_HELD);
+		size = most - random_below(&seed, most / 4 * 3);
+		free(blocks[victim]);
+		blocks[victim] = memset(need(malloc(size)), 1, size);
+	}
+}
+
+/* Fill equal buffers row by row: slow if they all start in one cache set. */
+static void
+columns(const size_t *argument)
+{
+	size_t count = argument[0], size = argument[1];
+	size_t rows = size / sizeof(uint32_t);
+	volatile uint32_t **column = outside_heap(count, sizeof(*column));
+	uint64_t start;
+
+	for (size_t i = 0; i < count; i++)
+		column[i] = touch(need(malloc(size)), size);
+	start = nanoseconds();
+	for (size_t row = 0; row < rows; row++) {
+		for (size_t i = 0; i < count; i++)
+			column[i][row] = (uint32_t)row;
+	}
+	print_figure("loop_ms", (double)(nanoseconds() - start) / 1e6);
+}
+
 /* Returns the block, grown, with the new part written. */
 static char *
 grow(char *block, size_t old_size, size_t size)
@@ -144,6 +179,8 @@ calloc_held(const size_t *argument)
 
 const struct scenario large_scenarios[] = {
 	{ "large", "largest-MiB pairs", large },
+	{ "frames", "largest-MiB pairs", frames },
+	{ "columns", "buffers bytes", columns },
 	{ "two-buffers", "MiB", two_buffers },
 	{ "vectors", "largest-MiB steps", vectors },
 	{ "malloc-untouched", "laps", malloc_untouched },

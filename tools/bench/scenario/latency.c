@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* The slowest calls while a heap grows, and while it goes back. */
+/* What it costs to grow a heap, and the slowest calls on the way up and down.
+ */
 
 #include <stdio.h>
 
@@ -67,7 +68,31 @@ latency(const size_t *argument)
 	print_tail("free", &histograms[1], count);
 }
 
+/*
+ * Grow a heap after a pause.  By then a virtual machine's host may have taken
+ * back the free pages that make a run just after another look cheap.
+ */
+static void
+grow_after_pause(const size_t *argument)
+{
+	static void **list;
+	uint64_t seed = 1, start;
+	void **block;
+	size_t size;
+
+	sleep_milliseconds((long)argument[0]);
+	start = nanoseconds();
+	for (size_t total = 0; total < argument[1] * MIB; total += size) {
+		size = random_size(&seed, DOUBLINGS);
+		block = touch(new_block(size), size);
+		*block = list;
+		list = block;
+	}
+	print_figure("loop_ms", (double)(nanoseconds() - start) / 1e6);
+}
+
 const struct scenario latency_scenarios[] = {
 	{ "latency", "blocks", latency },
+	{ "grow", "pause-ms MiB", grow_after_pause },
 	{ NULL, NULL, NULL },
 };

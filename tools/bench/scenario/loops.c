@@ -30,6 +30,22 @@ lifetimes(const size_t *argument)
 	}
 }
 
+/* The same with buffers, of any size up to a limit as likely as any other. */
+static void
+buffers(const size_t *argument)
+{
+	size_t held = argument[0], most = argument[1], pairs = argument[2];
+	void **blocks = outside_heap(held, sizeof(*blocks));
+	uint64_t seed = 1;
+
+	for (size_t i = 0; i < pairs; i++) {
+		size_t victim = random_below(&seed, held);
+
+		free(blocks[victim]);
+		blocks[victim] = new_block(1 + random_below(&seed, most));
+	}
+}
+
 static void
 batches(const size_t *argument)
 {
@@ -59,6 +75,7 @@ double_free(const size_t *argument)
 const struct scenario loop_scenarios[] = {
 	{ "pair", "bytes pairs", pair },
 	{ "lifetimes", "blocks pairs", lifetimes },
+	{ "buffers", "blocks largest pairs", buffers },
 	{ "batches", "bytes blocks pairs", batches },
 	{ "double-free", "bytes", double_free },
 	{ NULL, NULL, NULL },

@@ -58,7 +58,7 @@ report_idle(const struct burst *burst)
 	resident = resident_bytes();
 	print_mib("idle_mib", resident);
 	if (linux_memory_total("LazyFree:", &lazy))
-		print_mib("pinned_mib", resident - lazy);
+		print_mib("held_mib", resident - lazy);
 }
 
 static void
