@@ -203,7 +203,7 @@ recording_option(struct recording *r, int argc, char **argv,
 	return (-1);
 }
 
-static void
+void
 read_file(struct recording *r, const char *name)
 {
 	FILE *stream;

@@ -176,12 +176,16 @@ name_source(struct source *source, const char *function, bool whole)
 	free(name);
 }
 
-/* Take out each "directory/../", as in the compiler's way to its headers. */
+/* Take out each "directory/../", and the commit in the paths of Rust's library.
+ */
 void
 shorten_path(char *path)
 {
 	char *start, *up = path;
 
+	if (begins(path, "/rustc/") &&
+	    (start = strstr(path, "/library/")) != NULL)
+		memmove(path + strlen("/rustc"), start, strlen(start) + 1);
 	while ((up = strstr(up, "/../")) != NULL) {
 		for (start = up; start > path && start[-1] != '/'; start--)
 			continue;

@@ -213,11 +213,11 @@ put_band(FILE *out, const struct plot *plot, const struct chart *chart,
 	    band_colour(bands, band),
 	    chart_x(chart, band_time(plot, chart, bands, 0)), BOTTOM);
 	for (size_t i = 0; i < bands->slices; i++)
-		fprintf(out, "V%.1fH%.1f",
-		    chart_y(chart, band_top(bands, band, i)),
+		fprintf(out, "L%.1f %.1f",
 		    chart_x(chart,
 			fmin(band_time(plot, chart, bands, i + 1),
-			    chart->seconds)));
+			    chart->seconds)),
+		    chart_y(chart, band_top(bands, band, i)));
 	fprintf(out, "V%dZ\"/>\n", BOTTOM);
 }
 

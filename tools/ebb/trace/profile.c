@@ -32,7 +32,6 @@ save_profile(const struct heap *heap, const char *path)
 		fatal_errno("cannot write %s", path);
 	}
 	free(temporary);
-	remove_children(path);
 }
 
 void

@@ -84,37 +84,37 @@ find_survivor(const struct recording *r)
 	return (0);
 }
 
-/* Where it would lose something, the trace is left: it reads the same. */
+/*
+ * Where it would lose something, the trace is left: it reads the same.  So is
+ * the file of a descendant that begins only now.
+ */
 static void
 condense(const char *path, const struct profile_request *request)
 {
 	struct heap heap;
 	uint64_t survivor;
+	char **children = list_children(path);
 
-	if (access(path, F_OK) != 0) {
-		warning(
-		    "the command left no profile: it never called ebbmalloc");
-		return;
-	}
 	heap_init(&heap);
-	heap.recording.with_children = heap.keeps_history = true;
+	heap.keeps_history = true;
 	if (time_is_up)
 		heap.until = request->duration;
-	if (read_files(&heap.recording, &path, 1) &&
-	    heap.recording.soundness == WHOLE) {
-		heap_settle(&heap);
-		survivor = time_is_up ? 0 : find_survivor(&heap.recording);
-		if (survivor != 0) {
-			warning("process %" PRIu64
-				" is still running, and goes "
-				"on adding to %s",
-			    survivor, request->path);
-		} else {
-			save_profile(&heap, path);
-			remark_on_few_samples(&heap, request->shift);
-		}
+	read_file(&heap.recording, path);
+	for (char **name = children; *name != NULL; name++)
+		read_file(&heap.recording, *name);
+	heap_settle(&heap);
+	if (!time_is_up && (survivor = find_survivor(&heap.recording)) != 0) {
+		warning("process %" PRIu64 " is still running, and goes on "
+			"adding to %s",
+		    survivor, request->path);
+	} else if (heap.recording.soundness == WHOLE) {
+		save_profile(&heap, path);
+		for (char **name = children; *name != NULL; name++)
+			unlink(*name);
+		remark_on_few_samples(&heap, request->shift);
 	}
 	heap_free(&heap);
+	free_list(children);
 }
 
 /* As the command did, but leave its core file alone. */
@@ -147,7 +147,11 @@ profile_command_line(const struct profile_request *request, int argc,
 	add_settings(settings, NULL);
 	free(settings);
 	status = run(path, request->duration, argc, argv);
-	condense(path, request);
+	if (access(path, F_OK) == 0)
+		condense(path, request);
+	else
+		warning(
+		    "the command left no profile: it never called ebbmalloc");
 	free(path);
 	if (WIFEXITED(status))
 		return (WEXITSTATUS(status));

@@ -233,6 +233,7 @@ finish(struct watch *w, const struct profile_request *request)
 	deliver(&w->heap.recording, &end);
 	heap_settle(&w->heap);
 	save_profile(&w->heap, request->path);
+	remove_children(request->path); /* Of a trace that it replaced. */
 	remark_on_few_samples(&w->heap, request->shift);
 	heap_free(&w->heap);
 	free(w->sites);

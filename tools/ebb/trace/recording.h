@@ -161,6 +161,7 @@ char *printable(const char *text);
 /* input.c */
 int recording_option(struct recording *recording, int argc, char **argv,
     const char *letters);
+void read_file(struct recording *recording, const char *name);
 bool read_files(struct recording *recording, const char *const *files,
     size_t count);
 bool read_recording(struct recording *recording);

@@ -46,6 +46,18 @@ shows_live(const struct heap *heap, enum cost only)
 	    heap->has_window || heap->base != NULL);
 }
 
+/* The ranking that says most. */
+static enum cost
+first_ranking(const struct heap *heap)
+{
+	if (!shows_live(heap, COSTS))
+		return (CALLS);
+	/* A program may have freed everything by its end. */
+	return (heap->total.cost[LIVE_BYTES] != 0 || is_growth(heap) ?
+		LIVE_BYTES :
+		PEAK_BYTES);
+}
+
 static void
 print_ranking(const struct heap *heap, struct groups *groups, enum cost cost,
     const struct request *request)
@@ -87,10 +99,10 @@ print_rankings(struct heap *heap, const struct request *request)
 	if (request->cost != COSTS) {
 		print_ranking(heap, &groups, request->cost, request);
 	} else {
-		if (shows_live(heap, COSTS))
-			print_ranking(heap, &groups, LIVE_BYTES, request);
+		print_ranking(heap, &groups, first_ranking(heap), request);
 		for (enum cost cost = CALLS; cost <= PEAK_BYTES; cost++)
-			print_ranking(heap, &groups, cost, request);
+			if (cost != first_ranking(heap))
+				print_ranking(heap, &groups, cost, request);
 	}
 	free(groups.sites);
 }
@@ -146,7 +158,7 @@ report(struct heap *heap, struct request request)
 	if (request.most == 0)
 		request.most = whole_stacks ? SIZE_MAX : 10;
 	if (whole_stacks && request.cost == COSTS)
-		request.cost = shows_live(heap, COSTS) ? LIVE_BYTES : CALLS;
+		request.cost = first_ranking(heap);
 	if (request.pprof != NULL) {
 		out = create_report(request.pprof);
 		write_pprof(heap, request.cost, request.depth, out);
