@@ -330,7 +330,7 @@ read_ebb_trace(struct input *in)
 {
 	struct decoder d = { .in = in, .recording = in->recording };
 	uint64_t error, length, lost, version;
-	unsigned known;
+	unsigned known = TRACE_VERSION;
 
 	if (input_ahead(in) < sizeof(struct trace_header)) {
 		input_fault(in, UNREADABLE, in->end_offset,
@@ -339,7 +339,8 @@ read_ebb_trace(struct input *in)
 	}
 	d.profile = memcmp(in->next, PROFILE_MAGIC, strlen(PROFILE_MAGIC)) == 0;
 	d.recording->sampled |= d.profile;
-	known = d.profile ? PROFILE_VERSION : TRACE_VERSION;
+	if (d.profile)
+		known = PROFILE_VERSION;
 	version = HEADER_FIELD(in->next, version);
 	error = HEADER_FIELD(in->next, error);
 	length = HEADER_FIELD(in->next, length);
