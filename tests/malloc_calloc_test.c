@@ -175,8 +175,9 @@ SCENARIO(classic_loop)
 			memset(block, 1, i * KIB);
 		free(block);
 	}
-	/* The largest block has 250 pages; all of them together 125,000. */
-	AT_MOST(faults() - before, parameter & WRITTEN ? 2000 : 128);
+	/* The largest block has 250 pages; all of them together 125,000.
+	 * The untouched loops clear one block of each class below 64 KiB. */
+	AT_MOST(faults() - before, parameter & WRITTEN ? 2000 : 320);
 }
 
 TEST(four_loops, "Neither the untouched loops nor the written ones fault much")

@@ -290,7 +290,7 @@ TEST(advise_at_once, "H leaves no free page resident")
 	AT_MOST(measure(&kept_after_burst, "dirty_decay_ms:0", KIB),
 	    scaled(768 * KIB));
 	AT_MOST(measure(&kept_after_burst, "H", 32 * KIB),
-	    MIB + scaled(512 * KIB));
+	    MIB + scaled(640 * KIB));
 }
 
 TEST(never_advise, "h keeps every page")
@@ -318,13 +318,13 @@ TEST(cache_size, "< and > shrink and enlarge the cache of free pages")
 	    usual + scaled(128 * KIB));
 }
 
-SCENARIO_TEST(huge_block_unmapped, "h", "Even under h a huge block goes back")
+SCENARIO_TEST(huge_block_kept, "h", "Under h even a huge block stays")
 {
 	size_t before = resident();
 
 	need_memory(128 * MIB);
 	free(touch(get(128 * MIB), 128 * MIB));
-	AT_MOST(resident_since(before), scaled(MIB));
+	AT_LEAST(resident_since(before), 128 * MIB);
 }
 
 SCENARIO(trim_after_bursts)

@@ -15,11 +15,13 @@ static struct {
 	struct text fault; /* the first one */
 	bool still;	   /* no thread is inside a call */
 	size_t entries;	   /* that the map should have */
-	size_t delayed, granted;
+	size_t delayed, binned, granted, roomy;
+	size_t amount[AMOUNTS];
+	size_t bytes[RUN_KINDS], runs[RUN_KINDS], large; /* of one pool */
 	struct {
-		size_t bytes[RUN_KINDS], runs[RUN_KINDS];
-		size_t partial, sparse, idle, purged;
-	} arena;
+		size_t size, taken, purged, idle[2], listed[SLAB_SPARSE + 1];
+		uint32_t slabs[SMALL_CLASSES];
+	} arena[ARENAS];
 } checked;
 
 static COLD bool
@@ -58,7 +60,7 @@ check_is_zero(char *start, size_t size)
 }
 
 static size_t
-check_count_entries(struct run *const *entry, size_t count)
+check_count_entries(const uintptr_t *entry, size_t count)
 {
 	size_t i, part, found = 0;
 
@@ -67,7 +69,7 @@ check_count_entries(struct run *const *entry, size_t count)
 		if (is_all((const char *)entry, part * sizeof(void *), 0))
 			continue;
 		for (i = 0; i < part; i++)
-			found += entry[i] != NULL;
+			found += entry[i] != 0;
 	}
 	return (found);
 }
@@ -100,96 +102,92 @@ check_run_entries(const struct run *run)
 	checked.entries += found;
 }
 
-static void
-check_bin(const struct heap *heap, unsigned sclass)
+/* The number of slots that are not free. */
+static size_t
+check_slots(struct run *run)
 {
-	const struct bin *bin = &heap->bins[sclass];
-	const struct run *slab;
-
-	if (bin->state == NULL) {
-		REQUIRE(bin->mask == 0, bin);
-		return;
-	}
-	slab = bin_slab(bin);
-	if (!HOLDS(slab->kind == RUN_SLAB && slab->place == SLAB_CURRENT, bin))
-		return;
-	REQUIRE(slab->owner == heap && slab->sclass == sclass, bin);
-	REQUIRE(bin->slot_size == slab->slot_size, bin);
-	REQUIRE(bin_first(bin) < slab->slots, bin);
-	REQUIRE(bin->base == slab->base + bin_first(bin) * bin->slot_size, bin);
-	REQUIRE((bin->mask & ~scan_free(bin->state)) == 0, bin);
-}
-
-static void
-check_slots(struct run *slab)
-{
-	size_t slot, size = slab->slot_size;
+	size_t slot, size = run->slot_size, taken = 0;
 	uint8_t state;
-	bool at_rest = checked.still || slab->place != SLAB_CURRENT;
 
-	for (slot = 0; slot < slab->slots; slot++) {
-		state = LOAD(slab->state[slot], ACQUIRE);
-		REQUIRE(state == SLOT_LIVE || state == SLOT_DELAYED ||
-			state == SLOT_FREE || state == SLOT_ZEROED,
-		    slab);
+	for (slot = 0; slot < run->slots; slot++) {
+		state = LOAD(run->state[slot], RELAXED);
+		REQUIRE(slot_is_live(state) || state == SLOT_DELAYED ||
+			(state | 1) == SLOT_BINNED_ZERO ||
+			(state | 1) == SLOT_FREE_ZERO,
+		    run);
+		taken += state < SLOT_FREE;
 		checked.delayed += state == SLOT_DELAYED;
-		if (state == SLOT_LIVE && options.sized && checked.still)
-			REQUIRE(run_unasked(slab)[slot] <= size, slab);
+		checked.binned += (state | 1) == SLOT_BINNED_ZERO;
+		if (slot_is_live(state) && options.sized && checked.still)
+			REQUIRE(run_unasked(run)[slot] <= size, run);
 		/* A purged page would be faulted in by the reading. */
-		if (state == SLOT_ZEROED && at_rest && slab->purged == 0)
-			REQUIRE(is_all(slab->base + slot * size, size, 0),
-			    slab);
+		if ((state == SLOT_FREE_ZERO && run->purged == 0) ||
+		    (state == SLOT_BINNED_ZERO && checked.still))
+			REQUIRE(is_all(run->first + slot * size, size, 0), run);
 	}
-	for (; slot < slots_max(); slot++)
-		REQUIRE(slab->state[slot] == SLOT_NEVER, slab);
+	return (taken);
 }
 
 static void
 check_slab(struct run *slab)
 {
-	const struct heap *owner = LOAD(slab->owner, RELAXED);
-	size_t page, pages = slab->size / page_size;
+	size_t arena = (size_t)(slab->arena - arenas), slot;
+	size_t pages = slab->size / page_size;
 
-	if (!HOLDS(slab->sclass != 0 && slab->sclass < CLASS_COUNT, slab) ||
+	if (!HOLDS(slab->sclass != 0 && slab->sclass < SMALL_CLASSES, slab) ||
 	    !HOLDS(slab->slot_size == class_size(slab->sclass), slab) ||
 	    !HOLDS(slab->slots == slab->size / slab->slot_size, slab) ||
-	    !HOLDS(slab->slots >= 2 && slab->slots <= slots_max(), slab) ||
-	    !HOLDS(pages <= CHAR_BIT * sizeof(slab->purged), slab))
+	    !HOLDS(slab->slots >= 1 && slab->slots <= slots_max(), slab) ||
+	    !HOLDS(slab->first == slab->base && arena <= last_arena, slab) ||
+	    !HOLDS(slab->place <= SLAB_SPARSE && pages <= SLAB_PAGES_MAX, slab))
 		return;
-	REQUIRE(slab->reciprocal == UINT32_MAX / slab->slot_size + 1, slab);
-	check_slots(slab);
+	REQUIRE(slab->reciprocal == slot_reciprocal(slab->slot_size), slab);
+	REQUIRE(check_slots(slab) == slab->taken, slab);
+	for (slot = slab->slots; slot < slots_max(); slot++)
+		REQUIRE(slab->state[slot] == SLOT_NEVER, slab);
+	REQUIRE((slab->purged & ~slab_free_pages(slab)) == 0, slab);
 
-	REQUIRE((uint64_t)slab->purged >> pages == 0, slab);
-	for (page = 0; page < pages; page++)
-		if ((slab->purged >> page & 1) != 0)
-			REQUIRE(slab_page_is_free(slab, page), slab);
-	REQUIRE(slab->idle <= slab->size - slab_purged_bytes(slab), slab);
-	REQUIRE(slab->idle == 0 || slab->place == SLAB_PARTIAL, slab);
+	/* It will be reviewed in time, and is not lost. */
+	REQUIRE(slab->taken != 0 && slab->place != SLAB_AWAY, slab);
+	REQUIRE(slab->review < slab->taken || OPTION(HINT) == HINT_AT_ONCE,
+	    slab);
+	if (slab->place == SLAB_FULL)
+		REQUIRE(slab->review >= slab_reuse_level(slab) &&
+			slab->purged == 0,
+		    slab);
+	else
+		REQUIRE(slab->taken < slab->slots, slab);
 
-	if (slab->place != SLAB_CURRENT) {
-		REQUIRE(owner == NULL || owner == slab->home, slab);
-		REQUIRE(slab_count_live(slab) <= slab->live, slab);
-		if (slab->place == SLAB_PARTIAL)
-			REQUIRE(slab->live <= slab_reuse_level(slab), slab);
-		else
-			REQUIRE(slab->place == SLAB_FULL && slab->purged == 0,
-			    slab);
-	} else if (HOLDS(owner != NULL && slab->purged == 0, slab) &&
-	    checked.still &&
-	    HOLDS(owner->bins[slab->sclass].state != NULL, slab)) {
-		REQUIRE(bin_slab(&owner->bins[slab->sclass]) == slab, slab);
-		check_bin(owner, slab->sclass);
-	}
-	checked.arena.partial += slab->place == SLAB_PARTIAL;
-	checked.arena.sparse += slab->idle != 0;
-	checked.arena.idle += slab->idle;
-	checked.arena.purged += slab_purged_bytes(slab);
+	checked.arena[arena].size += slab->size - slab_purged_bytes(slab);
+	checked.arena[arena].taken += slab->taken * slab->slot_size;
+	checked.arena[arena].purged += slab_purged_bytes(slab);
+	checked.arena[arena].listed[slab->place]++;
+	checked.arena[arena].slabs[slab->sclass]++;
+	if (slab->place >= SLAB_LOOSE)
+		checked.arena[arena].idle[slab->place - SLAB_LOOSE] +=
+		    slab->idle;
 }
 
 static void
-check_run(struct run *run, void *arena)
+check_large(struct run *run)
 {
-	uint8_t state;
+	size_t offset = (size_t)(run->first - run->base);
+
+	REQUIRE(offset < MAP_PAGE && offset % CACHE_LINE == 0, run);
+	REQUIRE(offset + run->slot_size <= run->size, run);
+	REQUIRE(run->sclass == 0 ?
+		run->reciprocal == 0 :
+		run->sclass >= SMALL_CLASSES && run->reciprocal <= 1 &&
+		    run->slot_size == class_size(run->sclass),
+	    run);
+	REQUIRE(run->slots == 1 && check_slots(run) == 1, run);
+	checked.large += run->slot_size;
+}
+
+static void
+check_run(struct run *run, void *pool)
+{
+	const struct run *before;
 
 	if (!HOLDS(run->kind != RUN_UNUSED && run->kind < RUN_KINDS, run) ||
 	    !HOLDS(run->size != 0 && run->size % page_size == 0, run) ||
@@ -197,24 +195,22 @@ check_run(struct run *run, void *arena)
 	    !HOLDS((uintptr_t)run->base >= lowest_address, run) ||
 	    !HOLDS((uintptr_t)run_end(run) <= highest_address, run))
 		return;
-	REQUIRE(run->arena == arena, run);
-	REQUIRE(shelf_run(run->shelf, run->number) == run, run);
-	REQUIRE(run->kind == RUN_SLAB || run->owner == NULL, run);
+	before = map_get(run->base - 1);
+	REQUIRE(run->pool == pool, run);
+	REQUIRE(before == NULL ||
+		(before->pool == pool && before->from_break == run->from_break),
+	    run);
 	check_run_entries(run);
-	if (run->zeroed && HOLDS(run->kind == RUN_CLEAN, run))
+	if (run->zeroed && HOLDS(run->kind >= RUN_READY, run))
 		REQUIRE(check_is_zero(run->base, run->size), run);
 	if (run->kind == RUN_SLAB)
 		check_slab(run);
-	else if (run->kind == RUN_LARGE) {
-		state = LOAD(run->state[0], RELAXED);
-		/* It is set after the unlock.  A free one is a spare. */
-		if (checked.still)
-			REQUIRE(state != SLOT_NEVER && state != SLOT_ZEROED,
-			    run);
-		checked.delayed += state == SLOT_DELAYED;
-	}
-	checked.arena.bytes[run->kind] += run->size;
-	checked.arena.runs[run->kind]++;
+	else if (run->kind == RUN_LARGE)
+		check_large(run);
+	else
+		REQUIRE(run->reciprocal == 0, run);
+	checked.bytes[run->kind] += run->size;
+	checked.runs[run->kind]++;
 }
 
 /* The next on a ring; NULL at its end, or at any fault, which may be a loop. */
@@ -229,7 +225,7 @@ check_next(const struct run *head, const struct run *run, enum list_id id)
 }
 
 static void
-check_free_lists(const struct arena *arena, enum run_kind kind)
+check_free_lists(const struct pool *pool, enum run_kind kind)
 {
 	const struct run *head, *run;
 	unsigned long occupied = 0;
@@ -237,109 +233,126 @@ check_free_lists(const struct arena *arena, enum run_kind kind)
 	unsigned list;
 
 	for (list = 0; list < FIT_LISTS; list++) {
-		head = FREE_SET(arena, kind).list[list];
+		head = FREE_SET(pool, kind).list[list];
 		occupied |= (unsigned long)(head != NULL) << list;
 		for (run = head; run != NULL;
 		     run = check_next(head, run, BY_SIZE), listed++)
-			REQUIRE(run->arena == arena && run->kind == kind &&
+			REQUIRE(run->pool == pool && run->kind == kind &&
 				fit_list(run->size) == list,
 			    run);
 	}
-	REQUIRE(occupied == FREE_SET(arena, kind).occupied, arena);
-	REQUIRE(listed == checked.arena.runs[kind], arena);
-}
-
-static void
-check_slab_lists(const struct arena *arena)
-{
-	const struct run *head, *run;
-	size_t partial = 0, sparse = 0;
-	unsigned sclass;
-
-	for (sclass = 0; sclass < CLASS_COUNT; sclass++)
-		for (run = head = arena->partial[sclass]; run != NULL;
-		     run = check_next(head, run, BY_SIZE), partial++)
-			REQUIRE(run->arena == arena && run->kind == RUN_SLAB &&
-				run->place == SLAB_PARTIAL &&
-				run->sclass == sclass,
-			    run);
-	REQUIRE(partial == checked.arena.partial, arena);
-	for (run = head = arena->sparse; run != NULL;
-	     run = check_next(head, run, BY_AGE), sparse++)
-		REQUIRE(run->arena == arena && run->kind == RUN_SLAB &&
-			run->idle != 0,
-		    run);
-	REQUIRE(sparse == checked.arena.sparse, arena);
+	REQUIRE(occupied == FREE_SET(pool, kind).occupied, pool);
+	REQUIRE(listed == checked.runs[kind], pool);
 }
 
 static void
 check_group(struct shelf *shelf, unsigned group)
 {
-	const struct run *run;
+	struct run *run;
 	uint32_t used = shelf->used[group];
 	unsigned place;
 
 	REQUIRE((shelf->open >> group & 1) == (used != UINT32_MAX), shelf);
 	if (used == 0)
 		return;
-	REQUIRE(((shelf->empty | shelf->offered) >> group & 1) == 0, shelf);
+	REQUIRE((shelf->empty >> group & 1) == 0, shelf);
 	/* A stale pointer to a spare descriptor must find nothing there. */
 	for (place = 0; place < GROUP_RUNS; place++) {
 		run = shelf_run(shelf, (size_t)group * GROUP_RUNS + place);
 		if ((used >> place & 1) == 0)
-			REQUIRE(run->kind == RUN_UNUSED && run->owner == NULL,
+			REQUIRE(run->kind == RUN_UNUSED && run->reciprocal == 0,
 			    run);
+		else
+			REQUIRE(shelf_of(run) == shelf, run);
 	}
 }
 
 static void
-check_shelves(const struct arena *arena)
+check_shelves(const struct shelves *shelves)
 {
 	struct shelf *shelf;
-	size_t open = 0, spare = 0;
+	size_t empty = 0, open = 0;
 	unsigned group;
 
-	for (shelf = arena->shelves; shelf != NULL; shelf = shelf->next) {
+	for (shelf = shelves->all; shelf != NULL; shelf = shelf->next) {
 		for (group = 0; group < shelf->groups; group++)
 			check_group(shelf, group);
 		open += shelf->open != 0;
-		spare += count_bits(shelf->empty);
+		empty += count_bits(shelf->empty);
 	}
-	REQUIRE(spare == arena->spare_groups, arena);
-	for (shelf = arena->open_shelves; shelf != NULL && open != 0;
+	REQUIRE(empty == shelves->empty_groups, shelves);
+	for (shelf = shelves->open; shelf != NULL && open != 0;
 	     shelf = shelf->next_open, open--)
 		REQUIRE(shelf->open != 0, shelf);
-	REQUIRE(shelf == NULL && open == 0, arena);
+	REQUIRE(shelf == NULL && open == 0, shelves);
 }
 
 static void
-check_arena(struct arena *arena)
+check_pool(struct pool *pool)
 {
-	size_t mapped = 0;
-	enum run_kind kind;
+	size_t i, mapped = 0, runs = 0;
 
-	memset(&checked.arena, 0, sizeof(checked.arena));
-	check_shelves(arena);
-	arena_walk(arena, check_run, arena);
-	for (kind = RUN_UNUSED; kind < RUN_KINDS; kind++) {
-		REQUIRE(arena->bytes[kind] == checked.arena.bytes[kind], arena);
-		mapped += arena->bytes[kind];
-		if (kind >= RUN_PINNED)
-			check_free_lists(arena, kind);
+	memset(checked.bytes, 0, sizeof(checked.bytes));
+	memset(checked.runs, 0, sizeof(checked.runs));
+	checked.large = 0;
+	check_shelves(&pool->shelves);
+	shelves_walk(&pool->shelves, check_run, pool);
+	for (i = RUN_UNUSED; i < RUN_KINDS; i++) {
+		REQUIRE(pool->bytes[i] == checked.bytes[i], pool);
+		mapped += pool->bytes[i];
+		runs += checked.runs[i];
+		if (i >= RUN_DIRTY)
+			check_free_lists(pool, (enum run_kind)i);
 	}
-	check_slab_lists(arena);
-	REQUIRE(arena->mapped == mapped, arena);
-	REQUIRE(arena->fragments == checked.arena.runs[RUN_DIRTY], arena);
-	REQUIRE(arena->idle == checked.arena.idle, arena);
-	REQUIRE(arena->purged == checked.arena.purged, arena);
-	checked.granted += arena->grant;
+	REQUIRE(pool->mapped == mapped && pool->shelves.runs == runs, pool);
+	REQUIRE(pool->fragments == checked.runs[RUN_DIRTY], pool);
+	REQUIRE(pool->large == checked.large, pool);
+	for (i = 0; i < COUNT_OF(pool->told); i++)
+		checked.amount[i] += pool->told[i];
+}
+
+static void
+check_arena(const struct arena *arena)
+{
+	const struct run *head, *run;
+	__typeof__(checked.arena[0]) *found = &checked.arena[arena - arenas];
+	size_t listed = 0;
+	unsigned i;
+
+	for (i = 0; i < SMALL_CLASSES; i++) {
+		for (run = head = arena->partial[i]; run != NULL;
+		     run = check_next(head, run, BY_SIZE), listed++)
+			REQUIRE(run->arena == arena && run->kind == RUN_SLAB &&
+				run->place >= SLAB_PARTIAL && run->sclass == i,
+			    run);
+		REQUIRE(arena->slabs[i] == found->slabs[i], arena);
+	}
+	REQUIRE(listed ==
+		found->listed[SLAB_PARTIAL] + found->listed[SLAB_LOOSE] +
+		    found->listed[SLAB_SPARSE],
+	    arena);
+	for (i = 0; i < COUNT_OF(arena->idle); i++) {
+		for (listed = 0, run = head = arena->idle[i].oldest;
+		     run != NULL; run = check_next(head, run, BY_AGE), listed++)
+			REQUIRE(run->arena == arena &&
+				run->place == SLAB_LOOSE + i,
+			    run);
+		REQUIRE(listed == found->listed[SLAB_LOOSE + i], arena);
+		REQUIRE(arena->idle[i].bytes == found->idle[i], arena);
+		checked.amount[AMOUNT_LOOSE + i] += arena->idle[i].told;
+	}
+	REQUIRE(arena->size == found->size && arena->taken == found->taken,
+	    arena);
+	REQUIRE(arena->purged == found->purged, arena);
+	checked.amount[AMOUNT_PURGED] += arena->purged_told;
 }
 
 static void
 check_map(void)
 {
 	struct leaf *leaf;
-	size_t chain, found = check_count_entries(window.entry, LEAF_ENTRIES);
+	size_t chain,
+	    found = check_count_entries(window.leaf.entry, LEAF_ENTRIES);
 
 	for (chain = 0; chain < LEAF_CHAINS; chain++)
 		for (leaf = leaf_chains[chain]; leaf != NULL;
@@ -351,22 +364,73 @@ check_map(void)
 }
 
 static void
-check_heaps(void)
+check_bin(struct heap *heap, unsigned sclass)
 {
-	const struct heap *heap;
+	const struct bin *bin = &heap->bins[sclass];
+	const struct entry *entry;
+	struct block block;
+	int32_t place;
+
+	REQUIRE(heap->top[sclass] >= bin->base, bin);
+	REQUIRE(bin_count(heap, sclass) <= bin->capacity, bin);
+	REQUIRE(bin_is_shut(heap, sclass) ||
+		(heap->status == HEAP_OPEN && heap->low[sclass] == bin->base &&
+		    heap->high[sclass] == bin->base + bin->capacity * ENTRY),
+	    bin);
+	for (place = bin->base; place < heap->top[sclass]; place += ENTRY) {
+		entry = heap_entry(heap, place);
+		REQUIRE(block_at(map_get(entry->block), entry->block, &block) &&
+			block_state(&block) == entry->state &&
+			(*entry->state | 1) == SLOT_BINNED_ZERO &&
+			(sclass == OUTBOX || block.run->sclass == sclass),
+		    entry);
+		checked.binned--;
+	}
+}
+
+/* The bins of a running thread are its own affair. */
+static void
+check_heap_of_thread(struct heap *heap)
+{
+	const struct bin *bin;
+	size_t held = 0;
 	unsigned i;
 
-	for (heap = idle_heaps; heap != NULL; heap = heap->next_idle) {
-		for (i = 0; i < CLASS_COUNT; i++)
-			REQUIRE(heap->bins[i].state == NULL &&
-				heap->bins[i].mask == 0,
-			    heap);
-		for (i = 0; i < OWED_SLABS; i++)
-			REQUIRE(heap->owed[i].frees == 0, heap);
-		REQUIRE(heap->spare == NULL, heap);
+	checked.granted += heap->grant;
+	checked.roomy += heap->roomy;
+	if (heap->status == HEAP_ROBBED) {
+		REQUIRE(heap->grant == 0, heap);
+		return;
 	}
-	for (i = 0; my_heap != NULL && i < CLASS_COUNT; i++)
-		check_bin(my_heap, i);
+	for (i = 0; i < CLASS_COUNT; i++) {
+		bin = &heap->bins[i];
+		held += bin->capacity * bin_block_size(i);
+		REQUIRE(bin->capacity <= bin->room &&
+			(size_t)bin->base / ENTRY + bin->room <=
+			    heap->entries_used,
+		    bin);
+		if (checked.still || heap == my_heap)
+			check_bin(heap, i);
+	}
+	REQUIRE(held == heap->held && held <= heap->grant + HELD_FREELY, heap);
+	REQUIRE(heap->entries_used <
+		(heap->roomy ? HEAP_ENTRIES : ENTRIES_FREELY),
+	    heap);
+}
+
+static void
+check_heaps(void)
+{
+	struct heap *heap;
+	size_t count = 0;
+
+	for (heap = heaps; heap != NULL; heap = heap_after(heap), count++)
+		check_heap_of_thread(heap);
+	REQUIRE(count == heap_count, heaps);
+	REQUIRE(checked.granted == bins_granted, heaps);
+	REQUIRE(checked.roomy == roomy_heaps, heaps);
+	/* No block is lost on its way between a bin and its slab. */
+	REQUIRE(!checked.still || checked.binned == 0, heaps);
 }
 
 static void
@@ -397,18 +461,18 @@ static COLD const char *
 check_heap(bool still)
 {
 	struct arena *arena;
-	size_t arenas = 0;
+	struct pool *pool;
 
 	if (!LOAD(started, ACQUIRE))
 		return (NULL);
 	memset(&checked, 0, sizeof(checked));
 	checked.still = still;
-	ARENA_FOREACH(arena) {
+	POOL_FOREACH(pool)
+		check_pool(pool);
+	ARENA_FOREACH(arena)
 		check_arena(arena);
-		arenas++;
-	}
-	REQUIRE(arenas == arena_count + 1, &first_arena);
-	REQUIRE(checked.granted == cache_granted, &first_arena);
+	REQUIRE(memcmp(checked.amount, cache.amount, sizeof(cache.amount)) == 0,
+	    &cache);
 	check_map();
 	check_heaps();
 	check_delayed();
@@ -417,7 +481,7 @@ check_heap(bool still)
 
 /* A debugger may have stopped the thread that holds the lock. */
 static bool
-check_lock(struct lock *lock, struct lock **held, size_t *count)
+check_lock(struct lock *lock)
 {
 	const struct timespec pause = { 0, 1000000 };
 	unsigned waited;
@@ -427,8 +491,23 @@ check_lock(struct lock *lock, struct lock **held, size_t *count)
 			return (false);
 		(void)nanosleep(&pause, NULL);
 	}
-	held[(*count)++] = lock;
 	return (true);
+}
+
+/* With heaps_lock held: stop every slow path, check, and let them go on. */
+static void
+check_stopped(const char **fault)
+{
+	struct heap *heap, *stuck;
+
+	for (stuck = heaps; stuck != NULL && check_lock(&stuck->lock);)
+		stuck = heap_after(stuck);
+	if (stuck == NULL && check_lock(&stray.heap.lock)) {
+		*fault = check_heap(false);
+		lock_open(&stray.heap.lock);
+	}
+	for (heap = heaps; heap != stuck; heap = heap_after(heap))
+		lock_open(&heap->lock);
 }
 
 /*
@@ -440,25 +519,20 @@ const char *ebb_check(void);
 FOR_DEBUGGER COLD const char *
 ebb_check(void)
 {
-	struct lock *held[ARENAS_MAX + 4];
-	struct arena *arena;
+	struct lock *const locks[] = { &start_lock, &delay_lock, &heaps_lock };
 	const char *fault = "not checked: a thread is inside the allocator";
 	size_t count = 0;
 	int saved_errno = errno;
-	bool locked;
 
 	if (locks_held != 0)
 		return (fault);
 	locks_held++;
-	locked = check_lock(&start_lock, held, &count) &&
-	    check_lock(&delay_lock, held, &count) &&
-	    check_lock(&heaps_lock, held, &count);
-	ARENA_FOREACH(arena)
-		locked = locked && check_lock(&arena->lock, held, &count);
-	if (locked && check_lock(&map_lock, held, &count))
-		fault = check_heap(false);
+	while (count < COUNT_OF(locks) && check_lock(locks[count]))
+		count++;
+	if (count == COUNT_OF(locks))
+		check_stopped(&fault);
 	while (count != 0)
-		lock_open(held[--count]);
+		lock_open(locks[--count]);
 	locks_held--;
 	errno = saved_errno;
 	return (fault);

@@ -69,11 +69,33 @@ mallinfo(void)
 	    .keepcost = (int)min_size(wide.keepcost, INT_MAX) });
 }
 
-/* Its parameters describe glibc's heap.  Some callers insist on success. */
+/* From glibc's <malloc.h>. */
+#define M_TRIM_THRESHOLD (-1)
+#define M_MMAP_THRESHOLD (-3)
+#define M_MMAP_MAX (-4)
+
+/* Only what is obeyed succeeds: the other parameters describe glibc's heap. */
 int
-mallopt(int parameter UNUSED, int value UNUSED)
+mallopt(int parameter, int value)
 {
-	return (1);
+	bool obeyed = true;
+
+	if (!call_enter(CALL("mallopt")))
+		return (0);
+	if (parameter == M_TRIM_THRESHOLD && value < 0)
+		CACHE_SET(keep_all, true);
+	else if (parameter == M_TRIM_THRESHOLD &&
+	    OPTION(HINT) != HINT_AT_ONCE) {
+		CACHE_SET(floor, min_size((size_t)value, SIZE_MAX / 16));
+		CACHE_SET(keep_all, false);
+	} else if (parameter == M_MMAP_THRESHOLD && value > (int)SMALL_MAX)
+		CACHE_SET(unkept_min, (size_t)value);
+	else if (parameter == M_MMAP_MAX && value == 0)
+		CACHE_SET(unkept_min, SIZE_MAX);
+	else
+		obeyed = false;
+	call_leave();
+	return (obeyed);
 }
 
 ALIAS(__libc_mallinfo, mallinfo);

@@ -293,7 +293,8 @@ SCENARIO_TEST(thread_churn, "",
 		for (size_t i = 0; i < LENGTH(threads); i++)
 			join_thread(threads[i]);
 	}
-	AT_MOST(resident_since(memory), scaled(4 * MIB));
+	/* In time every page of the sixteen buffers has been touched. */
+	AT_MOST(resident_since(memory), scaled(LENGTH(threads) * MIB));
 	AT_MOST(mappings(), count + 32);
 }
 

@@ -85,7 +85,8 @@ SCENARIO_TEST(odd_requests, "",
 	CHECK(whole_pages(huge) == NULL && errno == ENOMEM);
 	errno = 0;
 	CHECK(hide(valloc(huge)) == NULL && errno == ENOMEM);
-	/* Programs stop when glibc's M_MMAP_THRESHOLD is refused. */
+	/* glibc's M_MMAP_THRESHOLD is obeyed, and its M_PERTURB is not. */
+	CHECK(set_parameter(-6, 1) == 0);
 	CHECK(set_parameter(-3, 128 * 1024) == 1);
 }
 

@@ -5,7 +5,6 @@
  */
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <err.h>
 #include <errno.h>
@@ -31,14 +30,14 @@ enum {
 };
 
 /* What the subject calls, once it has been renamed. */
-void *kernel_mmap(void *, size_t);
+void *kernel_mmap(void *, size_t, int, int);
 int kernel_munmap(void *, size_t);
 void *kernel_mremap(void *, size_t, size_t);
 int kernel_madvise(void *, size_t, int);
 int kernel_mprotect(void *, size_t, int);
 void *kernel_sbrk(intptr_t);
 int kernel_getpagesize(void);
-int kernel_getrusage(int, struct rusage *);
+int kernel_mincore(void *, size_t, unsigned char *);
 int kernel_clock_gettime(clockid_t, struct timespec *);
 ssize_t kernel_readlink(void);
 int kernel_pthread_atfork(void (*)(void), void (*)(void), void (*)(void));
@@ -54,7 +53,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned char units[AREA / UNIT];
 static size_t break_offset, foreign_bytes, refused_bytes;
 static size_t calls, failures, failures_ever[KERNEL_CALLS];
-static size_t milliseconds, faults;
+static size_t milliseconds, readings;
 static void (*before_fork)(void), (*in_parent)(void), (*in_child)(void);
 
 static bool
@@ -89,9 +88,8 @@ replace(char *addr, size_t size, int protection)
 static void
 set_pages(size_t offset, size_t size, int state)
 {
-	if (state != GUARD)
-		replace(area + offset, size,
-		    state == MAPPED ? PROT_READ | PROT_WRITE : PROT_NONE);
+	replace(area + offset, size,
+	    state == MAPPED ? PROT_READ | PROT_WRITE : PROT_NONE);
 	memset(&units[offset / UNIT], state, size / UNIT);
 }
 
@@ -138,13 +136,16 @@ map(size_t size)
 }
 
 void *
-kernel_mmap(void *addr, size_t size)
+kernel_mmap(void *addr, size_t size, int protection, int flags)
 {
-	EXPECT(addr == NULL);
+	EXPECT((addr != NULL) == ((flags & MAP_FIXED) != 0));
 	if (fails(CALL_MMAP))
 		return (MAP_FAILED);
 	pthread_mutex_lock(&lock);
-	addr = map(size);
+	if (addr != NULL)
+		set_pages(offset_of_held(addr, size), size, MAPPED);
+	else if ((addr = map(size)) != MAP_FAILED && protection == PROT_NONE)
+		set_pages(offset_of_held(addr, size), size, GUARD);
 	pthread_mutex_unlock(&lock);
 	return (addr);
 }
@@ -189,7 +190,7 @@ kernel_mremap(void *addr, size_t old_size, size_t size)
 int
 kernel_madvise(void *addr, size_t size, int advice)
 {
-	/* The first leaf and the first shelf are static. */
+	/* The first leaf and the first heap are static. */
 	if ((char *)addr >= __start_subject_bss &&
 	    (char *)addr + size <= __stop_subject_bss)
 		EXPECT(((uintptr_t)addr | size) % setup.page_size == 0);
@@ -217,7 +218,8 @@ kernel_mprotect(void *addr, size_t size, int protection)
 	if (fails(CALL_MPROTECT))
 		return (-1);
 	pthread_mutex_lock(&lock);
-	set_pages(offset, size, GUARD);
+	memset(&units[offset / UNIT], protection == PROT_NONE ? GUARD : MAPPED,
+	    size / UNIT);
 	pthread_mutex_unlock(&lock);
 	return (mprotect(addr, size, protection));
 }
@@ -277,18 +279,19 @@ kernel_getpagesize(void)
 }
 
 int
-kernel_getrusage(int who, struct rusage *usage)
+kernel_mincore(void *addr __attribute__((__unused__)), size_t size,
+    unsigned char *pages)
 {
-	EXPECT(who == RUSAGE_SELF);
-	memset(usage, 0, sizeof(*usage));
-	usage->ru_minflt = (long)BUMP(faults, setup.few_faults ? 1 : 100000);
+	memset(pages, !setup.sparse, size / setup.page_size);
 	return (0);
 }
 
 int
 kernel_clock_gettime(clockid_t clock, struct timespec *now)
 {
-	size_t time = PEEK(milliseconds);
+	/* The fine clock is for waits, which must end. */
+	size_t time = BUMP(milliseconds,
+	    clock == CLOCK_MONOTONIC && BUMP(readings, 1) % 3 == 0);
 
 	EXPECT(clock != CLOCK_REALTIME);
 	now->tv_sec = (time_t)(time / 1000);
@@ -366,7 +369,7 @@ kernel_boot(const struct kernel_setup *wanted)
 	setup = *wanted;
 	set_pages(0, AREA, UNMAPPED);
 	break_offset = foreign_bytes = refused_bytes = 0;
-	calls = failures = faults = 0;
+	calls = failures = readings = 0;
 	milliseconds = UINT32_MAX - 20000; /* about to wrap */
 	reload_subject();
 }
@@ -399,15 +402,11 @@ size_t
 kernel_mapped(void)
 {
 	size_t offset, mapped = 0;
-	bool guarded = false;
 
 	for (offset = 0; offset < AREA; offset += setup.page_size)
-		if (units[offset / UNIT] == GUARD)
-			guarded = !guarded;
-		else if (units[offset / UNIT] == MAPPED && !guarded)
+		if (units[offset / UNIT] != UNMAPPED)
 			mapped += setup.page_size;
-	/* A lone guard, whose fellow was refused, upsets the count. */
-	return (guarded ? SIZE_MAX : mapped - foreign_bytes);
+	return (mapped - foreign_bytes);
 }
 
 size_t

@@ -19,7 +19,7 @@ struct kernel_setup {
 	size_t page_size;
 	bool scatter;	    /* place mappings far apart */
 	bool ignore_advice; /* report success and do nothing */
-	bool few_faults;    /* make the heap look sparse */
+	bool sparse;	    /* make the heap look sparse */
 	/* Calls are numbered from 1.  Those in this range fail. */
 	size_t fail_first, fail_last;
 };
@@ -35,7 +35,7 @@ void kernel_disturb_break(size_t);
 size_t kernel_calls(void);
 size_t kernel_failures(void);
 size_t kernel_failures_ever(enum kernel_call);
-/* Bytes that the subject holds, apart from those between guard pages. */
+/* Bytes that the subject holds. */
 size_t kernel_mapped(void);
 /* Bytes that it tried to return, and could not. */
 size_t kernel_refused(void);

@@ -205,8 +205,6 @@ check(bool contents)
 			sorted[live++] = model.blocks[i];
 	census = subject_census();
 	EXPECT(census.blocks == live);
-	/* A race may cost a slab its last look; see slab_examine(). */
-	EXPECT(census.late == 0 || plan.parallel);
 	model.checks++;
 	if (!contents)
 		return;
@@ -269,7 +267,7 @@ boot(struct dice *dice)
 		setup.page_size = plan.page_size;
 	setup.scatter = roll(dice, 4) == 3 || plan.grow;
 	setup.ignore_advice = roll(dice, 8) == 7;
-	setup.few_faults = roll(dice, 4) == 3;
+	setup.sparse = roll(dice, 4) == 3;
 	kernel_boot(&setup);
 	ebb__malloc_options = options;
 	ebb__malloc_message = step_hear;
@@ -296,18 +294,16 @@ wind_up(void)
 	for (i = 0; i < MODEL_THREADS; i++)
 		if (workers[i].running)
 			command(&workers[i], LEAVE);
-	if (!plan.parallel && strchr(options, 'F') == NULL)
+	if (strchr(options, 'F') == NULL)
 		EXPECT(subject_census().runs == 0);
 	command(&workers[0], TRIM);
 	command(&workers[0], LEAVE);
 	check(false);
 	census = subject_census();
 	EXPECT(census.runs == 0);
-	if ((held = kernel_mapped()) == SIZE_MAX)
-		EXPECT(kernel_refused() != 0);
-	else
-		EXPECT(held >= census.mapped &&
-		    held - census.mapped <= kernel_refused());
+	held = kernel_mapped();
+	EXPECT(held >= census.mapped &&
+	    held - census.mapped <= kernel_refused());
 }
 
 size_t

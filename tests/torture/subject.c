@@ -19,25 +19,29 @@ census_add(struct run *run, void *arg)
 {
 	struct census *census = arg;
 
-	census->runs += !run_is_free(run);
-	if (run->kind == RUN_LARGE)
-		census->blocks += run->state[0] != SLOT_FREE;
-	if (run->kind != RUN_SLAB)
+	if (run_is_free(run))
 		return;
-	census->blocks += slab_count_live(run);
-	census->late += run->place != SLAB_CURRENT && run->owner != NULL &&
-	    run->countdown - 1 >= slab_count_live(run);
+	census->runs++;
+	for (size_t slot = 0; slot < run->slots; slot++)
+		census->blocks += slot_is_live(run->state[slot]);
 }
 
 struct census
 subject_census(void)
 {
-	struct census census = { .blocks = -delay_count };
-	struct arena *arena;
+	struct census census = { 0 };
+	struct pool *pool;
 
-	ARENA_FOREACH(arena) {
-		arena_walk(arena, census_add, &census);
-		census.mapped += arena->mapped;
+	POOL_FOREACH(pool) {
+		shelves_walk(&pool->shelves, census_add, &census);
+		census.mapped += pool->mapped;
 	}
+	census.mapped += 2 * page_size * stretches;
+	if (reserved_ahead != NULL)
+		census.mapped += GROW_MIN + 2 * page_size;
+	for (struct ledger *each = ledgers; each != NULL; each = each->next)
+		census.mapped += each->size + 2 * page_size;
+	for (struct rack *each = racks; each != NULL; each = each->next)
+		census.mapped += rack_size() + 2 * page_size;
 	return (census);
 }

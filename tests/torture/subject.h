@@ -11,8 +11,7 @@
 struct census {
 	size_t blocks; /* live, and not merely delayed */
 	size_t runs;   /* that are not free */
-	size_t late;   /* slabs whose last free would go unnoticed */
-	size_t mapped; /* for blocks, as the arenas have it */
+	size_t mapped; /* with bookkeeping and guard pages */
 };
 
 /* These need every other thread to be outside the allocator. */

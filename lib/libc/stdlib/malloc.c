@@ -8,34 +8,32 @@
  * ebbmalloc.  All bookkeeping lies outside the blocks, so every free can be
  * checked, free touches no block, and any free page can go back.
  *
- *	address --map--> run (descriptor)	pages
- *			+--------------+	+------+------+------+--+
- *			| base, owner  |------->| live | free | live |  |
- *			| state: L F L |	+------+------+------+--+
- *			+--------------+
+ *	a thread's bin	  address --map--> descriptor	      pages
+ *	+-------------+			+--------------+  +------+------+------+
+ *	| block, byte |---------------->| state: L B F |  | live |binned| free |
+ *	| ...	      |			+--------------+  +------+------+------+
  *
  * Memory is cut into runs of whole pages.  A run is free, or one large block,
- * or a slab of small blocks of one size with a state byte for each.
+ * or a slab of small blocks of one size.  Each block has a state byte.
  *
- * Each thread has a heap, with a bin for each size class.  The bin holds a
- * mask of free slots in its current slab: malloc takes the lowest and stores
- * its byte.  free finds the run in the map, tests the byte, stores it and
- * counts down.  Any thread may do that to any slab, so a second free is caught
- * at once wherever it comes from.  Neither takes a lock.
+ * Each thread has a heap, with a bin of free blocks for each size class.
+ * malloc pops one and marks its byte live.  free finds the byte through the
+ * map, tests it, marks it and pushes the block.  Any thread does that to any
+ * block, so a second free is caught at once.  Neither takes a lock.
  *
- * All else happens under the lock of an arena: the lists of partial slabs, the
- * free runs, and the cache that decides when they go back.  A thread that
- * allocates much has an arena to itself.
+ * Bins trade blocks with slabs by the batch, under the lock of an arena.  Slabs
+ * and large blocks are cut from a pool of pages.  One budget bounds all bins,
+ * one rule bounds all free pages, and what a sleeping thread holds is taken.
  *
  * Invariants:
- *   - A slot is handed out only from a current slab, by the thread whose bin
- *     has it.  Others only turn live slots into free ones.
- *   - Pages of a slab go back only while it is not current, under the lock.
- *   - A slab is released only when all its bytes read as free.
+ *   - A block is live, or in one bin, or free in its slab or pool.
+ *   - Pages go back only while nothing can be allocated from them.
  *   - A run or slot is marked as zero only on the kernel's promise.
+ *   - An arena or a pool is locked only under a heap's lock or heaps_lock.
  *   - No message is made and no foreign code is run with a lock held.
  *
- * Lock order: start, delay, heaps, an arena, the map, the break.
+ * Lock order: start, the debugging aids, heaps_lock, heaps, an arena, a pool,
+ * the map, the break.  Out of that order a lock is only ever tried.
  *
  * The parts are in ebb/.  A folder uses only those before it: os, conf, page,
  * block, thread, debug, call, compat, libc.

@@ -43,6 +43,19 @@
 #define LOAD(var, order) __atomic_load_n(&(var), __ATOMIC_##order)
 #define STORE(var, value, order) \
 	__atomic_store_n(&(var), (value), __ATOMIC_##order)
+#if defined(__SANITIZE_THREAD__)
+#define UNDER_THREAD_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define UNDER_THREAD_SANITIZER
+#endif
+#endif
+/* A relaxed load whose result is used once, so may be folded into that use. */
+#ifdef UNDER_THREAD_SANITIZER
+#define LOAD_ONCE(var) LOAD(var, RELAXED)
+#else
+#define LOAD_ONCE(var) (var)
+#endif
 #define EXCHANGE(var, value, order) \
 	(EBB_COUNT(atomic),         \
 	    __atomic_exchange_n(&(var), (value), __ATOMIC_##order))

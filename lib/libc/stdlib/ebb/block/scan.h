@@ -1,22 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/*
- * Read a word's worth of state bytes at once.  Other threads free slots
- * meanwhile, so this acquires: a slot seen free is done with.
- */
+/* Read a word's worth of state bytes at once, with their arena locked. */
 
 #ifndef EBB_BLOCK_SCAN_H
 #define EBB_BLOCK_SCAN_H
 
-#include "../page/run.h"
+#if defined(__aarch64__) && defined(__ARM_NEON)
+#include <arm_neon.h>
+#endif
 
-#if defined(__SANITIZE_THREAD__)
-#define SCAN_BYTEWISE
-#elif defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define SCAN_BYTEWISE
-#endif
-#endif
+#include "slot.h"
 
 /* A bit for each free slot. */
 static ALWAYS_INLINE unsigned long
@@ -25,9 +18,9 @@ scan_free(const uint8_t *state)
 	unsigned long mask = 0;
 	unsigned i;
 
-#if defined(SCAN_BYTEWISE) /* the sanitizer follows neither form below */
+#if defined(UNDER_THREAD_SANITIZER) /* it follows no form below */
 	for (i = 0; i < WORD_BITS; i++)
-		if ((LOAD(state[i], ACQUIRE) & SLOT_FREE) != 0)
+		if ((LOAD(state[i], RELAXED) & SLOT_FREE) != 0)
 			mask |= 1UL << i;
 #elif defined(__SSE2__)
 	typedef char bytes16
@@ -40,7 +33,20 @@ scan_free(const uint8_t *state)
 		tops = (unsigned)__builtin_ia32_pmovmskb128(bytes[i / 16]);
 		mask |= (unsigned long)tops << i;
 	}
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+#elif defined(__aarch64__) && defined(__ARM_NEON) && defined(__AARCH64EL__)
+	const uint8x16_t bits = { 1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16,
+		32, 64, 128 };
+	uint8x16_t part[4];
+
+	/* Each byte keeps a bit of its own, and neighbours are added thrice. */
+#pragma GCC unroll 4
+	for (i = 0; i < 4; i++)
+		part[i] = bits &
+		    vcltzq_s8(vld1q_s8((const int8_t *)state + 16 * i));
+	part[0] = vpaddq_u8(vpaddq_u8(part[0], part[1]),
+	    vpaddq_u8(part[2], part[3]));
+	mask = vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(part[0], part[0])),
+	    0);
 #else
 	typedef unsigned long word __attribute__((__may_alias__));
 	const unsigned long ones = ULONG_MAX / 255;
@@ -59,20 +65,8 @@ scan_free(const uint8_t *state)
 		mask |= (((bytes >> 7 & ones) * gather) >> (WORD_BITS - 8))
 		    << i;
 	}
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 #endif
 	return (mask);
-}
-
-/* How many of the first slots are free.  Those after them never are. */
-static ALWAYS_INLINE unsigned
-scan_count(const uint8_t *state, unsigned slots)
-{
-	unsigned i, count = 0;
-
-	for (i = 0; i < slots; i += WORD_BITS)
-		count += count_bits(scan_free(state + i));
-	return (count);
 }
 
 #endif /* !EBB_BLOCK_SCAN_H */

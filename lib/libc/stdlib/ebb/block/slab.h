@@ -1,46 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Slabs.  The state bytes are the truth; the two counters only say when to
- * look at them again.  The caller holds the arena's lock.
- *
- * A slab that is not current is either owned or shared.  While it is owned,
- * its home thread counts frees down without an atomic, and the first free by
- * any other thread makes it shared; then all count on the trigger, until the
- * home thread examines it again.  Either way the thread that reaches zero
- * examines it, so a slab can be emptied and released while its home sleeps.
+ * Slabs, and moving their slots to and from bins by the batch.  A slab belongs
+ * to no thread: whoever returns its last slot releases it.
  */
 
 #ifndef EBB_BLOCK_SLAB_H
 #define EBB_BLOCK_SLAB_H
 
-#include "../page/pages.h"
-#include "class.h"
+#include "arena.h"
 #include "scan.h"
+#include "../page/give.h"
 
 #define SLAB_REUSE_SHARE 8 /* a slab is used again when 1/8 of it is free */
-#define TRIGGER_FAR ((uint32_t)1 << 30)
-
-/* An arena with no thread may have partial slabs of this class (relaxed). */
-static bool class_has_orphans[CLASS_COUNT];
-
-/* A slot's number, if p is where it starts. */
-static ALWAYS_INLINE bool
-slab_slot(const struct run *slab, const void *p, size_t *slot)
-{
-	uint64_t product = (uint64_t)(uint32_t)((uintptr_t)p -
-			       (uintptr_t)slab->base) *
-	    slab->reciprocal;
-
-	*slot = (size_t)(product >> 32);
-	return ((uint32_t)product < slab->reciprocal);
-}
-
-static inline unsigned
-slab_count_live(const struct run *slab)
-{
-	return (slab->slots - scan_count(slab->state, slab->slots));
-}
+#define SURPLUS_ALL \
+	(4 * MIB) /* free slots that all arenas keep to themselves */
 
 static inline size_t
 slab_purged_bytes(const struct run *slab)
@@ -48,117 +22,7 @@ slab_purged_bytes(const struct run *slab)
 	return (slab->purged == 0 ? 0 : count_bits(slab->purged) * page_size);
 }
 
-static struct run *
-slab_create(struct arena *arena, unsigned sclass, unsigned grade)
-{
-	struct run *slab;
-	size_t dirty;
-
-	slab = pages_take(arena, RUN_SLAB, class_slab_size(sclass, grade), 0,
-	    false, &dirty);
-	if (slab == NULL)
-		return (NULL);
-	slab->home = my_heap;
-	slab->sclass = (uint8_t)sclass;
-	slab->slot_size = (uint32_t)class_size(sclass);
-	slab->reciprocal = UINT32_MAX / slab->slot_size + 1;
-	slab->slots = (uint16_t)((uint32_t)slab->size / slab->slot_size);
-	slab->place = SLAB_FULL;
-	slab->purged = slab->idle = 0;
-	memset(slab->state, dirty == 0 ? SLOT_ZEROED : SLOT_FREE, slab->slots);
-	if (slab->slots < slots_max())
-		memset(slab->state + slab->slots, SLOT_NEVER,
-		    slots_max() - slab->slots);
-	map_set_all(slab, slab);
-	return (slab);
-}
-
-/* Put a slab on the list of sparse ones, or take it off with 0. */
-static inline void
-slab_set_idle(struct arena *arena, struct run *slab, size_t idle)
-{
-	if (slab->idle == idle)
-		return;
-	arena->unsettled = true;
-	if (slab->idle == 0)
-		list_append(&arena->sparse, slab, BY_AGE);
-	else if (idle == 0)
-		list_remove(&arena->sparse, slab, BY_AGE);
-	arena->idle = arena->idle - slab->idle + idle;
-	slab->idle = (uint32_t)idle;
-}
-
-/* With no more live slots than this, a slab may well have free pages. */
-static inline unsigned
-slab_sparse_level(const struct run *slab)
-{
-	if (slab->size == page_size)
-		return (0);
-	return (OPTION(HINT) == HINT_AT_ONCE ? slab->slots :
-					       (slab->slots + 3U) / 4);
-}
-
-/* Bring a sparse slab to the cache's notice. */
-static inline void
-slab_note_idle(struct arena *arena, struct run *slab)
-{
-	size_t idle;
-
-	if (slab->live > slab_sparse_level(slab))
-		return;
-	idle = less_by(slab->size - slab_purged_bytes(slab),
-	    (size_t)slab->live * slab->slot_size);
-	if (idle >= page_size)
-		slab_set_idle(arena, slab, idle);
-}
-
-static inline void
-slab_move(struct arena *arena, struct run *slab, enum slab_place place)
-{
-	if (slab->place == place)
-		return;
-	if (slab->place == SLAB_PARTIAL) {
-		list_remove(&arena->partial[slab->sclass], slab, BY_SIZE);
-		slab_set_idle(arena, slab, 0);
-	} else if (place == SLAB_PARTIAL) {
-		list_append(&arena->partial[slab->sclass], slab, BY_SIZE);
-		if (LOAD(arena->threads, RELAXED) == 0)
-			STORE(class_has_orphans[slab->sclass], true, RELAXED);
-	}
-	slab->place = (uint8_t)place;
-}
-
-/* Hand a slab to a thread's bin.  Until it retires, no free examines it. */
-static inline void
-slab_make_current(struct arena *arena, struct run *slab)
-{
-	size_t purged = slab_purged_bytes(slab);
-
-	slab_move(arena, slab, SLAB_CURRENT);
-	slab->watched = false;
-	if (purged != 0) {
-		pages_note_refault(arena, purged);
-		arena->purged -= purged;
-		slab->purged = 0;
-	}
-	/* Relaxed: a free that sees the old values examines it for nothing. */
-	STORE(slab->owner, my_heap, RELAXED);
-	STORE(slab->countdown, OPTION(HINT) == HINT_AT_ONCE ? 1 : TRIGGER_FAR,
-	    RELAXED);
-	STORE(slab->trigger, TRIGGER_FAR, RELAXED);
-}
-
-static void
-slab_release(struct arena *arena, struct run *slab)
-{
-	slab_move(arena, slab, SLAB_FULL);
-	STORE(slab->owner, NULL, RELAXED); /* no valid free can follow */
-	arena->purged -= slab_purged_bytes(slab);
-	map_set_all(slab, NULL);
-	pages_free(arena, slab);
-}
-
-/* The most live slots that a slab worth reusing can have. */
+/* The most slots that are taken in a slab worth reusing. */
 static inline unsigned
 slab_reuse_level(const struct run *slab)
 {
@@ -166,109 +30,273 @@ slab_reuse_level(const struct run *slab)
 	    (slab->slots + SLAB_REUSE_SHARE - 1U) / SLAB_REUSE_SHARE);
 }
 
-/* The number of frees after which a slab is worth another look. */
-static inline uint32_t
-slab_next_look(const struct run *slab)
+/* Choose the number of taken slots at which slab_review() is next due. */
+static inline void
+slab_plan(struct run *slab)
 {
-	unsigned live = slab->live;
+	unsigned level = slab_reuse_level(slab), taken = slab->taken;
 
 	if (OPTION(HINT) == HINT_AT_ONCE)
-		return (1);
-	if (live > slab_reuse_level(slab))
-		return (live - slab_reuse_level(slab));
-	if (live > slab_sparse_level(slab))
-		return (live - slab_sparse_level(slab));
-	return (slab->watched ? live - live / 2 : live);
+		level = slab->slots;
+	else if (taken <= level) {
+		level = slab->size == page_size ? 0 : slab->slots * 3U / 4;
+		if (taken <= level)
+			level = slab->slots / 2U;
+		while (level != 0 && taken <= level)
+			level /= 2;
+	}
+	slab->review = (uint16_t)level;
 }
 
-/*
- * Count a slab's live slots, list or release it, and set the counters.
- *
- * A shared free stores its byte and then releases through the trigger; we
- * acquire through the trigger and then read the bytes.  So each is seen here,
- * or counted afterwards, or owed (see heap_owe()).  Only the frees that the
- * home thread has under way as the slab becomes shared can be missed.  A look
- * is then late by so many, and at worst an empty slab stays listed for reuse.
- */
-static void
-slab_examine(struct arena *arena, struct run *slab)
+/* Move a slab between the lists of its locked arena. */
+static inline void
+slab_move(struct arena *arena, struct run *slab, enum slab_place place)
 {
-	bool owned = my_heap == slab->home;
-	uint32_t due, start = owned ? 1 : TRIGGER_FAR;
+	struct idle_slabs *idle;
 
-	/* Relaxed: a home thread that sees the old owner makes a look late. */
-	STORE(slab->owner, owned ? my_heap : NULL, RELAXED);
-	for (;;) {
-		/* Any free that takes a trigger from 1 comes here itself. */
-		if (!owned || LOAD(slab->trigger, ACQUIRE) != 1)
-			(void)EXCHANGE(slab->trigger, start, ACQUIRE);
-		if ((slab->live = slab_count_live(slab)) == 0) {
-			slab_release(arena, slab);
-			return;
-		}
-		due = slab_next_look(slab);
-		if (owned) {
-			STORE(slab->countdown, due, RELAXED);
-			break;
-		}
-		/* Relaxed: if the look is due already, we go round again. */
-		if (start - FETCH_ADD(slab->trigger, due - start, RELAXED) <
-		    due)
-			break;
+	if (slab->place > SLAB_PARTIAL) {
+		idle = IDLE_SLABS(arena, slab->place);
+		list_remove(&idle->oldest, slab, BY_AGE);
+		idle->bytes -= slab->idle;
 	}
-	if (slab->live > slab_reuse_level(slab)) {
-		slab_move(arena, slab, SLAB_FULL);
+	if (slab->place >= SLAB_PARTIAL && place < SLAB_PARTIAL)
+		list_remove(&arena->partial[slab->sclass], slab, BY_SIZE);
+	else if (slab->place < SLAB_PARTIAL && place >= SLAB_PARTIAL)
+		list_append(&arena->partial[slab->sclass], slab, BY_SIZE);
+	if (place > SLAB_PARTIAL) {
+		idle = IDLE_SLABS(arena, place);
+		list_append(&idle->oldest, slab, BY_AGE);
+		idle->bytes += slab->idle = (uint32_t)less_by(slab->size,
+		    slab_purged_bytes(slab) + slab->taken * slab->slot_size);
+	}
+	slab->place = (uint8_t)place;
+}
+
+/* Enter a slab in a locked arena's counts, or with -1 take it out. */
+static inline void
+slab_count(struct arena *arena, const struct run *slab, size_t sign)
+{
+	size_t purged = slab_purged_bytes(slab);
+
+	arena_count(arena, sign * (slab->size - purged),
+	    sign * slab->taken * slab->slot_size);
+	arena->purged += sign * purged;
+	arena->slabs[slab->sclass] += (uint32_t)sign;
+}
+
+static void
+slab_release(struct arena *arena, struct run *slab)
+{
+	struct pool *pool = slab->pool;
+
+	slab_move(arena, slab, SLAB_FULL);
+	slab_count(arena, slab, SIZE_MAX);
+	map_set_inside(slab, NULL);
+	pool_lock(pool);
+	pool_free(pool, slab);
+	pool_unlock(pool);
+}
+
+/* Slots have come back: list the slab as it now deserves, or release it. */
+static void
+slab_review(struct arena *arena, struct run *slab)
+{
+	enum slab_place place = SLAB_PARTIAL;
+
+	if (slab->place == SLAB_AWAY)
+		return;
+	if (slab->taken == 0) {
+		slab_release(arena, slab);
 		return;
 	}
-	slab_move(arena, slab, SLAB_PARTIAL);
-	slab_note_idle(arena, slab);
+	if (slab->size > page_size &&
+	    (slab->taken <= slab->slots / 4 || OPTION(HINT) == HINT_AT_ONCE))
+		place = SLAB_SPARSE;
+	else if (slab->size > page_size && slab->taken <= slab->slots * 3 / 4)
+		place = SLAB_LOOSE;
+	slab_move(arena, slab, place);
+	slab_plan(slab);
 }
 
-/* Whether no slot in use touches a page.  Acquire, as in scan_free(). */
-static bool
-slab_page_is_free(const struct run *slab, size_t page)
+/* End a slab's time away, in its locked arena.  It has a free slot. */
+static inline void
+slab_return(struct arena *arena, struct run *slab)
 {
-	size_t slot = page * page_size / slab->slot_size;
+	slab_count(arena, slab, 1);
+	slab->place = SLAB_FULL;
+	slab_move(arena, slab, SLAB_PARTIAL);
+	slab_plan(slab);
+}
 
-	for (; slot < slab->slots &&
-	     slot * slab->slot_size < (page + 1) * page_size;
-	     slot++)
-		if ((LOAD(slab->state[slot], ACQUIRE) & SLOT_FREE) == 0)
-			return (false);
-	return (true);
+/* A new slab, away from its arena, or NULL. */
+static struct run *
+slab_create(struct client *client, struct arena *arena, unsigned sclass,
+    unsigned doublings)
+{
+	struct run *slab;
+	size_t dirty;
+
+	slab = take_run(client, RUN_SLAB, class_slab_size(sclass, doublings),
+	    page_size, 0, &dirty);
+	if (slab == NULL)
+		return (NULL);
+	STORE(slab->arena, arena, RELAXED);
+	slab->sclass = (uint8_t)sclass;
+	slab->first = slab->base;
+	slab->slot_size = class_size(sclass);
+	slab->reciprocal = slot_reciprocal(slab->slot_size);
+	slab->slots = (uint16_t)((uint32_t)slab->size /
+	    (uint32_t)slab->slot_size);
+	slab->place = SLAB_AWAY;
+	slab->purged = slab->taken = 0;
+	memset(slab->state, dirty == 0 ? SLOT_FREE_ZERO : SLOT_FREE,
+	    slab->slots);
+	if (slab->slots < slots_max())
+		memset(slab->state + slab->slots, SLOT_NEVER,
+		    slots_max() - slab->slots);
+	map_set_inside(slab, slab);
+	return (slab);
 }
 
 /*
- * Give back a partial slab's free pages, through a call that returns whether
- * they are now zero.  The lock keeps any thread from allocating from it.
+ * Take a slab from an arena that has many free slots, whether its threads are
+ * awake or not.  It is away, and counted nowhere, until slab_return().
  */
-static void
-slab_purge(struct arena *arena, struct run *slab, bool (*give)(void *, size_t))
+static struct run *
+slab_borrow(struct arena *own, unsigned sclass)
 {
-	size_t first, last, slot, pages = slab->size / page_size;
-	uint32_t stretch;
+	struct arena *arena;
+	struct run *slab = NULL;
+	size_t size, kept = SURPLUS_ALL / (LOAD(last_arena, RELAXED) + 1);
 
-	slab_set_idle(arena, slab, 0);
-	arena->purged -= slab_purged_bytes(slab);
-	for (first = 0; first < pages; first = last + 1) {
-		stretch = 0;
-		for (last = first;
-		     last < pages && slab_page_is_free(slab, last); last++)
-			stretch |= (uint32_t)1 << last;
-		if ((stretch & ~slab->purged) == 0)
+	ARENA_FOREACH(arena) {
+		size = LOAD(arena->size, RELAXED);
+		if (arena == own ||
+		    less_by(size, LOAD(arena->taken, RELAXED)) <
+			kept + size / 8)
 			continue;
-		arena->given += count_bits(stretch & ~slab->purged) * page_size;
-		slab->purged |= stretch;
-		if (!give(slab->base + first * page_size,
-			(last - first) * page_size))
-			continue;
-		/* Relaxed: whoever allocates next takes the lock first. */
-		for (slot = (first * page_size + slab->slot_size - 1) /
-			 slab->slot_size;
-		     (slot + 1) * slab->slot_size <= last * page_size; slot++)
-			STORE(slab->state[slot], SLOT_ZEROED, RELAXED);
+		arena_lock(arena);
+		if ((slab = arena->partial[sclass]) != NULL) {
+			slab_move(arena, slab, SLAB_AWAY);
+			slab_count(arena, slab, SIZE_MAX);
+			STORE(slab->arena, own, RELAXED);
+		}
+		arena_unlock(arena);
+		if (slab != NULL)
+			break;
 	}
-	arena->purged += slab_purged_bytes(slab);
+	return (slab);
+}
+
+/* Give an arena a slab with free slots.  It is unlocked meanwhile. */
+static NOINLINE void
+slabs_add(struct client *client, struct arena *arena, unsigned sclass,
+    size_t wanted)
+{
+	struct run *slab = NULL;
+	unsigned doublings = arena->slabs[sclass];
+
+	/* A class starts small, since a sleeper's free slots wait for it. */
+	if (doublings < SLAB_DOUBLINGS)
+		doublings = (unsigned)max_size(doublings,
+		    highest_bit(wanted * class_size(sclass) / page_size | 1));
+	arena_unlock(arena);
+	/* Two threads on one slab are slow, so borrow only to save pages. */
+	if (LOAD(last_arena, RELAXED) != 0 &&
+	    CACHED(amount[AMOUNT_DIRTY]) < CACHED(floor) / 2)
+		slab = slab_borrow(arena, sclass);
+	if (slab == NULL)
+		slab = slab_create(client, arena, sclass,
+		    (unsigned)min_size(doublings, SLAB_DOUBLINGS));
+	arena_lock(arena);
+	/* First, or an empty one might wait for ever. */
+	if (slab != NULL) {
+		slab_return(arena, slab);
+		arena->partial[sclass] = slab;
+	}
+}
+
+/* Take so many free slots, downward from end, so that the lowest is on top. */
+static ALWAYS_INLINE void
+slab_take(struct run *slab, struct entry *end, size_t count)
+{
+	struct entry *last = end - count;
+	uint8_t *state, *word = slab->state;
+	char *first = slab->first;
+	size_t slot, size = slab->slot_size;
+	unsigned long mask;
+
+	for (;; word += WORD_BITS, first += WORD_BITS * size)
+		for (mask = scan_free(word); mask != 0; mask &= mask - 1) {
+			slot = lowest_bit(mask);
+			state = word + slot;
+			*--end = (struct entry){ first + slot * size, state };
+			STORE(*state,
+			    LOAD(*state, RELAXED) ^ (SLOT_FREE ^ SLOT_BINNED),
+			    RELAXED);
+			if (end == last)
+				return;
+		}
+}
+
+/* Fill entries with blocks of a class.  Returns how many, 0 only on failure. */
+static size_t
+slabs_take(struct client *client, struct arena *arena, unsigned sclass,
+    struct entry *entries, size_t wanted)
+{
+	struct run *slab;
+	size_t count, purged, total = 0;
+
+	arena_lock(arena);
+	if (arena->partial[sclass] == NULL)
+		slabs_add(client, arena, sclass, wanted);
+	while (total <= wanted / 2 && (slab = arena->partial[sclass]) != NULL) {
+		count = min_size(wanted - total, slab->slots - slab->taken);
+		slab_take(slab, entries + total + count, count);
+		total += count;
+		slab_move(arena, slab,
+		    slab->taken + count == slab->slots ? SLAB_FULL :
+							 SLAB_PARTIAL);
+		slab->taken += (uint16_t)count;
+		slab_plan(slab);
+		if ((purged = slab_purged_bytes(slab)) != 0) {
+			cache_note_refault(purged);
+			client->grown += purged;
+			arena->purged -= purged;
+			slab->purged = 0;
+		}
+		arena_count(arena, purged, count * slab->slot_size);
+	}
+	arena_unlock(arena);
+	return (total);
+}
+
+/* Return blocks to their slabs, an arena at a time.  The entries are spoilt. */
+static void
+slabs_put(struct entry *entries, size_t count)
+{
+	struct arena *arena;
+	struct entry *entry, *end = entries + count, *later;
+	struct run *slab;
+	size_t bytes;
+
+	for (; end != entries; end = later) {
+		arena = arena_lock_slab(map_get_held(entries->block));
+		bytes = 0;
+		for (entry = later = entries; entry < end; entry++) {
+			slab = map_get_held(entry->block);
+			if (UNLIKELY(LOAD(slab->arena, RELAXED) != arena)) {
+				*later++ = *entry;
+				continue;
+			}
+			STORE(*entry->state, SLOT_FREE, RELAXED);
+			bytes += slab->slot_size;
+			if (UNLIKELY(--slab->taken <= slab->review))
+				slab_review(arena, slab);
+		}
+		arena_count(arena, 0, -bytes);
+		arena_unlock(arena);
+	}
 }
 
 #endif /* !EBB_BLOCK_SLAB_H */

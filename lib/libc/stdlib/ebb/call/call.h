@@ -145,7 +145,7 @@ call_fit(struct block *block, size_t size, bool zero, bool remap)
 	else {
 		if (remap) /* Another thread may get its address. */
 			sample_remove(block);
-		if (!large_resize(block, need, block_growth(block->size, need),
+		if (!block_resize(block, need, block_growth(block->size, need),
 			remap))
 			return (false);
 		sample_remove(block);
@@ -195,14 +195,15 @@ call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 	/* Remapping frees the old addresses before U or F could act. */
 	if (!OPTION(MOVE) && ((uintptr_t)p & less_by(align, 1)) == 0 &&
 	    call_fit(&block, size, zero,
-		align <= page_size && !OPTION(TRACE) && !OPTION(DELAY))) {
+		align <= CACHE_LINE && !OPTION(TRACE) && !OPTION(DELAY))) {
 		call_trace(p, size, result = block.base);
 	} else {
 		result = call_take(size, block_growth(block.size, size), align,
 		    zero);
 		call_trace(p, size, result);
 		if (result != NULL) {
-			memcpy(result, p, min_size(size, block_usable(&block)));
+			copy_block(result, p,
+			    min_size(size, block_usable(&block)));
 			debug_free(&block);
 		} else
 			(void)call_fail(ENOMEM);
@@ -242,7 +243,7 @@ call_trim(struct call call)
 	if (!call_enter(call))
 		return (false);
 	(void)debug_flush();
-	gave = trim_all(UNMAP_MIN / 4);
+	gave = upkeep_trim(space_hole_min() / 4, true);
 	call_leave();
 	return (gave);
 }

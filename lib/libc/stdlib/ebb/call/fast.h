@@ -1,81 +1,101 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* The fast paths, which the public functions inline. */
+/*
+ * The fast paths, which the public functions inline, and the next best ones.
+ * Neither tests an option: a heap under one has limits that turn all away.
+ */
 
 #ifndef EBB_CALL_FAST_H
 #define EBB_CALL_FAST_H
 
 #include "call.h"
 
-/*
- * Where in a heap the bin for each small size is, filled in as sizes are met
- * (relaxed: any thread would store the same).  Until then it is the bin of
- * class 0, which is always empty.
- */
-static uint16_t bin_offsets[SMALL_MAX / MIN_ALIGN + 1];
-#define BIN_OFFSET(size) bin_offsets[((size) + MIN_ALIGN - 1) / MIN_ALIGN]
-
-static ALWAYS_INLINE struct bin *
-bin_for(size_t size)
+/* Whether a call that a fast path turned away may still skip the options. */
+static ALWAYS_INLINE bool
+call_is_plain(const struct heap *heap)
 {
-	return ((void *)((char *)fast_heap + LOAD(BIN_OFFSET(size), RELAXED)));
+	return (heap->window_limit != 0 && locks_held == 0);
 }
 
 static NOINLINE void *
-allocate_slow(size_t size, bool zero, struct call call)
+allocate_tick(void *p)
 {
-	if (fast_heap == my_heap && bin_for(size) == my_heap->bins &&
-	    (size != 0 || !OPTION(SYSV)))
-		STORE(BIN_OFFSET(size),
-		    (uint16_t)(class_of(size) * sizeof(struct bin)), RELAXED);
-	return (call_allocate(call, size, 0, zero));
+	if (LIKELY(!CACHED(aging) && !CACHED(unsettled) &&
+		LOAD(sample_period, RELAXED) == 0))
+		my_heap->until_tick = TICK_CALLS;
+	else if (locks_held == 0)
+		upkeep_tick();
+	background_consider();
+	return (p);
+}
+
+static NOINLINE void *
+allocate_refill(size_t size, bool zero, struct call call, struct entry entry)
+{
+	struct heap *heap = my_heap;
+	size_t dirty = SIZE_MAX;
+
+	entry = serve_refill(heap, class_of(size), entry, -ENTRY, &dirty);
+	if (UNLIKELY(entry.block == NULL))
+		return (call_allocate(call, size, 0, zero));
+	background_consider();
+	return (serve_finish(heap, entry, zero ? min_size(size, dirty) : 0));
+}
+
+static NOINLINE void *
+allocate_clear(struct entry entry, size_t size)
+{
+	return (serve_finish(my_heap, entry, size));
 }
 
 static ALWAYS_INLINE void *
-allocate_from(struct bin *bin, size_t size, bool zero)
+allocate_from(struct heap *heap, size_t size, bool zero, const char *name,
+    void *caller)
 {
-	bool zeroed = false;
-	void *p = bin_take(bin, bin->mask, zero ? &zeroed : NULL);
+	struct entry entry;
+	bool zeroed;
 
-	return (zero && !zeroed ? memset(p, 0, size) : p);
+	if (UNLIKELY(!bin_pop(heap, class_in_table(size), &entry)))
+		return (allocate_refill(size, zero,
+		    name != NULL && caller == NULL ?
+			CALL(name) :
+			(struct call){ name, caller },
+		    entry));
+	if (zero && UNLIKELY(size >= CLEAR_BY_PAGE))
+		return (allocate_clear(entry, size));
+	zeroed = zero && LOAD(*entry.state, RELAXED) == SLOT_BINNED_ZERO;
+	STORE(*entry.state, heap->live, RELAXED);
+	if (zero && !zeroed)
+		entry.block = memset(entry.block, 0, size);
+	if (UNLIKELY(--heap->until_tick < 0))
+		return (allocate_tick(entry.block));
+	return (entry.block);
 }
 
-/* The mask is empty: most often the same slab has more. */
+/* While sampling is on, this is the way of the blocks that are not chosen. */
 static NOINLINE void *
-allocate_refill(size_t size, bool zero, struct call call, struct bin *bin)
+allocate_slow(size_t size, bool zero, struct call call)
 {
-	struct heap *heap = fast_heap;
+	struct heap *heap = my_heap;
 
-	if (bin->state == NULL || heap_tick_is_due(heap) || locks_held != 0 ||
-	    (!bin_refill(bin) &&
-		!bin_fill(bin, (unsigned)(bin - heap->bins), heap_arena(heap))))
-		return (allocate_slow(size, zero, call));
-	return (allocate_from(bin, size, zero));
-}
-
-static NOINLINE void *
-allocate_large(size_t size, bool zero, struct call call)
-{
-	struct heap *heap = fast_heap;
-	void *p;
-
-	if (!zero && heap->spare != NULL && locks_held == 0 &&
-	    !heap_tick_is_due(heap) && (p = large_reuse(heap, size, 0)) != NULL)
-		return (p);
+	if (size - 1 < FAST_MAX && call_is_plain(heap) &&
+	    (OPTION(SYSV) && LOAD(sample_period, RELAXED) == 0 ?
+		    true :
+		    heap_pass_unsampled(heap,
+			class_size(class_in_table(size)))))
+		return (allocate_from(heap, size, zero, call.name,
+		    call.caller));
 	return (call_allocate(call, size, 0, zero));
 }
 
 static ALWAYS_INLINE void *
 allocate(const char *name, size_t size, bool zero)
 {
-	struct bin *bin;
+	struct heap *heap = my_heap;
 
-	if (UNLIKELY(size > SMALL_MAX))
-		return (allocate_large(size, zero, CALL(name)));
-	bin = bin_for(size);
-	if (UNLIKELY(bin->mask == 0))
-		return (allocate_refill(size, zero, CALL(name), bin));
-	return (allocate_from(bin, size, zero));
+	if (UNLIKELY(size >= heap->size_limit))
+		return (allocate_slow(size, zero, CALL(name)));
+	return (allocate_from(heap, size, zero, name, NULL));
 }
 
 /* The alignment is a power of two. */
@@ -85,75 +105,88 @@ allocate_aligned(const char *name, size_t size, size_t align)
 	if (align <= MIN_ALIGN)
 		return (allocate(name, size, false));
 	/* Slabs start on a page; see class_for(). */
-	if (align <= MAP_PAGE && size - 1 < SMALL_MAX && fast_heap == my_heap)
+	if (align <= MAP_PAGE && size - 1 < SMALL_MAX &&
+	    my_heap->size_limit != 0)
 		return (allocate(name, round_up(size, align), false));
 	return (call_allocate(CALL(name), size, align, false));
 }
 
-/* Anything but a valid free of a slot that this thread owns. */
+/* A block from another arena, from beyond the window, or no block at all. */
 static NOINLINE void
-release_slow(void *p, struct run *run, struct call call)
+release_slow(void *p, size_t size, struct call call)
 {
 	struct block block;
 
-	if (fast_heap == my_heap && locks_held == 0 &&
-	    block_at(run, p, &block) && run->state[block.slot] == SLOT_LIVE)
+	if (p == NULL)
+		return;
+	if (call_is_plain(my_heap) && block_at(map_get(p), p, &block) &&
+	    (int8_t)LOAD(*block_state(&block), RELAXED) >= SLOT_LIVE &&
+	    (size <= block.size || size == SIZE_UNKNOWN))
 		block_free(&block);
 	else
-		call_free(call, p, SIZE_UNKNOWN);
+		call_free(call, p, size);
 }
 
-/* Whether p is a live slot of a slab that this thread owns. */
-static ALWAYS_INLINE bool
-is_own_slot(const struct run *run, const void *p, size_t *slot)
+/* The run of a live block that a thread of this arena allocated, or NULL. */
+static ALWAYS_INLINE struct run *
+own_block(const struct heap *heap, void *p, struct entry *entry)
 {
-	/*
-	 * Relaxed: only this thread makes itself the owner.  Nobody writes
-	 * the byte of a block that is live.
-	 */
-	return (LIKELY(run != NULL) &&
-	    LIKELY(LOAD(run->owner, RELAXED) == fast_heap) &&
-	    LIKELY(slab_slot(run, p, slot)) &&
-	    LIKELY(run->state[*slot] == SLOT_LIVE));
+	struct run *run;
+	size_t slot, index = window_index(p);
+
+	if (UNLIKELY(index >= heap->window_limit))
+		return (NULL);
+	run = entry_run(LOAD_ONCE(window.leaf.entry[index]));
+	if (UNLIKELY(!slot_at(run, p, &slot)))
+		return (NULL);
+	*entry = (struct entry){ p, &run->state[slot] };
+	if (UNLIKELY(LOAD_ONCE(*entry->state) != heap->live))
+		return (NULL);
+	if (run == NULL)
+		__builtin_unreachable();
+	return (run);
+}
+
+static ALWAYS_INLINE void
+release_own(struct heap *heap, const struct run *run, struct entry entry)
+{
+	unsigned sclass = run->sclass;
+
+	if (UNLIKELY(!bin_push(heap, sclass, entry)))
+		serve_overflow(entry, heap, sclass);
 }
 
 static ALWAYS_INLINE void
 release(const char *name, void *p)
 {
-	struct run *run;
-	size_t slot, index = window_index(p);
+	struct entry entry;
+	struct heap *heap = my_heap;
+	struct run *run = own_block(heap, p, &entry);
 
-	if (LIKELY(index < LEAF_ENTRIES))
-		run = LOAD(window.entry[index], RELAXED);
-	else if (p == NULL)
-		return;
-	else
-		run = map_get_far(p);
-	if (UNLIKELY(!is_own_slot(run, p, &slot)))
-		release_slow(p, run, CALL(name));
-	else if (UNLIKELY(slot_free_owned(run, slot)))
-		heap_examine(run);
+	if (LIKELY(run != NULL))
+		release_own(heap, run, entry);
+	else if (p != NULL)
+		release_slow(p, SIZE_UNKNOWN, CALL(name));
 }
 
 static ALWAYS_INLINE void
 release_sized(const char *name, void *p, size_t size)
 {
-	struct run *run = map_get(p);
-	size_t slot;
+	struct entry entry;
+	struct heap *heap = my_heap;
+	struct run *run = own_block(heap, p, &entry);
 
-	if (UNLIKELY(!is_own_slot(run, p, &slot) || size > run->slot_size))
-		call_free(CALL(name), p, min_size(size, SIZE_UNKNOWN - 1));
-	else if (UNLIKELY(slot_free_owned(run, slot)))
-		heap_examine(run);
+	if (LIKELY(run != NULL && size <= run->slot_size))
+		release_own(heap, run, entry);
+	else
+		release_slow(p, min_size(size, SIZE_UNKNOWN - 1), CALL(name));
 }
 
 static NOINLINE void *
 reallocate_block(void *p, size_t size, struct call call)
 {
-	struct run *run = map_get(p);
-	struct bin *bin;
+	struct block block;
 	void *result;
-	size_t slot;
 
 	if (UNLIKELY(size == 0)) {
 		if (OS_REALLOC_FREES ||
@@ -163,16 +196,19 @@ reallocate_block(void *p, size_t size, struct call call)
 		}
 		size = 1;
 	}
-	if (UNLIKELY(size > SMALL_MAX || !is_own_slot(run, p, &slot)))
+	if (UNLIKELY(size > SMALL_MAX || !call_is_plain(my_heap) ||
+		!block_at(map_get(p), p, &block) ||
+		(int8_t)LOAD(*block_state(&block), RELAXED) < SLOT_LIVE))
 		return (call_reallocate(call, p, size, 0, false));
-	if (block_suits(run->slot_size, size))
+	if (block_suits(block.size, size))
 		return (p);
-	if (LIKELY((bin = bin_for(size))->mask != 0))
-		result = allocate_from(bin, size, false);
-	else if ((result = allocate_refill(size, false, call, bin)) == NULL)
-		return (NULL);
-	memcpy(result, p, min_size(size, run->slot_size));
-	slot_free(run, slot);
+	result = LIKELY(my_heap->size_limit != 0) ?
+	    allocate_from(my_heap, size, false, call.name, call.caller) :
+	    allocate_slow(size, false, call);
+	if (LIKELY(result != NULL)) {
+		memcpy(result, p, min_size(size, block.size));
+		block_free(&block);
+	}
 	return (result);
 }
 

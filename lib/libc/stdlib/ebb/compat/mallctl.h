@@ -124,7 +124,7 @@ ctl_gather(void)
 	size_t active, large;
 
 	stats_gather(&stats);
-	large = stats.sclass[0].live;
+	large = stats.large;
 	active = stats.live + stats.slab_free;
 	STORE(ctl_figures[FIGURE_LIVE], stats.live, RELAXED);
 	STORE(ctl_figures[FIGURE_SMALL], stats.live - large, RELAXED);
@@ -210,7 +210,7 @@ ctl_serve(const struct ctl *ctl, size_t arena,
 						     0));
 	case CTL_CACHE_LIMIT:
 		return (CTL_ANSWER(size_t,
-		    ctl->which ? cache_cap : cache_floor));
+		    ctl->which ? cache.cap : CACHED(floor)));
 	case CTL_PAGE:
 		return (CTL_ANSWER(size_t, page_size));
 	case CTL_ARENA_COUNT:
@@ -228,11 +228,10 @@ ctl_serve(const struct ctl *ctl, size_t arena,
 		(void)call_trim((struct call){ call_name, trace_caller });
 		break;
 	case CTL_DECAY:
-		cache_tick();
+		upkeep_tick();
 		break;
 	case CTL_FLUSH:
-		if (my_heap != NULL)
-			heap_flush(my_heap);
+		upkeep_flush();
 		break;
 	case CTL_SAMPLE_SHIFT:
 		return (CTL_ANSWER(size_t, LOAD(samples.shift, RELAXED)));

@@ -5,7 +5,7 @@
 #ifndef EBB_DEBUG_JUNK_H
 #define EBB_DEBUG_JUNK_H
 
-#include "../thread/block.h"
+#include "../thread/serve.h"
 
 #define JUNK_NEW 0xd0
 #define JUNK_FREED 0xdf

@@ -8,7 +8,7 @@
 #ifndef EBB_DEBUG_ROOT_H
 #define EBB_DEBUG_ROOT_H
 
-#include "../thread/block.h"
+#include "../thread/serve.h"
 #include "delay.h"
 #include "guard_table.h"
 #include "root_format.h"
@@ -33,10 +33,8 @@ static struct {
 		[ROOT_HIGHEST_ADDRESS] = ADDRESS(highest_address),
 		[ROOT_LAST_MESSAGE] = ADDRESS(ebb_last_message),
 		[ROOT_SYSCALLS] = ADDRESS(syscalls_made),
-		[ROOT_BOOKKEEPING] = ADDRESS(bookkeeping_bytes),
 		[ROOT_LEDGERS] = ADDRESS(ledgers),
-		[ROOT_FIRST_ARENA] = ADDRESS(first_arena),
-		[ROOT_FIRST_SHELF] = ADDRESS(first_shelf),
+		[ROOT_FIRST_ARENA] = ADDRESS(pools),
 		[ROOT_FIRST_HEAP] = ADDRESS(first_heap),
 		[ROOT_DELAY_RING] = ADDRESS(delay.ring),
 		[ROOT_DELAY_PLACES] = ADDRESS(delay.places),
@@ -47,8 +45,7 @@ static struct {
 		[ROOT_SAMPLES] = ADDRESS(samples),
 		[ROOT_SITES] = ADDRESS(sites),
 
-		[ROOT_FIRST_ARENA_SIZE] = sizeof(first_arena),
-		[ROOT_FIRST_SHELF_SIZE] = sizeof(first_shelf),
+		[ROOT_FIRST_ARENA_SIZE] = sizeof(pools),
 		[ROOT_FIRST_HEAP_SIZE] = sizeof(first_heap),
 		[ROOT_SHELF_SIZE] = sizeof(struct shelf),
 		[ROOT_SHELF_USED] = offsetof(struct shelf, used),
@@ -59,8 +56,7 @@ static struct {
 		[ROOT_SAMPLE_SIZE] = sizeof(struct sample),
 		[ROOT_SITE_FRAMES] = offsetof(struct site, frames),
 
-		[ROOT_ARENA_NEXT] = MEMBER(arena, next),
-		[ROOT_ARENA_SHELVES] = MEMBER(arena, shelves),
+		[ROOT_ARENA_SHELVES] = MEMBER(pool, shelves.all),
 		[ROOT_SHELF_NEXT] = MEMBER(shelf, next),
 		[ROOT_SHELF_GROUPS] = MEMBER(shelf, groups),
 		[ROOT_RUN_BASE] = MEMBER(run, base),

@@ -10,7 +10,7 @@
 #ifndef EBB_DEBUG_SAMPLE_H
 #define EBB_DEBUG_SAMPLE_H
 
-#include "../thread/block.h"
+#include "../thread/serve.h"
 #include "match.h"
 #include "profile.h"
 #include "trace.h"
@@ -38,21 +38,6 @@ static struct samples {
 	unsigned shift;	    /* with a period of 2 to this power; */
 	size_t idle_period; /* and this is the period otherwise. */
 } samples;
-
-static size_t sample_period;
-static THREAD_LOCAL size_t sample_countdown;
-
-static bool
-heap_sample_is_due(size_t size)
-{
-	size_t period = LOAD(sample_period, RELAXED);
-
-	size = block_size_for(size, 0);
-	if (period == 0 || (sample_countdown += size) < period)
-		return (false);
-	sample_countdown %= period;
-	return (true);
-}
 
 /* Ask once for each allocation. */
 static inline bool

@@ -1,100 +1,140 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Where the memory is.  The figures are gathered on demand by walking the
- * descriptors, so keeping them costs nothing.  A page counts as resident from
- * the time it is handed out, touched or not.
+ * Where the memory is.  The totals come from the counts that pools, arenas and
+ * bins keep anyway, so their cost does not grow with the heap; the table of
+ * classes walks the descriptors.  A page counts as resident from the time it
+ * is handed out, touched or not.
  */
 
 #ifndef EBB_DEBUG_STATS_H
 #define EBB_DEBUG_STATS_H
 
-#include "../thread/block.h"
+#include "../thread/serve.h"
 #include "explain.h"
 
 struct stats {
 	size_t live;	    /* in blocks */
-	size_t slab_free;   /* resident, between the blocks of slabs */
-	size_t cached;	    /* resident free pages */
+	size_t large;	    /* of those, in large ones */
+	size_t slab_free;   /* resident, between and around the blocks */
+	size_t cached;	    /* resident free pages, and large blocks in bins */
 	size_t offered;	    /* free pages that the kernel may take */
 	size_t given_back;  /* mapped, but not resident */
-	size_t bookkeeping; /* descriptors, the map, heaps and arenas */
+	size_t bookkeeping; /* descriptors, the map and heaps */
 	size_t resident, mapped;
-	struct class_stats { /* class 0 is the large blocks */
-		size_t runs, blocks, live, size, given_back;
-	} sclass[CLASS_COUNT];
 };
 
-/* Visit the descriptors in use of a locked arena. */
+/* Class 0 is the large blocks. */
+struct class_stats {
+	size_t runs, blocks, live, size, given_back;
+};
+
+/* With heaps_lock held: the bytes in a heap's bins, small and large. */
 static void
-arena_walk(struct arena *arena, void (*visit)(struct run *, void *), void *arg)
+stats_add_heap(struct heap *heap, size_t binned[2], struct stats *stats)
 {
-	struct shelf *shelf;
-	uint32_t used;
-	size_t group;
+	struct entry *entry;
+	unsigned sclass;
+	int32_t base, top;
 
-	for (shelf = arena->shelves; shelf != NULL; shelf = shelf->next)
-		for (group = 0; group < shelf->groups; group++)
-			for (used = shelf->used[group]; used != 0;
-			     used &= used - 1)
-				visit(shelf_run(shelf,
-					  group * GROUP_RUNS +
-					      lowest_bit(used)),
-				    arg);
-}
-
-static void
-stats_add_run(struct run *run, void *arg)
-{
-	struct stats *stats = arg;
-	struct class_stats *sclass = &stats->sclass[0];
-	size_t blocks = 1, live = run->size;
-
-	stats->bookkeeping += descriptor_size();
-	if (run_is_free(run))
-		return;
-	if (run->kind == RUN_LARGE &&
-	    LOAD(run->state[0], RELAXED) == SLOT_FREE) {
-		stats->cached += run->size;
-		return;
+	/* With this a block in a bin stays ours, even if it is popped. */
+	lock_acquire(&heap->lock);
+	stats->bookkeeping += sizeof(*heap) +
+	    heap->entries_used * sizeof(struct entry);
+	for (sclass = 0; heap->status != HEAP_ROBBED &&
+	     heap->entries_used != 0 && sclass < CLASS_COUNT;
+	     sclass++) {
+		base = heap->bins[sclass].base;
+		top = LOAD(heap->top[sclass], ACQUIRE);
+		if (sclass != OUTBOX && top > base)
+			binned[sclass >= SMALL_CLASSES] += (size_t)(top -
+							       base) /
+			    ENTRY * class_size(sclass);
+		for (; sclass == OUTBOX && base < top; base += ENTRY) {
+			entry = heap_entry(heap, base);
+			binned[0] += map_get_held(entry->block)->slot_size;
+		}
 	}
-	if (run->kind == RUN_SLAB) {
-		sclass = &stats->sclass[run->sclass];
-		blocks = slab_count_live(run);
-		live = blocks * run->slot_size;
-		sclass->given_back += slab_purged_bytes(run);
-	}
-	sclass->runs++;
-	sclass->blocks += blocks;
-	sclass->live += live;
-	sclass->size += run->size;
-	stats->live += live;
+	lock_release(&heap->lock);
 }
 
 static void
 stats_gather(struct stats *stats)
 {
 	struct arena *arena;
+	struct heap *heap;
+	struct pool *pool;
+	size_t binned[2] = { 0, 0 };
 
 	memset(stats, 0, sizeof(*stats));
+	lock_acquire_shared(&heaps_lock);
+	for (heap = heaps; heap != NULL; heap = heap_after(heap))
+		stats_add_heap(heap, binned, stats);
 	ARENA_FOREACH(arena) {
 		arena_lock(arena);
-		arena_walk(arena, stats_add_run, stats);
-		stats->cached += arena->bytes[RUN_DIRTY] +
-		    arena->bytes[RUN_PINNED];
-		stats->offered += arena->bytes[RUN_OFFERED];
-		stats->given_back += arena->bytes[RUN_CLEAN] + arena->purged;
-		stats->mapped += arena->mapped;
-		stats->bookkeeping += arena->spare_groups * group_size() +
-		    arena->bytes[RUN_SLAB] / MAP_PAGE * sizeof(struct run *);
+		stats->live += arena->taken;
+		stats->given_back += arena->purged;
 		lock_release(&arena->lock);
 	}
-	stats->slab_free = less_by(stats->mapped - stats->given_back,
+	POOL_FOREACH(pool) {
+		pool_lock(pool);
+		stats->large += pool->large;
+		stats->cached += pool->bytes[RUN_DIRTY] +
+		    pool->bytes[RUN_READY];
+		stats->offered += pool->bytes[RUN_OFFERED];
+		stats->given_back += pool->bytes[RUN_CLEAN];
+		stats->mapped += pool->mapped;
+		stats->bookkeeping += pool->shelves.runs * descriptor_size() +
+		    pool->shelves.empty_groups * group_size() +
+		    pool->bytes[RUN_SLAB] / MAP_PAGE * sizeof(uintptr_t);
+		lock_release(&pool->lock);
+	}
+	lock_release(&heaps_lock);
+	stats->large = less_by(stats->large, binned[1]);
+	stats->live = less_by(stats->live, binned[0]) + stats->large;
+	stats->cached += binned[1];
+	stats->slab_free = less_by(less_by(stats->mapped, stats->given_back),
 	    stats->live + stats->cached + stats->offered);
-	stats->bookkeeping += LOAD(bookkeeping_bytes, RELAXED) +
-	    sizeof(first_heap) + sizeof(first_arena);
-	stats->mapped += stats->bookkeeping;
-	stats->resident = stats->mapped - stats->given_back;
+	stats->resident = stats->live + stats->slab_free + stats->cached +
+	    stats->offered + stats->bookkeeping;
+	stats->mapped = stats->resident + stats->given_back;
+}
+
+static void
+stats_add_run(struct run *run, void *table)
+{
+	struct class_stats *sclass = table;
+	size_t blocks = 0, slot;
+	uint8_t state;
+
+	if (run->kind != RUN_SLAB && run->kind != RUN_LARGE)
+		return;
+	for (slot = 0; slot < run->slots; slot++) {
+		state = LOAD(run->state[slot], RELAXED);
+		blocks += slot_is_live(state) || state == SLOT_DELAYED;
+	}
+	if (run->kind == RUN_SLAB) {
+		sclass += run->sclass;
+		sclass->given_back += slab_purged_bytes(run);
+	} else if (blocks == 0)
+		return;
+	sclass->runs++;
+	sclass->blocks += blocks;
+	sclass->live += blocks * run->slot_size;
+	sclass->size += run->size;
+}
+
+/* It stops every slow path, so that no descriptor is half made. */
+static COLD void
+stats_gather_classes(struct class_stats table[SMALL_CLASSES])
+{
+	struct pool *pool;
+
+	memset(table, 0, SMALL_CLASSES * sizeof(*table));
+	threads_lock();
+	POOL_FOREACH(pool)
+		shelves_walk(&pool->shelves, stats_add_run, table);
+	threads_unlock();
 }
 
 struct printer {
@@ -130,9 +170,9 @@ print_options(const struct printer *out)
 		text_start(&line, "  ");
 		if (i == OPT_CACHE) {
 			text_add(&line, "cache floor ");
-			text_add_number(&line, cache_floor, 10, 0);
+			text_add_number(&line, CACHED(floor), 10, 0);
 			text_add(&line, ", cap ");
-			text_add_number(&line, cache_cap, 10, 0);
+			text_add_number(&line, cache.cap, 10, 0);
 			text_add(&line, " (");
 			text_add(&line,
 			    options.origin[i] != NULL ? options.origin[i] :
@@ -145,20 +185,21 @@ print_options(const struct printer *out)
 }
 
 static void
-print_classes(const struct printer *out, const struct stats *stats)
+print_classes(const struct printer *out)
 {
-	const struct class_stats *sclass;
+	struct class_stats *sclass, table[SMALL_CLASSES];
 	struct text line;
 	unsigned i;
 
+	stats_gather_classes(table);
 	out->write(out->arg,
 	    "   size    runs     blocks         live         free   given back\n");
-	for (i = 1; i <= CLASS_COUNT; i++) {
-		sclass = &stats->sclass[i % CLASS_COUNT];
+	for (i = 1; i <= SMALL_CLASSES; i++) {
+		sclass = &table[i % SMALL_CLASSES];
 		if (sclass->runs == 0)
 			continue;
-		text_start(&line, i == CLASS_COUNT ? "  large" : "");
-		if (i != CLASS_COUNT)
+		text_start(&line, i == SMALL_CLASSES ? "  large" : "");
+		if (i != SMALL_CLASSES)
 			text_add_number(&line, class_size(i), 10, 7);
 		text_add_number(&line, sclass->runs, 10, 8);
 		text_add_number(&line, sclass->blocks, 10, 11);
@@ -199,7 +240,7 @@ stats_print(void (*write)(void *, const char *), void *arg)
 	print_figure(&out, "resident", stats.resident);
 	print_figure(&out, "given back", stats.given_back);
 	print_figure(&out, "mapped", stats.mapped);
-	print_classes(&out, &stats);
+	print_classes(&out);
 	out.write(arg, "system calls:\n");
 	for (i = 0; i < SYSCALL_KINDS; i++)
 		print_figure(&out, names[i], calls[i]);
@@ -221,17 +262,19 @@ ebb_describe(const void *p)
 
 	if (run == NULL)
 		return (guard_describe(&text, p));
-	if (run_is_free(run))
+	if (run->kind != RUN_SLAB && run->kind != RUN_LARGE)
 		return ("in free pages");
-	offset = (uintptr_t)p - (uintptr_t)run->base;
+	offset = (uintptr_t)p - (uintptr_t)run->first;
 	if (run->kind == RUN_SLAB)
 		offset %= run->slot_size;
+	else if (offset >= run->slot_size)
+		return ("in the slack around a large block");
 	if (!block_at(run, (const char *)p - offset, &block))
 		return ("in the slack at the end of a slab");
 	text_start(&text, "offset ");
 	text_add_number(&text, offset, 10, 0);
 	text_add(&text,
-	    LOAD(run->state[block.slot], RELAXED) == SLOT_LIVE ?
+	    slot_is_live(LOAD(*block_state(&block), RELAXED)) ?
 		" in the live block " :
 		" in the free block ");
 	text_add_address(&text, block.base);

@@ -15,8 +15,6 @@ static THREAD_LOCAL unsigned nested_forks;
 static void
 fork_prepare(void)
 {
-	struct arena *arena;
-
 	os_call_enter();
 	if (locks_held != 0 || forking) {
 		nested_forks++;
@@ -28,43 +26,28 @@ fork_prepare(void)
 	lock_acquire(&delay_lock);
 	lock_acquire(&guard_lock);
 	lock_acquire(&sample_lock);
-	lock_acquire(&heaps_lock);
-	ARENA_FOREACH(arena)
-		lock_acquire(&arena->lock);
-	lock_acquire(&map_lock);
+	threads_lock();
 	lock_acquire(&break_lock);
 	forking = true;
 	locks_held = 0;
 }
 
-/*
- * The other threads' heaps may be torn, and are abandoned in the child with
- * their current slabs.  All the rest is whole, since we hold its locks.
- */
 static void
 fork_finish(bool child)
 {
-	struct arena *arena;
-
 	if (nested_forks != 0)
 		nested_forks--;
 	else {
-		locks_held = 1;
+		/* Other handlers may have changed the number of heaps. */
+		locks_held = 1 + heap_count + 2;
 		forking = false;
-		if (child)
-			ARENA_FOREACH(arena)
-				arena_count_thread(arena,
-				    (my_heap != NULL &&
-					my_heap->arena == arena) -
-					arena->threads);
 		lock_open(&break_lock);
-		lock_open(&map_lock);
-		ARENA_FOREACH(arena)
-			lock_open(&arena->lock);
-		lock_open(&heaps_lock);
-		/* Whoever switched it on from outside knows of no child. */
-		if (child)
+		if (child) {
+			threads_forget_others();
+			/* A tool that switched it on knows of no child. */
 			sample_switch(samples.active);
+		}
+		threads_unlock();
 		lock_open(&sample_lock);
 		lock_open(&guard_lock);
 		lock_open(&delay_lock);
@@ -93,6 +76,13 @@ process_exit(void)
 			stats_print(NULL, NULL);
 	}
 	os_call_leave();
+}
+
+/* Not before: the first malloc may come while the thread library starts. */
+__attribute__((__constructor__)) static void
+allow_background(void)
+{
+	STORE(background.allowed, true, RELAXED);
 }
 
 __attribute__((__destructor__(101))) static void

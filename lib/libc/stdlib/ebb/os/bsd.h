@@ -47,11 +47,11 @@ os_allow_superpages(bool allowed UNUSED, bool trust_filter UNUSED)
 {
 }
 
-static bool
-os_faults(size_t *count)
+/* RLIMIT_DATA bounds the break alone. */
+static size_t
+os_space_limit(void)
 {
-	*count = 0;
-	return (false);
+	return (resource_limit(RLIMIT_AS));
 }
 
 static bool

@@ -9,12 +9,13 @@
  *   OS_HAS_BREAK	sbrk works
  *   OS_MAPS_DOWNWARD	later mappings tend to lie below earlier ones
  *   OS_SUPERPAGES	the kernel can back anonymous memory with superpages
- *   OS_CLOCK_INTERVAL	slow paths between two readings of the clock
+ *   OS_CLOCK_INTERVAL	a factor for the calls between readings of the clock
  *   OS_REALLOC_FREES	realloc(p, 0) frees p and returns NULL
  * and those that it may:
  *   OS_PUBLIC(name)	the symbol that defines a standard call
  *   OS_EXTENSION(name)	the symbol that defines one of jemalloc's names
  *   OS_PURGE_HIDES	os_purge() makes pages inaccessible for a moment
+ *   OS_SUPERPAGE_ADVICE	superpages are had only by os_superpages()
  *   OS_HAS_UTRACE	there are os_utrace() and os_program_path()
  *   OS_CONF_ACCESSORS	jemalloc has malloc_conf_get() there, and no allocm()
  *   OS_USABLE_CONST	how malloc_usable_size() qualifies its pointer
@@ -52,9 +53,15 @@ static size_t page_size; /* the kernel's, but at least 4 KiB */
 
 /* Fresh zero pages, or NULL.  The alignment is a wish, and may be 0. */
 static void *os_map(size_t size, size_t align);
+/* Addresses that are inaccessible, or NULL; and fresh zero pages for some. */
+static void *os_reserve(size_t size);
+static bool os_fill(void *addr, size_t size);
 static bool os_unmap(void *addr, size_t size);
 /* Make pages inaccessible. */
 static bool os_guard(void *addr, size_t size);
+static bool os_unguard(void *addr, size_t size);
+/* The resource limit on what can be mapped, or SIZE_MAX. */
+static size_t os_space_limit(void);
 /* Grow a mapping, moving it if need be; NULL if it cannot be done. */
 static void *os_remap(void *addr, size_t old_size, size_t new_size);
 /* Move the break and return the old one, or NULL. */
@@ -72,20 +79,22 @@ static bool os_superpages(void *addr, size_t size, bool wanted);
 static bool os_resident(void *addr, size_t size, size_t *bytes);
 /* Whether those two may make a call, even under an inherited filter. */
 static void os_allow_superpages(bool allowed, bool trust_filter);
-/*
- * Page faults so far.  False where a superpage costs no memory until all of
- * it is touched, so that there is nothing to decide.
- */
-static bool os_faults(size_t *count);
 
-/* Sleep while *word is value (waking early is allowed); wake one sleeper. */
-static void os_wait(uint32_t *word, uint32_t value);
+/*
+ * Sleep while *word is value, for at most so many microseconds unless that is
+ * 0; waking early is allowed.  Wake one sleeper.
+ */
+static void os_wait(uint32_t *word, uint32_t value, uint32_t microseconds);
 static void os_wake(uint32_t *word);
+/* Start a thread that takes no signal and is never joined.  May allocate. */
+static bool os_can_start_thread(void);
+static bool os_start_thread(void *(*run)(void *));
 /* Arrange to be told when this thread ends.  May allocate. */
 static void os_watch_thread(void);
 
 static size_t os_page_size(void);
 static uint32_t os_milliseconds(void); /* monotonic; may be coarse */
+static uint32_t os_microseconds(void); /* monotonic, and never coarse */
 static bool os_is_setid(void);
 static const char *os_getenv(const char *name);
 static const char *os_program_name(void); /* may be NULL or empty */

@@ -167,10 +167,14 @@ os_sbrk(intptr_t increment UNUSED)
 }
 
 static void
-os_wait(uint32_t *word, uint32_t value)
+os_wait(uint32_t *word, uint32_t value, uint32_t microseconds)
 {
+	struct timespec time = { microseconds / 1000000,
+		microseconds % 1000000 * 1000 };
+
 	(void)OS_CALL(SYSCALL_OTHER,
-	    _umtx_op(word, UMTX_OP_WAIT_UINT_PRIVATE, value, NULL, NULL));
+	    _umtx_op(word, UMTX_OP_WAIT_UINT_PRIVATE, value, NULL,
+		microseconds != 0 ? &time : NULL));
 }
 
 static void

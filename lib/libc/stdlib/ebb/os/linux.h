@@ -20,6 +20,7 @@
 #define OS_USABLE_CONST /* as <malloc.h> has it */
 #define OS_MAPS_DOWNWARD true
 #define OS_SUPERPAGES (page_size == 4 * KIB) /* else they are far too big */
+#define OS_SUPERPAGE_ADVICE
 #define OS_CLOCK_INTERVAL 8
 
 /* From <linux/futex.h>, which a musl toolchain may lack. */
@@ -114,7 +115,7 @@ os_superpages(void *addr, size_t size, bool wanted)
 	    wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE)));
 }
 
-static UNUSED bool
+static bool
 os_resident(void *addr, size_t size, size_t *bytes)
 {
 	unsigned char pages[512];
@@ -141,24 +142,27 @@ os_allow_superpages(bool allowed, bool trust_filter)
 		STORE(filters.inspected, true, RELAXED);
 }
 
-static bool
-os_faults(size_t *count)
+static void
+os_wait(uint32_t *word, uint32_t value, uint32_t microseconds)
 {
-	struct rusage usage;
+	/* The kernel's own form, which is not libc's with a 64-bit time_t. */
+	long time[2] = { microseconds / 1000000,
+		microseconds % 1000000 * 1000 };
 
-	/* No faults, no superpages. */
-	*count = 0;
-	if (IF_UNFILTERED(OS_CALL(SYSCALL_OTHER,
-			      getrusage(RUSAGE_SELF, &usage)) == 0))
-		*count = (size_t)usage.ru_minflt;
-	return (true);
+	(void)OS_CALL(SYSCALL_OTHER,
+	    syscall(SYS_futex, word, FUTEX_WAIT_IN_PROCESS, value,
+		microseconds != 0 ? time : NULL));
 }
 
-static void
-os_wait(uint32_t *word, uint32_t value)
+/* A filter that forbids what we merely like would hardly allow this. */
+static size_t
+os_space_limit(void)
 {
-	(void)OS_CALL(SYSCALL_OTHER,
-	    syscall(SYS_futex, word, FUTEX_WAIT_IN_PROCESS, value, NULL));
+	size_t limit = SIZE_MAX;
+
+	(void)IF_UNFILTERED((limit = min_size(resource_limit(RLIMIT_AS),
+				 resource_limit(RLIMIT_DATA))) != 0);
+	return (limit);
 }
 
 static void

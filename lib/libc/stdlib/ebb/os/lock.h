@@ -71,7 +71,7 @@ lock_wait(struct lock *lock)
 			return;
 	}
 	while (EXCHANGE(lock->word, LOCK_WANTED, ACQUIRE) != LOCK_FREE)
-		os_wait(&lock->word, LOCK_WANTED);
+		os_wait(&lock->word, LOCK_WANTED, 0);
 }
 
 static inline void
@@ -80,6 +80,17 @@ lock_acquire(struct lock *lock)
 	critical_enter();
 	if (!forking && !lock_try(lock))
 		lock_wait(lock);
+}
+
+/* Acquire a lock only if that takes no waiting. */
+static inline bool
+lock_attempt(struct lock *lock)
+{
+	critical_enter();
+	if (forking || lock_try(lock))
+		return (true);
+	critical_leave();
+	return (false);
 }
 
 static inline void

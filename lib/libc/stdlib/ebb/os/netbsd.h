@@ -89,23 +89,27 @@ os_sbrk(intptr_t increment)
 
 /* Not _lwp_park(), whose wake-ups libpthread and ld.elf_so would consume. */
 static void
-futex_call(uint32_t *word, int operation, uint32_t value)
+futex_call(uint32_t *word, int operation, uint32_t value,
+    const struct timespec *time)
 {
 	(void)OS_CALL(SYSCALL_OTHER,
 	    syscall(SYS___futex, word, operation | (int)FUTEX_PRIVATE_FLAG,
-		value, NULL, NULL, 0, 0));
+		value, time, NULL, 0, 0));
 }
 
 static void
-os_wait(uint32_t *word, uint32_t value)
+os_wait(uint32_t *word, uint32_t value, uint32_t microseconds)
 {
-	futex_call(word, FUTEX_WAIT, value);
+	struct timespec time = { microseconds / 1000000,
+		microseconds % 1000000 * 1000 };
+
+	futex_call(word, FUTEX_WAIT, value, microseconds != 0 ? &time : NULL);
 }
 
 static void
 os_wake(uint32_t *word)
 {
-	futex_call(word, FUTEX_WAKE, 1);
+	futex_call(word, FUTEX_WAKE, 1, NULL);
 }
 
 static ssize_t
@@ -171,7 +175,7 @@ os_call_enter(void)
 		if (EXCHANGE(call_state, CALL_HELD, ACQUIRE) != CALL_FREE)
 			while (EXCHANGE(call_state, CALL_WANTED, ACQUIRE) !=
 			    CALL_FREE)
-				os_wait(&call_state, CALL_WANTED);
+				os_wait(&call_state, CALL_WANTED, 0);
 		STORE(call_holder, self, RELAXED);
 	}
 	call_depth++;

@@ -6,9 +6,11 @@
 #define EBB_OS_POSIX_H
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <pthread.h>
+#include <signal.h>
 #include <time.h>
 
 #include "contract.h"
@@ -30,6 +32,27 @@ map_anonymous(void *addr, size_t size, int flags)
 	return (addr == MAP_FAILED ? NULL : addr);
 }
 
+static void *
+os_reserve(size_t size)
+{
+	int access = PROT_NONE;
+	void *addr;
+
+#ifdef PROT_MPROTECT /* or os_unguard() would be refused */
+	access |= PROT_MPROTECT(PROT_READ | PROT_WRITE);
+#endif
+	addr = OS_CALL(SYSCALL_MMAP,
+	    mmap(NULL, size, access, MAP_PRIVATE | MAP_ANON, -1, 0));
+	return (addr == MAP_FAILED ? NULL : addr);
+}
+
+/* Not by mprotect, which a sandbox may forbid. */
+static bool
+os_fill(void *addr, size_t size)
+{
+	return (map_anonymous(addr, size, MAP_FIXED) != NULL);
+}
+
 static bool
 os_unmap(void *addr, size_t size)
 {
@@ -41,6 +64,25 @@ os_guard(void *addr, size_t size)
 {
 	return (IF_PERMITTED(MAY_GUARD,
 	    OS_CALL(SYSCALL_OTHER, mprotect(addr, size, PROT_NONE)) == 0));
+}
+
+static bool
+os_unguard(void *addr, size_t size)
+{
+	return (IF_PERMITTED(MAY_GUARD,
+	    OS_CALL(SYSCALL_OTHER,
+		mprotect(addr, size, PROT_READ | PROT_WRITE)) == 0));
+}
+
+static size_t
+resource_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (OS_CALL(SYSCALL_OTHER, getrlimit(resource, &limit)) != 0 ||
+	    (uintmax_t)limit.rlim_cur >= SIZE_MAX / 2)
+		return (SIZE_MAX);
+	return ((size_t)limit.rlim_cur);
 }
 
 static inline UNUSED void *
@@ -70,19 +112,33 @@ os_page_size(void)
 	return ((size_t)getpagesize());
 }
 
-static uint32_t
-os_milliseconds(void)
+/* The time in units of which a second has so many.  It wraps round. */
+static inline uint32_t
+read_clock(clockid_t clock, uint32_t units)
 {
 	struct timespec now = { 0, 0 };
 	int saved_errno = errno;
 
-#ifdef CLOCK_MONOTONIC_COARSE
-	(void)clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-#else
-	(void)clock_gettime(CLOCK_MONOTONIC, &now);
-#endif
+	(void)clock_gettime(clock, &now);
 	errno = saved_errno;
-	return ((uint32_t)now.tv_sec * 1000 + (uint32_t)now.tv_nsec / 1000000);
+	return ((uint32_t)now.tv_sec * units +
+	    (uint32_t)now.tv_nsec / (1000000000 / units));
+}
+
+static uint32_t
+os_milliseconds(void)
+{
+#ifdef CLOCK_MONOTONIC_COARSE
+	return (read_clock(CLOCK_MONOTONIC_COARSE, 1000));
+#else
+	return (read_clock(CLOCK_MONOTONIC, 1000));
+#endif
+}
+
+static uint32_t
+os_microseconds(void)
+{
+	return (read_clock(CLOCK_MONOTONIC, 1000000));
 }
 
 /* Not getenv(): setenv() may allocate while it holds the lock for both. */
@@ -114,6 +170,42 @@ os_write_error(const char *text, size_t length)
 	(void)OS_CALL(SYSCALL_OTHER,
 	    syscall(SYS_write, STDERR_FILENO, text, length));
 }
+
+#ifdef __linux__
+static bool
+os_can_start_thread(void)
+{
+	return (true);
+}
+
+static bool
+os_start_thread(void *(*run)(void *))
+{
+	pthread_t thread;
+	sigset_t all, old;
+	int error, saved_errno = errno;
+
+	(void)sigfillset(&all);
+	(void)pthread_sigmask(SIG_SETMASK, &all, &old);
+	if ((error = pthread_create(&thread, NULL, run, NULL)) == 0)
+		(void)pthread_detach(thread);
+	(void)pthread_sigmask(SIG_SETMASK, &old, NULL);
+	errno = saved_errno;
+	return (error == 0);
+}
+#else
+static bool
+os_can_start_thread(void)
+{
+	return (false);
+}
+
+static bool
+os_start_thread(void *(*run)(void *)UNUSED)
+{
+	return (false);
+}
+#endif
 
 /* For want of a hook, a key's destructor tells that a thread is ending. */
 static pthread_key_t exit_key;

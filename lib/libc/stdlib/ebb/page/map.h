@@ -8,8 +8,11 @@
  * first memory obtained, so most processes need one load for a look-up.
  * The others hang in a hash table, which suits addresses of any width.
  *
+ * An entry is the distance from a descriptor that turns every free away, so
+ * free needs no test for an empty one.
+ *
  * Entries are relaxed: whoever frees a block has synchronised with whoever
- * allocated it, and any other reader takes the arena's lock and looks again.
+ * allocated it, and any other reader takes the pool's lock and looks again.
  */
 
 #ifndef EBB_PAGE_MAP_H
@@ -25,10 +28,9 @@
 #define LEAF_CHAINS 64
 
 struct leaf {
-	struct run *entry[LEAF_ENTRIES];
+	uintptr_t entry[LEAF_ENTRIES];
 	uintptr_t start;
 	struct leaf *next;
-	bool superpage[LEAF_SPAN / SUPERPAGE]; /* asked for (relaxed) */
 };
 
 static struct lock map_lock;
@@ -37,7 +39,16 @@ static bool window_is_laid;    /* released after window_start */
 static uintptr_t lowest_address, highest_address; /* for messages (relaxed) */
 static struct leaf *spare_leaves;
 static struct leaf *leaf_chains[LEAF_CHAINS];
-static SET_APART struct leaf window;
+static SET_APART struct {
+	_Alignas(struct run) char no_run[sizeof(struct run)];
+	struct leaf leaf;
+} window;
+
+static ALWAYS_INLINE struct run *
+entry_run(uintptr_t entry)
+{
+	return ((struct run *)((uintptr_t)&window + entry));
+}
 
 static ALWAYS_INLINE uintptr_t
 window_index(const void *p)
@@ -64,50 +75,50 @@ leaf_index(const void *p)
 }
 
 /* The leaf that covers an address, or NULL, and the entry's place in it. */
-static struct leaf *
+static ALWAYS_INLINE struct leaf *
 map_locate(const void *p, size_t *index)
 {
 	if (LIKELY((*index = window_index(p)) < LEAF_ENTRIES))
-		return (&window);
+		return (&window.leaf);
 	*index = leaf_index(p);
 	return (leaf_find((uintptr_t)p));
 }
 
 static ALWAYS_INLINE struct run *
-map_get_far(const void *p)
-{
-	struct leaf *leaf = leaf_find((uintptr_t)p);
-
-	if (leaf == NULL)
-		return (NULL);
-	return (LOAD(leaf->entry[leaf_index(p)], RELAXED));
-}
-
-static ALWAYS_INLINE struct run *
 map_get(const void *p)
 {
-	size_t index = window_index(p);
+	size_t index;
+	struct leaf *leaf = map_locate(p, &index);
+	uintptr_t entry = leaf != NULL ? LOAD(leaf->entry[index], RELAXED) : 0;
 
-	if (LIKELY(index < LEAF_ENTRIES))
-		return (LOAD(window.entry[index], RELAXED));
-	return (map_get_far(p));
+	return (entry != 0 ? entry_run(entry) : NULL);
 }
 
-static NOINLINE struct run **
-map_entry_far(const void *p)
+/* The same for a block that is known to be ours. */
+static ALWAYS_INLINE struct run *
+map_get_held(const void *p)
 {
-	return (&leaf_find((uintptr_t)p)->entry[leaf_index(p)]);
+	size_t index;
+	struct leaf *leaf = map_locate(p, &index);
+
+	return (entry_run(LOAD(leaf->entry[index], RELAXED)));
 }
 
-/* The address must have been through map_cover(). */
+/* The entry of an address that has been through map_cover(). */
+static ALWAYS_INLINE uintptr_t *
+map_entry(const void *p)
+{
+	size_t index;
+	struct leaf *leaf = map_locate(p, &index);
+
+	return (&leaf->entry[index]);
+}
+
 static ALWAYS_INLINE void
 map_set(const void *p, struct run *run)
 {
-	size_t index = window_index(p);
-
-	STORE(*(LIKELY(index < LEAF_ENTRIES) ? &window.entry[index] :
-					       map_entry_far(p)),
-	    run, RELAXED);
+	STORE(*map_entry(p),
+	    run != NULL ? (uintptr_t)run - (uintptr_t)&window : 0, RELAXED);
 }
 
 static inline void
@@ -117,31 +128,14 @@ map_set_ends(const struct run *run, struct run *value)
 	map_set(run_end(run) - 1, value);
 }
 
+/* All but the ends, which are the pool's. */
 static inline void
-map_set_all(const struct run *run, struct run *value)
+map_set_inside(const struct run *run, struct run *value)
 {
-	const char *p, *end = run_end(run);
+	const char *p, *last = run_end(run) - MAP_PAGE;
 
-	for (p = run->base; p < end; p += MAP_PAGE)
+	for (p = run->base + MAP_PAGE; p < last; p += MAP_PAGE)
 		map_set(p, value);
-}
-
-static bool *
-map_superpage(const void *p)
-{
-	size_t index;
-	struct leaf *leaf = map_locate(p, &index);
-
-	return (&leaf->superpage[index / (SUPERPAGE / MAP_PAGE)]);
-}
-
-/* The run with an entry at an address, if it is of this locked arena. */
-static inline struct run *
-map_get_own(const struct arena *arena, const void *p)
-{
-	struct run *run = map_get(p);
-
-	return (run != NULL && LOAD(run->arena, RELAXED) == arena ? run : NULL);
 }
 
 /* With map_lock held: have so many spare leaves. */
@@ -211,7 +205,7 @@ map_cover(char *base, size_t size, bool locked)
 
 	/* Compared so that the top of the address space does not wrap. */
 	for (p = base; covered && (uintptr_t)p - (uintptr_t)base < size;
-	     p = align_down(p + SUPERPAGE, SUPERPAGE)) {
+	     p = align_down(p, MAP_PAGE) + (LEAF_ENTRIES - index) * MAP_PAGE) {
 		if (LOAD(window_is_laid, ACQUIRE) &&
 		    map_locate(p, &index) != NULL)
 			continue;
@@ -220,6 +214,7 @@ map_cover(char *base, size_t size, bool locked)
 		covered = map_add_leaf(p);
 		if (!locked)
 			lock_release(&map_lock);
+		(void)map_locate(p, &index);
 	}
 	map_widen(&lowest_address, (uintptr_t)base, false);
 	map_widen(&highest_address, (uintptr_t)base + size, true);
@@ -243,7 +238,7 @@ map_forget(const struct run *run)
 		count = min_size(LEAF_ENTRIES - index,
 		    (size_t)(run_end(run) - p) / MAP_PAGE);
 		source_purge_within(&leaf->entry[index],
-		    count * sizeof(struct run *), false);
+		    count * sizeof(uintptr_t));
 	}
 }
 

@@ -3,7 +3,7 @@
 /*
  * The store of descriptors.  A shelf is a guarded mapping that holds groups
  * of 32; the lowest free one is used first, so that the higher groups empty
- * and their pages can go back.
+ * and their pages can go back.  The pool's lock guards it.
  */
 
 #ifndef EBB_PAGE_SHELF_H
@@ -19,18 +19,17 @@
 struct shelf {
 	struct shelf *next, *next_open;
 	/* A bit for each group: */
-	unsigned long open;    /* has a free descriptor */
-	unsigned long empty;   /* has no other, and is resident */
-	unsigned long offered; /* has no other, and may be resident */
+	unsigned long open;  /* has a free descriptor */
+	unsigned long empty; /* has no other, and is resident */
 	unsigned groups;
 	uint32_t used[SHELF_GROUPS];
 } LINE_ALIGNED;
 
-/* So that the first malloc maps nothing but the heap itself. */
-static union {
-	struct shelf shelf;
-	char bytes[SHELF_BYTES / 3];
-} first_shelf SET_APART;
+struct shelves {
+	struct shelf *all, *open;
+	size_t runs; /* descriptors in use */
+	size_t empty_groups;
+};
 
 /* The most slots in a slab: a page of the smallest. */
 static inline size_t
@@ -43,7 +42,7 @@ slots_max(void)
 static inline uint32_t *
 run_unasked(struct run *run)
 {
-	return ((uint32_t *)(void *)(run->state + slots_max()));
+	return ((uint32_t *)(void *)((char *)(run + 1) + slots_max()));
 }
 
 static inline size_t
@@ -65,106 +64,116 @@ shelf_run(struct shelf *shelf, size_t number)
 	return ((void *)((char *)(shelf + 1) + number * descriptor_size()));
 }
 
-static NOINLINE bool
-shelf_add(struct arena *arena)
+static inline struct shelf *
+shelf_of(struct run *run)
 {
-	struct shelf *shelf = &first_shelf.shelf;
-	size_t room = sizeof(first_shelf) - sizeof(*shelf);
+	return ((struct shelf *)(void *)((char *)run -
+		    run->number * descriptor_size()) -
+	    1);
+}
 
-	if (arena != &first_arena || arena->shelves != NULL ||
-	    room < group_size()) {
-		room = max_size(SHELF_BYTES, group_size());
-		if ((shelf = source_get_guarded(sizeof(*shelf) + room)) == NULL)
-			return (false);
-	}
+static NOINLINE bool
+shelf_add(struct shelves *shelves)
+{
+	struct shelf *shelf;
+	size_t room = max_size(SHELF_BYTES, group_size());
+
+	if ((shelf = source_get_guarded(sizeof(*shelf) + room)) == NULL)
+		return (false);
 	shelf->groups = (unsigned)min_size(room / group_size(), SHELF_GROUPS);
 	shelf->open = ULONG_MAX >> (WORD_BITS - shelf->groups);
-	shelf->next = arena->shelves;
-	arena->shelves = arena->open_shelves = shelf;
+	shelf->next = shelves->all;
+	shelves->all = shelves->open = shelf;
 	return (true);
 }
 
-/* A descriptor of kind RUN_UNUSED for a range, or NULL. */
+/* A descriptor of kind RUN_UNUSED, or NULL. */
 static inline struct run *
-run_create(struct arena *arena, char *base, size_t size, bool from_break)
+shelves_take(struct shelves *shelves)
 {
 	struct shelf *shelf;
 	struct run *run;
 	unsigned long bit;
 	unsigned group, place;
 
-	if (arena->open_shelves == NULL && !shelf_add(arena))
+	if (shelves->open == NULL && !shelf_add(shelves))
 		return (NULL);
-	shelf = arena->open_shelves;
+	shelf = shelves->open;
 	group = lowest_bit(shelf->open);
 	bit = 1UL << group;
-	if (shelf->used[group] == 0) {
-		arena->spare_groups -= (shelf->empty & bit) != 0;
-		shelf->empty &= ~bit;
-		shelf->offered &= ~bit;
-	}
+	shelves->empty_groups -= (shelf->empty & bit) != 0;
+	shelf->empty &= ~bit;
 	place = lowest_bit(~shelf->used[group]);
 	if ((shelf->used[group] |= (uint32_t)1 << place) == UINT32_MAX &&
 	    (shelf->open &= ~bit) == 0)
-		arena->open_shelves = shelf->next_open;
-
+		shelves->open = shelf->next_open;
+	shelves->runs++;
 	run = shelf_run(shelf, (size_t)group * GROUP_RUNS + place);
-	run->shelf = shelf;
-	run->number = group * GROUP_RUNS + place;
-	run->base = base;
-	run->size = size;
-	run->from_break = from_break;
-	run->zeroed = false;
-	STORE(run->arena, arena, RELAXED); /* only compared, or locked */
+	run->number = (uint16_t)(group * GROUP_RUNS + place);
 	return (run);
 }
 
 static inline void
-run_destroy(struct arena *arena, struct run *run)
+shelves_put(struct shelves *shelves, struct run *run)
 {
-	struct shelf *shelf = run->shelf;
+	struct shelf *shelf = shelf_of(run);
 	unsigned group = run->number / GROUP_RUNS;
 
 	run->kind = RUN_UNUSED;
 	if (shelf->open == 0) {
-		shelf->next_open = arena->open_shelves;
-		arena->open_shelves = shelf;
+		shelf->next_open = shelves->open;
+		shelves->open = shelf;
 	}
 	shelf->open |= 1UL << group;
 	shelf->used[group] &= ~((uint32_t)1 << run->number % GROUP_RUNS);
 	if (shelf->used[group] == 0) {
 		shelf->empty |= 1UL << group;
-		arena->spare_groups++;
+		shelves->empty_groups++;
+	}
+	shelves->runs--;
+}
+
+/* Give back the empty groups of one shelf, by stretches: they share pages. */
+static void
+shelves_purge(struct shelves *shelves)
+{
+	struct shelf *shelf = shelves->all;
+	unsigned long stretch;
+	size_t first, last;
+
+	while (shelf->empty == 0)
+		shelf = shelf->next;
+	shelves->empty_groups -= count_bits(shelf->empty);
+	for (first = 0; shelf->empty != 0; first = last + 1) {
+		stretch = 0;
+		for (last = first;
+		     last < shelf->groups && shelf->used[last] == 0; last++)
+			stretch |= 1UL << last;
+		if ((shelf->empty & stretch) != 0)
+			source_purge_within(shelf_run(shelf,
+						first * GROUP_RUNS),
+			    (last - first) * group_size());
+		shelf->empty &= ~stretch;
 	}
 }
 
-/* Give back unused groups, by whole stretches since they share pages. */
+/* Visit the descriptors in use. */
 static void
-shelves_purge(struct arena *arena, bool lazily)
+shelves_walk(struct shelves *shelves, void (*visit)(struct run *, void *),
+    void *arg)
 {
 	struct shelf *shelf;
-	struct run *start;
-	unsigned long due, stretch;
-	size_t first, last;
+	uint32_t used;
+	size_t group;
 
-	for (shelf = arena->shelves; shelf != NULL; shelf = shelf->next) {
-		due = shelf->empty | (lazily ? 0 : shelf->offered);
-		shelf->offered = lazily ? shelf->offered | due : 0;
-		shelf->empty = 0;
-		for (first = 0; due != 0; first = last + 1) {
-			stretch = 0;
-			for (last = first;
-			     last < shelf->groups && shelf->used[last] == 0;
-			     last++)
-				stretch |= 1UL << last;
-			start = shelf_run(shelf, first * GROUP_RUNS);
-			if ((due & stretch) != 0)
-				source_purge_within(start,
-				    (last - first) * group_size(), lazily);
-			due &= ~stretch;
-		}
-	}
-	arena->spare_groups = 0;
+	for (shelf = shelves->all; shelf != NULL; shelf = shelf->next)
+		for (group = 0; group < shelf->groups; group++)
+			for (used = shelf->used[group]; used != 0;
+			     used &= used - 1)
+				visit(shelf_run(shelf,
+					  group * GROUP_RUNS +
+					      lowest_bit(used)),
+				    arg);
 }
 
 #endif /* !EBB_PAGE_SHELF_H */

@@ -9,9 +9,11 @@
 #include "../conf/options.h"
 
 #define SUPERPAGE (2 * MIB)
+#define GROW_MIN (256 * KIB) /* the heap's first step */
 
 static struct lock break_lock;
-static size_t bookkeeping_bytes; /* relaxed: a statistic */
+static char *reserved_ahead; /* see source_map_guarded() */
+static unsigned reserved_once;
 
 /*
  * Whole pages from the break.  The rest of the page at the old break is
@@ -49,38 +51,76 @@ break_is_at(const char *addr)
 	return (there);
 }
 
-static char *
-source_get(size_t size, size_t align, bool *from_break)
-{
-	char *addr = NULL;
-	bool mmap_first = OPTION(MMAP) && OPTION(BREAK) != BREAK_FIRST;
-
-	*from_break = false;
-	if (mmap_first && (addr = os_map(size, align)) != NULL)
-		return (addr);
-	if (OPTION(BREAK) && (addr = break_raise(size)) != NULL)
-		*from_break = true;
-	else if (OPTION(MMAP) && !mmap_first)
-		addr = os_map(size, align);
-	return (addr);
-}
-
-/* Return a range.  The break comes down only if the range is on top. */
+/* The break comes down only if the range is on top. */
 static bool
-source_put(char *addr, size_t size, bool from_break)
+break_lower(char *addr, size_t size)
 {
 	bool done;
 
-	if (!from_break)
-		return (os_unmap(addr, size));
 	lock_acquire_shared(&break_lock);
 	done = os_sbrk(0) == addr + size && os_sbrk(-(intptr_t)size) != NULL;
 	lock_release(&break_lock);
 	return (done);
 }
 
-/* It heads each mapping of bookkeeping, for ebb(1) to tell from the program's.
+static inline bool
+source_prefers_break(void)
+{
+	return (!OPTION(MMAP) || OPTION(BREAK) == BREAK_FIRST);
+}
+
+static bool
+source_unmap_guarded(char *addr, size_t size)
+{
+	return (os_unmap(addr - page_size, size + 2 * page_size));
+}
+
+static void *
+source_fill(char *reserved, size_t size)
+{
+	if (reserved == NULL)
+		return (NULL);
+	if (os_fill(reserved + page_size, size))
+		return (reserved + page_size);
+	(void)source_unmap_guarded(reserved + page_size, size);
+	return (NULL);
+}
+
+/*
+ * Whole pages, with a guard page on each side to keep an overrun out.  Every
+ * process needs a shelf and then GROW_MIN, so one call reserves both.
  */
+static void *
+source_map_guarded(size_t size)
+{
+	size_t ahead = 0, span = size + 2 * page_size;
+	char *start = NULL;
+
+	if (size == GROW_MIN)
+		start = EXCHANGE(reserved_ahead, NULL, ACQUIRE);
+	else if (!LOAD(reserved_once, RELAXED) &&
+	    !EXCHANGE(reserved_once, true, RELAXED))
+		ahead = GROW_MIN + 2 * page_size;
+	if (start == NULL && (start = os_reserve(span + ahead)) != NULL &&
+	    ahead != 0)
+		STORE(reserved_ahead, start + span, RELEASE);
+	return (source_fill(start, size));
+}
+
+/* The same from the break.  A sandbox may leave the guards accessible. */
+static void *
+break_raise_guarded(size_t size)
+{
+	char *start = break_raise(size + 2 * page_size);
+
+	if (start == NULL)
+		return (NULL);
+	(void)os_guard(start, page_size);
+	(void)os_guard(start + page_size + size, page_size);
+	return (start + page_size);
+}
+
+/* It heads each mapping of bookkeeping, for ebb(1) to know it as ours. */
 struct ledger {
 	struct ledger *next;
 	size_t size; /* of the mapping, between its guard pages */
@@ -89,31 +129,20 @@ struct ledger {
 static struct ledger *ledgers;
 
 /*
- * Zeroed memory for bookkeeping, which is never unmapped.  A guard page on
- * each side keeps an overrun out.  It comes from mmap even under option m,
- * or it would pin the top of the break.
+ * Zeroed and guarded memory for bookkeeping, which is never unmapped.  It comes
+ * from mmap even under option m, or it would pin the top of the break.
  */
 static void *
 source_get_guarded(size_t size)
 {
 	struct ledger *ledger;
-	char *addr;
-	size_t total = round_up(sizeof(*ledger) + size, page_size) +
-	    2 * page_size;
-	bool from_break = false;
 
-	if ((addr = os_map(total, 0)) == NULL) {
-		if (!OPTION(BREAK) || (addr = break_raise(total)) == NULL)
-			return (NULL);
-		from_break = true;
-	}
-	if (!os_guard(addr, page_size) ||
-	    !os_guard(addr + total - page_size, page_size)) {
-		(void)source_put(addr, total, from_break);
+	size = round_up(sizeof(*ledger) + size, page_size);
+	if ((ledger = source_map_guarded(size)) == NULL && OPTION(BREAK))
+		ledger = break_raise_guarded(size);
+	if (ledger == NULL)
 		return (NULL);
-	}
-	ledger = (void *)(addr + page_size);
-	ledger->size = total - 2 * page_size;
+	ledger->size = size;
 	ledger->next = LOAD(ledgers, RELAXED);
 	while (!__atomic_compare_exchange_n(&ledgers, &ledger->next, ledger,
 	    false, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
@@ -123,13 +152,12 @@ source_get_guarded(size_t size)
 
 /* Give back the whole pages of bookkeeping that others may be reading. */
 static void
-source_purge_within(void *start, size_t size, bool lazily)
+source_purge_within(void *start, size_t size)
 {
 	char *first = align_up(start, page_size);
 	char *last = align_down((char *)start + size, page_size);
 
-	if (first < last &&
-	    !(lazily && os_offer(first, (size_t)(last - first))))
+	if (first < last)
 		(void)(OS_PURGE_HIDES ? os_hint : os_purge)(first,
 		    (size_t)(last - first));
 }

@@ -1,143 +1,140 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * When to ask for superpages.  They pay in a large heap whose pages are
- * touched, and waste memory in any other.  Blocks are never read, so the
- * evidence is the count of page faults: if the clean pages handed out lately
- * were faulted in, the next stretch of the heap gets superpages.
+ * Superpages, where the kernel wants to be asked for them.  They pay if most of
+ * what the program allocates is touched, and waste memory otherwise.  So now
+ * and then a little is handed out in small pages, and later the kernel is asked
+ * how much of it is resident.  Each good answer earns a few superpages, and
+ * that credit is all that a wrong guess can lose.
+ *
+ * The advice is withdrawn as soon as the superpage is there.  So the kernel
+ * never refills a hole that was given back, and the mapping stays in one piece.
  */
 
 #ifndef EBB_PAGE_SUPERPAGE_H
 #define EBB_PAGE_SUPERPAGE_H
 
-#include "map.h"
+#include "cache.h"
+#include "source.h"
 
 #define SUPERPAGE_MIN_HEAP (3 * MIB)
-#define SUPERPAGE_EVIDENCE MIB	  /* handed out between two looks */
-#define SUPERPAGE_CREDIT 4	  /* how far a dense heap may grow unwatched */
-#define SUPERPAGE_BLOCK (4 * MIB) /* gets the benefit of the doubt */
+#define PROBE_BYTES (256 * KIB) /* in small pages, for each credit */
+#define PROBE_WINDOW MIB	/* how much of a large range is looked at */
+#define PROBES 16		/* ranges that wait for their look */
+#define TRUST_MAX ((long)MIB)
+#define TRUST_MIN (-4 * TRUST_MAX)
+#define CREDIT_FOR_TRUST 8
+#define FAULT_SLOW 1500 /* microseconds: small pages would have cost less */
+#define PAUSE_MAX (64 * MIB)
 
-enum {
-	DENSITY_UNSEEN,
-	DENSITY_UNKNOWN,
-	DENSITY_DENSE,
-	DENSITY_SPARSE
-};
+static struct {
+	struct lock lock;
+	size_t credit; /* bytes (relaxed) */
+	long trust;    /* bytes found touched, less thrice those not */
+	size_t pause;  /* the next, after a slow fault */
+	size_t paused; /* bytes to hand out before the next credit */
+	size_t first, count, bytes;
+	struct probe {
+		char *base;
+		size_t size;
+	} probes[PROBES];
+} superpages;
 
-static inline bool
-superpage_asked(const void *p)
+static inline size_t
+superpages_credit(void)
 {
-	return (LOAD(*map_superpage(p), RELAXED));
+	return (LOAD(superpages.credit, RELAXED));
 }
 
-/* Record the advice for the superpages that a range touches. */
+/* Let the oldest range change our trust. */
 static void
-superpages_mark(char *base, size_t size, bool asked)
+superpages_judge(void)
 {
-	char *p;
+	struct probe *probe = &superpages.probes[superpages.first];
+	size_t found, size = min_size(probe->size, PROBE_WINDOW);
+	long trust = superpages.trust;
 
-	for (p = base; (uintptr_t)p - (uintptr_t)base < size;
-	     p = align_down(p + SUPERPAGE, SUPERPAGE))
-		if (superpage_asked(p) != asked)
-			STORE(*map_superpage(p), asked, RELAXED);
+	/* The end, since a block that is used in part is used from its start.
+	 */
+	if (!os_resident(probe->base + probe->size - size, size, &found))
+		found = 0;
+	trust += (long)found - 3 * (long)(size - found);
+	superpages.trust = trust > TRUST_MAX ? TRUST_MAX :
+	    trust < TRUST_MIN		     ? TRUST_MIN :
+					       trust;
+	superpages.first = (superpages.first + 1) % PROBES;
+	superpages.count--;
+	superpages.bytes -= size;
 }
 
-/* Change the advice for the superpages inside a range, unless it stands. */
+/* Clean pages were handed out as they are. */
 static void
-superpages_advise(char *base, size_t size, bool wanted)
+superpages_watch(char *base, size_t size)
 {
-	char *start = align_up(base, SUPERPAGE);
+	struct probe *last;
+	size_t before;
 
-	size = less_by(size, -(uintptr_t)base % SUPERPAGE) & ~(SUPERPAGE - 1);
-	for (; size > 0 && superpage_asked(start) == wanted; size -= SUPERPAGE)
-		start += SUPERPAGE;
-	while (size > 0 && superpage_asked(start + size - 1) == wanted)
-		size -= SUPERPAGE;
-	if (size > 0 && (os_superpages(start, size, wanted) || !wanted))
-		superpages_mark(start, size, wanted);
-}
-
-static void
-superpages_look(struct arena *arena)
-{
-	size_t faults = 0;
-	bool counted = os_faults(&faults);
-
-	/* The first look only starts the count. */
-	if (counted && arena->density == DENSITY_UNSEEN)
-		arena->density = DENSITY_UNKNOWN;
-	else if (counted &&
-	    less_by(faults, arena->faults_seen) <
-		arena->unproven / page_size * 5 / 8)
-		arena->density = DENSITY_SPARSE;
-	else
-		arena->density = DENSITY_DENSE;
-	if (arena->density == DENSITY_DENSE)
-		arena->credit = min_size(arena_in_use(arena),
-				    SIZE_MAX / SUPERPAGE_CREDIT) *
-		    SUPERPAGE_CREDIT;
-	arena->faults_seen = faults;
-	arena->unproven = 0;
-}
-
-/* The first bytes of a clean run are about to be handed out. */
-static void
-superpages_consider(struct arena *arena, const struct run *run, size_t size,
-    bool for_calloc)
-{
-	char *start;
-	bool wanted;
-
-	if (!OS_SUPERPAGES || !OPTION(SUPERPAGES))
+	if (!OS_SUPERPAGES || OPTION(SUPERPAGES) != SUPERPAGES_DEFAULT ||
+	    OPTION(HINT) == HINT_AT_ONCE ||
+	    cache_in_use() < SUPERPAGE_MIN_HEAP - 2 * PROBE_BYTES ||
+	    !lock_attempt(&superpages.lock))
 		return;
-	start = align_up(run->base, SUPERPAGE);
-	if (arena->credit == 0 &&
-	    (arena->unproven >= SUPERPAGE_EVIDENCE ||
-		arena->density == DENSITY_UNSEEN) &&
-	    arena_in_use(arena) + size + SUPERPAGE_EVIDENCE >=
-		SUPERPAGE_MIN_HEAP)
-		superpages_look(arena);
-	/* A large calloc is often a table that stays mostly empty. */
-	if (size >= SUPERPAGE_BLOCK)
-		wanted = !for_calloc && arena->density != DENSITY_SPARSE;
+	superpages.paused = less_by(superpages.paused, size);
+	before = superpages.bytes;
+	/* The latest have not yet had the time to be touched. */
+	if (superpages.count == PROBES || before >= 2 * PROBE_BYTES)
+		do
+			superpages_judge();
+		while (superpages.bytes > PROBE_BYTES + PROBE_BYTES / 2);
+	if (superpages.bytes < before)
+		STORE(superpages.credit,
+		    superpages.trust > 0 && superpages.paused == 0 ?
+			round_up((size_t)superpages.trust * CREDIT_FOR_TRUST,
+			    SUPERPAGE) :
+			0,
+		    RELAXED);
+	last = &superpages
+		    .probes[(superpages.first + superpages.count - 1) % PROBES];
+	if (superpages.count != 0 && last->base + last->size == base &&
+	    last->size + size <= PROBE_BYTES)
+		last->size += size;
 	else
-		wanted = arena->credit > 0 &&
-		    arena_in_use(arena) >= SUPERPAGE_MIN_HEAP;
-	if (!wanted &&
-	    (arena->density == DENSITY_UNSEEN ||
-		!superpage_asked(run->base + size - 1)))
-		arena->unproven += size;
-	else if (size >= SUPERPAGE_BLOCK && arena->credit == 0) {
-		/* One small page keeps the first superpage as evidence. */
-		*(volatile char *)start = 0;
-		arena->unproven += SUPERPAGE;
+		superpages.probes[(superpages.first + superpages.count++) %
+		    PROBES] = (struct probe){ base, size };
+	superpages.bytes += min_size(size, PROBE_WINDOW);
+	lock_release(&superpages.lock);
+}
+
+/* Earn no credit for a while, and for longer each time. */
+static void
+superpages_back_off(void)
+{
+	lock_acquire(&superpages.lock);
+	STORE(superpages.credit, 0, RELAXED);
+	superpages.pause = min_size(2 * superpages.pause + SUPERPAGE,
+	    PAUSE_MAX);
+	superpages.paused = superpages.pause;
+	lock_release(&superpages.lock);
+}
+
+/* Fault in superpages.  The first byte of each is the caller's, and zero. */
+static void
+superpages_make(char *base, size_t size)
+{
+	uint32_t start = os_microseconds();
+	size_t at;
+
+	STORE(superpages.credit, less_by(superpages_credit(), size), RELAXED);
+	if (!os_superpages(base, size, true)) {
+		superpages_back_off();
+		return;
 	}
-	arena->credit = less_by(arena->credit, size);
-
-	if (wanted)
-		superpages_advise(run->base,
-		    min_size(run->size, size + SUPERPAGE - 1), true);
-}
-
-static void
-superpages_mark_within(const struct run *run)
-{
-	size_t lead = -(uintptr_t)run->base % SUPERPAGE;
-
-	superpages_mark(run->base + lead,
-	    less_by(run->size, lead) & ~(SUPERPAGE - 1), true);
-}
-
-/* A block has been remapped, and its advice with it.  It must stay uniform. */
-static void
-superpages_follow(const struct run *run, bool asked)
-{
-	bool wanted = OS_SUPERPAGES && OPTION(SUPERPAGES) &&
-	    run->size >= SUPERPAGE_BLOCK;
-
-	if ((wanted || asked) && os_superpages(run->base, run->size, wanted) &&
-	    wanted)
-		superpages_mark_within(run);
+	for (at = 0; at < size; at += SUPERPAGE)
+		*(volatile char *)(base + at) = 0;
+	(void)os_superpages(base, size, false);
+	/* The kernel had to compact, or its host to find the memory. */
+	if (os_microseconds() - start > size / SUPERPAGE * FAULT_SLOW)
+		superpages_back_off();
 }
 
 #endif /* !EBB_PAGE_SUPERPAGE_H */

@@ -1,212 +1,300 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* A bin: where one thread gets the slots of one size class. */
+/*
+ * Filling and emptying bins, and how much they may hold.  A bin starts with no
+ * capacity.  It earns a batch by being used, and more by running both full and
+ * empty.  All bins of all threads share one budget.  The caller is the heap's
+ * thread, with its lock.
+ */
 
 #ifndef EBB_THREAD_BIN_H
 #define EBB_THREAD_BIN_H
 
-#include "../block/cache.h"
+#include "heap.h"
 
-/* More memory must have cost less than the time that it would have saved. */
-#define HOT_REFILLS 1023 /* a small slab scanned this often is too small */
-#define HOT_REUSES 255	 /* a class that changes slabs so often is too tight */
-#define EXTRA_SLABS 2
+#define BATCH_BYTES (32 * KIB)
+#define BATCH_MAX 128
+#define BIN_BYTES (512 * KIB) /* the most capacity, */
+#define BIN_BLOCKS 64	      /* unless that is fewer blocks than this */
+#define BIN_MAX 2047
 
-/* A word's worth of the current slab's slots. */
-struct bin {
-	unsigned long mask; /* the free ones not yet handed out */
-	uint8_t *state;
-	char *base;
-	uint32_t slot_size;
-	unsigned word : 9;     /* their place in the slab */
-	unsigned refills : 10; /* from this slab */
-	unsigned reuses : 8;   /* of partial slabs since it last made one */
-	unsigned grade : 3;    /* of the next slab; see class_slab_size() */
-	unsigned extras : 2;   /* slabs made only for speed */
-};
+#define BUDGET_OF_CAP 3	      /* the budget is this part of the cache's cap, */
+#define BUDGET_SHARE 8	      /* plus this part of what is in use */
+#define HELD_FREELY (8 * KIB) /* by each thread, outside the budget */
+#define GRANT_STEP (64 * KIB)
+#define ENTRIES_FREELY (8 * KIB / sizeof(struct entry))
+#define ROOMY_HEAPS 32 /* that may use more, and one for each MiB in use */
 
-static inline unsigned
-bin_first(const struct bin *bin)
+/* Relaxed: they steer policy. */
+static size_t bins_granted, roomy_heaps;
+
+static inline size_t
+bin_block_size(unsigned sclass)
 {
-	return (bin->word * WORD_BITS);
+	return (sclass == OUTBOX ? OUTBOX_MAX : class_size(sclass));
 }
 
-static inline struct run *
-bin_slab(const struct bin *bin)
+static inline size_t
+bin_count(const struct heap *heap, unsigned sclass)
 {
-	uint8_t *state = bin->state - bin_first(bin);
-
-	return ((void *)(state - offsetof(struct run, state)));
+	return ((size_t)(heap->top[sclass] - heap->bins[sclass].base) / ENTRY);
 }
 
-/* Take the lowest slot of a mask that is not empty. */
-static ALWAYS_INLINE void *
-bin_take(struct bin *bin, unsigned long mask, bool *zeroed)
+/* How many blocks are worth moving at once, less one. */
+static inline size_t
+bin_batch(unsigned sclass)
 {
-	unsigned slot = lowest_bit(mask);
-	uint8_t *state = bin->state + slot;
-	char *p = bin->base + (size_t)(slot * bin->slot_size);
-
-	bin->mask = mask & (mask - 1);
-	/* Most often the next block.  A prefetch pages nothing in. */
-	__builtin_prefetch(p + bin->slot_size);
-	/* Relaxed: the slot is this thread's until the pointer is passed on. */
-	if (zeroed != NULL)
-		*zeroed = LOAD(*state, RELAXED) == SLOT_ZEROED;
-	STORE(*state, SLOT_LIVE, RELAXED);
-	return (p);
+	if (sclass == OUTBOX)
+		return (BATCH_MAX - 1);
+	if (sclass >= SMALL_CLASSES)
+		return (0);
+	return (min_size((uint32_t)BATCH_BYTES / (uint32_t)class_size(sclass),
+		    BATCH_MAX) -
+	    1);
 }
 
-/* Fill the mask from a word of slots, if more than so many eighths are free. */
-static ALWAYS_INLINE bool
-bin_scan(struct bin *bin, struct run *slab, unsigned first, unsigned eighths)
+/* Return the oldest blocks of a bin. */
+static void
+bin_flush(struct heap *heap, unsigned sclass, size_t count)
 {
-	unsigned long mask = scan_free(slab->state + first);
+	struct entry *base = heap_entry(heap, heap->bins[sclass].base);
+	size_t left = bin_count(heap, sclass) - count;
 
-	if (count_bits(mask) * 8 <=
-	    eighths * min_size(slab->slots - first, WORD_BITS))
+	entries_put(sclass, base, count);
+	heap->flushed += count;
+	if (left != 0)
+		memmove(base, base + count, left * sizeof(*base));
+	STORE(heap->top[sclass], heap->top[sclass] - (int32_t)count * ENTRY,
+	    RELAXED);
+}
+
+/* Keep no more of the budget than so many bytes need. */
+static inline void
+heap_return_grant(struct heap *heap, size_t held)
+{
+	size_t grant = round_up(less_by(held, HELD_FREELY), GRANT_STEP);
+
+	if (grant < heap->grant) {
+		(void)FETCH_ADD(bins_granted, grant - heap->grant, RELAXED);
+		heap->grant = grant;
+	}
+}
+
+/* Make sure of the budget for so many bytes. */
+static bool
+heap_ask_grant(struct heap *heap, size_t held)
+{
+	size_t budget, more, others = LOAD(bins_granted, RELAXED);
+
+	if (held <= heap->grant + HELD_FREELY)
+		return (true);
+	more = round_up(held - HELD_FREELY - heap->grant, GRANT_STEP);
+	budget = min_size(cache.cap / BUDGET_OF_CAP +
+		cache_in_use() / BUDGET_SHARE,
+	    CACHED(space) / 32);
+	heap->pressed |= others - heap->grant > budget / 2;
+	if (others + more > budget)
 		return (false);
-	bin->mask = mask;
-	bin->word = first / WORD_BITS;
-	bin->state = slab->state + first;
-	bin->base = slab->base + (size_t)first * bin->slot_size;
+	(void)FETCH_ADD(bins_granted, more, RELAXED);
+	heap->grant += more;
+	cache_wake(&cache.aging);
 	return (true);
 }
 
-/* With the slab's arena locked. */
-static inline void
-bin_retire(struct bin *bin)
+/* Make sure of so many entries. */
+static bool
+heap_ask_entries(struct heap *heap, size_t count)
 {
-	struct run *slab = bin_slab(bin);
-
-	bin->mask = 0;
-	bin->state = NULL;
-	slab_examine(slab->arena, slab);
-}
-
-static void
-bin_close(struct bin *bin)
-{
-	struct arena *arena = bin_slab(bin)->arena;
-
-	arena_lock(arena);
-	bin_retire(bin);
-	(void)cache_settle(arena);
-	lock_release(&arena->lock);
-}
-
-/* With the slab's arena locked. */
-static inline void
-bin_open(struct bin *bin, struct run *slab)
-{
-	unsigned first;
-
-	slab_make_current(slab->arena, slab);
-	bin->slot_size = slab->slot_size;
-	bin->state = slab->state;
-	bin->word = bin->refills = 0;
-	for (first = 0; first < slab->slots && !bin_scan(bin, slab, first, 0);)
-		first += WORD_BITS;
-}
-
-/* Use up a partial slab that the threads of another arena left behind. */
-static NOINLINE bool
-bin_adopt(struct bin *bin, unsigned sclass)
-{
-	struct arena *arena;
-	struct run *slab = NULL;
-
-	STORE(class_has_orphans[sclass], false, RELAXED);
-	ARENA_FOREACH(arena) {
-		if (LOAD(arena->threads, RELAXED) != 0)
-			continue;
-		arena_lock(arena);
-		if ((slab = arena->partial[sclass]) != NULL)
-			bin_open(bin, slab);
-		lock_release(&arena->lock);
-		if (slab != NULL) {
-			STORE(class_has_orphans[sclass], true, RELAXED);
-			break;
-		}
+	if (count > ENTRIES_FREELY && !heap->roomy &&
+	    LOAD(roomy_heaps, RELAXED) < ROOMY_HEAPS + cache_in_use() / MIB) {
+		(void)FETCH_ADD(roomy_heaps, 1, RELAXED);
+		heap->roomy = true;
 	}
-	return (slab != NULL);
+	return (count < (heap->roomy ? HEAP_ENTRIES : ENTRIES_FREELY));
 }
 
-/* Whether the current slab is so small that scanning it is the main cost. */
-static ALWAYS_INLINE bool
-bin_is_hot(const struct bin *bin)
+/* Give a bin more room: where it is if it is the last, or else after that. */
+static bool
+bin_make_room(struct heap *heap, unsigned sclass, size_t room)
 {
-	return (bin->refills >= HOT_REFILLS && bin->grade <= GRADE_MAX &&
-	    bin_slab(bin)->slots < SLAB_SLOTS_WANTED);
+	struct bin *bin = &heap->bins[sclass];
+	size_t count = bin_count(heap, sclass), start = heap->entries_used + 1;
+
+	if (bin->room != 0 &&
+	    (size_t)bin->base / ENTRY + bin->room + 1 == start)
+		start = (size_t)bin->base / ENTRY;
+	if (!heap_ask_entries(heap, start + room))
+		return (false);
+	memmove(&heap->entries[start], heap_entry(heap, bin->base),
+	    count * sizeof(struct entry));
+	heap->entries_used = start + room;
+	bin->base = (int32_t)start * ENTRY;
+	bin->room = (uint16_t)room;
+	STORE(heap->top[sclass], bin->base + (int32_t)count * ENTRY, RELAXED);
+	return (true);
 }
 
-/* Refill an empty mask with no lock, if the current slab is still worth it. */
-static ALWAYS_INLINE bool
-bin_refill(struct bin *bin)
+/* A bin has run full (1) or empty (-1): let it grow if that would help. */
+static void
+bin_learn(struct heap *heap, unsigned sclass, int event)
 {
-	struct run *slab;
-	unsigned first = bin_first(bin);
+	struct bin *bin = &heap->bins[sclass];
+	size_t capacity, held, size = bin_block_size(sclass);
+	int streak = bin->streak * event;
 
-	if (bin->state == NULL)
-		return (false);
-	bin->refills += bin->refills < HOT_REFILLS;
-	if (bin_is_hot(bin))
-		return (false);
-	/* The same slots if most came back: they are in the cache. */
-	slab = bin_slab(bin);
-	if (slab->slots > WORD_BITS && bin_scan(bin, slab, first, 4))
-		return (true);
-	first += WORD_BITS;
-	return (bin_scan(bin, slab, first < slab->slots ? first : 0, 1));
+	if (streak < INT8_MAX)
+		bin->streak = (int8_t)(streak > 0 ? bin->streak + event :
+						    event);
+	/* The last blocks of a burst would keep the break from coming down. */
+	if (streak == 0 || heap == &stray.heap ||
+	    OPTION(HINT) == HINT_AT_ONCE || size >= CACHED(unkept_min) ||
+	    (streak > 0 && event > 0 && source_prefers_break()))
+		return;
+	capacity = min_size(bin->capacity < 16 && sclass < SMALL_CLASSES ?
+		4 * (size_t)bin->capacity + 3 :
+		2 * (size_t)bin->capacity + 1,
+	    streak > 0 ?
+		bin_batch(sclass) :
+		min_size(max_size(BIN_BYTES / size, BIN_BLOCKS), BIN_MAX));
+	if (streak < 0)
+		capacity = min_size(capacity,
+		    bin->capacity + max_size(BIN_BYTES / size, 1));
+	if (capacity <= bin->capacity)
+		return;
+	held = heap->held + (capacity - bin->capacity) * size;
+	if (heap_ask_grant(heap, held) &&
+	    (capacity <= bin->room ||
+		bin_make_room(heap, sclass,
+		    max_size(capacity,
+			min_size(2 * (size_t)bin->room, BIN_BLOCKS))))) {
+		heap->held = held;
+		bin->capacity = (uint16_t)capacity;
+	} else
+		heap->refusals++;
 }
 
 /*
- * Whether to make a slab though a partial one is at hand.  A class that keeps
- * changing slabs finds few slots in each; with one more they wait longer.
+ * A block of a class, or one with a NULL pointer.  If it is large, its first
+ * bytes, so many, are not known to be zero.
  */
-static inline bool
-bin_wants_extra(struct bin *bin)
+static struct entry
+bin_take(struct heap *heap, unsigned sclass, size_t *dirty)
 {
-	if (bin->state != NULL && bin_is_hot(bin))
-		return (true);
-	if (bin->extras == EXTRA_SLABS || ++bin->reuses < HOT_REUSES)
-		return (false);
-	bin->extras++;
-	return (true);
+	struct bin *bin = &heap->bins[sclass];
+	struct entry *base, entry = { NULL, NULL };
+	struct run *run;
+	size_t count = bin_count(heap, sclass);
+
+	if (count == 0)
+		bin_learn(heap, sclass, -1);
+	base = heap_entry(heap, bin->base);
+	if (count == 0 && sclass >= SMALL_CLASSES) {
+		run = large_create(&heap->client, class_size(sclass), 0, dirty);
+		if (run != NULL)
+			entry = large_entry(run);
+	} else if (count == 0)
+		count = slabs_take(&heap->client, &arenas[heap->arena], sclass,
+		    base,
+		    1 +
+			min_size(bin->streak < -1 ? bin->capacity :
+						    bin->capacity / 2U,
+			    bin_batch(sclass)));
+	if (count != 0) {
+		entry = base[--count];
+		STORE(heap->top[sclass], bin->base + (int32_t)count * ENTRY,
+		    RELAXED);
+	}
+	bin_open(heap, sclass);
+	return (entry);
 }
 
-/* Give a bin free slots from another slab. */
-static bool
-bin_fill(struct bin *bin, unsigned sclass, struct arena *arena)
+static void
+bin_put(struct heap *heap, unsigned sclass, struct entry entry)
 {
-	struct run *slab;
-	bool extra = bin_wants_extra(bin);
+	struct bin *bin = &heap->bins[sclass];
+	size_t count = bin_count(heap, sclass) + 1;
 
-	if (bin->state != NULL && bin_slab(bin)->arena != arena)
-		bin_close(bin);
-	arena_lock(arena);
-	if (bin->state != NULL)
-		bin_retire(bin);
-	slab = arena->partial[sclass];
-	/* Frees on an adopted slab are slower, so adopt only to save pages. */
-	if (slab == NULL && LOAD(class_has_orphans[sclass], RELAXED) &&
-	    bin->grade > GRADE_MAX && arena->bytes[RUN_DIRTY] < SLAB_USUAL) {
-		lock_release(&arena->lock);
-		if (bin_adopt(bin, sclass))
-			return (bin->mask != 0);
-		arena_lock(arena);
+	*heap_entry(heap, heap->top[sclass]) = entry;
+	STORE(heap->top[sclass], heap->top[sclass] + ENTRY, RELAXED);
+	if (count > bin->capacity)
+		bin_learn(heap, sclass, 1);
+	/* A large block is not cheaper by the batch. */
+	if (count > bin->capacity)
+		bin_flush(heap, sclass,
+		    bin->streak > 2 || sclass == OUTBOX ? count :
+			sclass >= SMALL_CLASSES		? 1 :
+							  count - count / 2);
+	bin_open(heap, sclass);
+}
+
+/* Return the large block whose run starts at an address, if a bin has it. */
+static void
+heap_flush_at(struct heap *heap, const char *base)
+{
+	struct entry *entry, *oldest, found;
+	unsigned sclass;
+
+	for (sclass = SMALL_CLASSES; sclass < CLASS_COUNT; sclass++) {
+		oldest = heap_entry(heap, heap->bins[sclass].base);
+		for (entry = heap_entry(heap, heap->top[sclass]);
+		     entry-- > oldest;)
+			if (align_down(entry->block, MAP_PAGE) == base) {
+				found = *entry;
+				*entry = *oldest;
+				*oldest = found;
+				bin_flush(heap, sclass, 1);
+				return;
+			}
 	}
-	if (slab == NULL || extra) {
-		slab = slab_create(arena, sclass,
-		    bin->grade < GRADE_MAX ? bin->grade : GRADE_MAX);
-		bin->grade += bin->grade <= GRADE_MAX;
-		bin->reuses = 0;
+}
+
+/* Empty the bins that were not used since the last sweep. */
+static void
+heap_sweep(struct heap *heap)
+{
+	struct bin *bin;
+	unsigned sclass;
+
+	for (sclass = 0; sclass < CLASS_COUNT; sclass++) {
+		if ((bin = &heap->bins[sclass])->capacity == 0)
+			continue;
+		if (bin_is_shut(heap, sclass) || sclass == OUTBOX)
+			bin_flush(heap, sclass, bin_count(heap, sclass));
+		if (bin_is_shut(heap, sclass)) {
+			heap->held -= (bin->capacity - bin->capacity / 2U) *
+			    bin_block_size(sclass);
+			bin->capacity /= 2;
+		}
+		bin_shut(heap, sclass);
 	}
-	if (slab != NULL || (slab = arena->partial[sclass]) != NULL)
-		bin_open(bin, slab);
-	(void)cache_settle(arena);
-	lock_release(&arena->lock);
-	return (bin->mask != 0);
+	heap_return_grant(heap, heap->held);
+}
+
+/* Empty every bin, and start learning anew. */
+static void
+heap_empty(struct heap *heap)
+{
+	unsigned sclass;
+
+	if (heap->entries_used == 0)
+		return;
+	for (sclass = 0; sclass < CLASS_COUNT; sclass++)
+		if (bin_count(heap, sclass) != 0)
+			bin_flush(heap, sclass, bin_count(heap, sclass));
+	heap_reset(heap);
+	heap_return_grant(heap, 0);
+}
+
+/* Give back the pages of entries[] of an emptied or robbed heap. */
+static void
+heap_shrink(struct heap *heap)
+{
+	if (!heap->roomy)
+		return;
+	source_purge_within(&heap->entries[ENTRIES_FREELY],
+	    (HEAP_ENTRIES - ENTRIES_FREELY) * sizeof(struct entry));
+	heap->roomy = false;
+	(void)FETCH_ADD(roomy_heaps, SIZE_MAX, RELAXED);
 }
 
 #endif /* !EBB_THREAD_BIN_H */

@@ -1,321 +1,229 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* A thread's heap: its bins, its arena, and the frees it owes. */
+/*
+ * A thread's heap: a bin for each class, which is a stack of free blocks.
+ * This is the whole protocol of the fast paths.
+ *
+ * The thread pushes and pops with no lock and no fence.  It first moves the top
+ * and then compares it with a limit.  If that fails, it takes the heap's lock
+ * and comes to bin_settle() with the entry in hand.
+ *
+ * Another thread can take the blocks away, so that a sleeper keeps nothing.
+ * With the lock, it shuts every bin by moving the limits.  A grace time later,
+ * if the thread has not come, it reads the tops and takes all below them.  A
+ * move that passed its test did so before the bins were shut, and has long been
+ * visible; at most one other is under way, and bin_settle() sees from the top
+ * that was read whether its entry went too.  The grace stands in for a fence
+ * in the fast paths.  It assumes that no store stays hidden from the other
+ * processors for so long, where the real figure is a microsecond.
+ */
 
 #ifndef EBB_THREAD_HEAP_H
 #define EBB_THREAD_HEAP_H
 
-#include "bin.h"
+#include "../block/clear.h"
+#include "../block/block.h"
+#include "../block/sparse.h"
 
-#define ARENAS_MAX (sizeof(void *) > 4 ? 512 : 16)
-#define NURSERY_SLABS 4 /* a thread takes so many before it gets an arena */
-#define STRAY_FREES 256 /* and makes so many frees before it gets a heap */
-#define OWED_SLABS 32
-#define STORE_BYTES (256 * KIB)
+#define GRACE 500 /* microseconds */
+#define HEAP_BYTES (64 * KIB)
+#define OUTBOX 0       /* the bin for other arenas' blocks, to go home */
+#define OUTBOX_MAX KIB /* larger ones stay with the thread that freed them */
 
+/* Places in entries[] are in bytes, which saves the fast paths a shift. */
+#define ENTRY ((int32_t)sizeof(struct entry))
+
+enum heap_status {
+	HEAP_OPEN,
+	HEAP_SHUT,
+	HEAP_ROBBED
+};
+
+/* All zero is a valid heap whose bins are empty and can hold nothing. */
 struct heap {
-	struct bin bins[CLASS_COUNT]; /* first: see bin_for() */
-	struct arena *arena;
-	struct heap *next_idle;
-	struct run *spare; /* the large block freed last, if it is small */
-	unsigned until_tick;
-	unsigned nursery_left;
-	unsigned calloc_streak; /* see large_clear() */
-	struct owed {
-		struct run *slab;
-		uint32_t frees;
-	} owed[OWED_SLABS];
-} LINE_ALIGNED;
+	/* Only the thread writes these.  With 0 the fast paths turn away. */
+	size_t size_limit, window_limit;
+	int until_tick;
+	uint8_t live;		  /* its state byte for a live block */
+	int32_t top[CLASS_COUNT]; /* (atomic) */
+	size_t until_sample;	  /* bytes */
+	uint64_t dice;
+	struct clearing clearing;
 
-/* Has no slots and owns no slab, so the fast paths need no other test. */
-static const struct heap no_heap;
+	/* The lock guards the rest, but the thread reads the limits without. */
+	int32_t low[CLASS_COUNT], high[CLASS_COUNT]; /* (atomic) */
+	struct lock lock LINE_ALIGNED;
+	uint8_t status;
+	bool trimmed;  /* a trim found it awake, so it empties itself */
+	bool orphaned; /* by a fork */
+	bool roomy;    /* it may use all of entries[] */
+	bool pressed;  /* it has found the budget for bins tight */
+	unsigned refusals;
+	uint32_t period; /* of the cache, when it last swept its bins */
+	size_t held;	 /* bytes that the bins could hold */
+	size_t grant;	 /* its share of the budget */
+	size_t flushed;	 /* blocks, in this slow path */
+	size_t entries_used;
+	unsigned arena;
+	struct client client;
+	struct heap *next, *prev; /* under heaps_lock */
+	struct rack *rack;
+	struct bin {
+		int32_t base;
+		int32_t robbed_at; /* the top that was read */
+		uint16_t capacity;
+		uint16_t room; /* in entries[], less the one that overflows */
+		int8_t streak; /* of overflows; of refills if negative */
+	} bins[CLASS_COUNT];
 
-/* What the fast paths see: no_heap, or my_heap if no option forbids it. */
-static THREAD_LOCAL struct heap *fast_heap = (struct heap *)(uintptr_t)&no_heap;
-static THREAD_LOCAL unsigned stray_frees;
-static THREAD_LOCAL struct heap *stray_home; /* of the last of them */
-static THREAD_LOCAL bool thread_exited;
+	/* Bins with no room have the first entry to share. */
+	struct entry below_first;
+	struct entry entries[];
+};
 
-static struct lock heaps_lock;
-static struct heap *idle_heaps;
-static char *store_next, *store_end;
-static bool first_heap_taken;
-static struct heap first_heap;
+#define HEAP_ENTRIES ((HEAP_BYTES - sizeof(struct heap)) / sizeof(struct entry))
 
-/* With heaps_lock held: zeroed room for a heap or an arena, for ever. */
-static void *
-store_take(size_t size)
+/* For threads that have none: it never keeps a block. */
+static SET_APART union {
+	struct heap heap;
+	char bytes[sizeof(struct heap) + sizeof(struct entry)];
+} stray;
+
+static THREAD_LOCAL struct heap *my_heap = &stray.heap;
+
+/* The mean bytes between samples, or 0.  A tool may write it (relaxed). */
+static size_t sample_period;
+
+static ALWAYS_INLINE struct entry *
+heap_entry(struct heap *heap, ptrdiff_t place)
 {
-	char *room;
-
-	if ((size_t)(store_end - store_next) < size) {
-		if ((room = source_get_guarded(STORE_BYTES)) == NULL)
-			return (NULL);
-		store_next = room;
-		store_end = room + STORE_BYTES;
-	}
-	(void)FETCH_ADD(bookkeeping_bytes, size, RELAXED);
-	store_next += size;
-	return (store_next - size);
+	return ((void *)((char *)heap->entries + place));
 }
 
-/* With heaps_lock held. */
+/* Release, in both: whoever reads the top finds the entries done with. */
+static ALWAYS_INLINE bool
+bin_pop(struct heap *heap, size_t sclass, struct entry *entry)
+{
+	ptrdiff_t top = (ptrdiff_t)LOAD(heap->top[sclass], RELAXED) - ENTRY;
+
+	entry->block = LOAD(heap_entry(heap, top)->block, RELAXED);
+	entry->state = LOAD(heap_entry(heap, top)->state, RELAXED);
+	STORE(heap->top[sclass], (int32_t)top, RELEASE);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	return (LIKELY((int32_t)top >= LOAD_ONCE(heap->low[sclass])));
+}
+
+static ALWAYS_INLINE bool
+bin_push(struct heap *heap, size_t sclass, struct entry entry)
+{
+	ptrdiff_t top = LOAD(heap->top[sclass], RELAXED);
+
+	STORE(*entry.state, SLOT_BINNED, RELAXED);
+	STORE(heap_entry(heap, top)->block, entry.block, RELAXED);
+	STORE(heap_entry(heap, top)->state, entry.state, RELAXED);
+	STORE(heap->top[sclass], (int32_t)top + ENTRY, RELEASE);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	return (LIKELY((int32_t)top + ENTRY <= LOAD_ONCE(heap->high[sclass])));
+}
+
+/* The rest needs the heap's lock. */
+
+static inline void
+bin_open(struct heap *heap, unsigned sclass)
+{
+	const struct bin *bin = &heap->bins[sclass];
+
+	STORE(heap->low[sclass], bin->base, RELAXED);
+	STORE(heap->high[sclass], bin->base + bin->capacity * ENTRY, RELAXED);
+}
+
+/* It opens at its next use. */
+static inline void
+bin_shut(struct heap *heap, unsigned sclass)
+{
+	STORE(heap->low[sclass], INT32_MAX, RELAXED);
+	STORE(heap->high[sclass], INT32_MIN, RELAXED);
+}
+
+static inline bool
+bin_is_shut(const struct heap *heap, unsigned sclass)
+{
+	return (heap->low[sclass] == INT32_MAX);
+}
+
+/* Return blocks of a bin to their slabs or pools. */
 static void
-arena_count_thread(struct arena *arena, unsigned change)
+entries_put(unsigned sclass, struct entry *entries, size_t count)
+{
+	if (sclass < SMALL_CLASSES)
+		slabs_put(entries, count);
+	else
+		while (count > 0)
+			large_release(map_get_held(entries[--count].block));
+}
+
+static inline void
+heap_shut(struct heap *heap)
 {
 	unsigned sclass;
 
-	STORE(arena->threads, arena->threads + change, RELAXED);
-	if (arena->threads == 0)
-		for (sclass = 1; sclass < CLASS_COUNT; sclass++)
-			STORE(class_has_orphans[sclass], true, RELAXED);
+	for (sclass = 0; sclass < CLASS_COUNT; sclass++)
+		bin_shut(heap, sclass);
+	heap->status = HEAP_SHUT;
 }
 
-/* A thread that allocates little shares the first arena, and costs little. */
-static NOINLINE void
-heap_leave_nursery(struct heap *heap)
-{
-	struct arena *arena, *last = NULL, *quietest = &first_arena;
-
-	lock_acquire_shared(&heaps_lock);
-	arena_count_thread(heap->arena, -1U);
-	ARENA_FOREACH(arena) {
-		if (arena->threads < quietest->threads)
-			quietest = arena;
-		last = arena;
-	}
-	if (quietest->threads != 0 && arena_count + 1 < ARENAS_MAX &&
-	    (arena = store_take(sizeof(*arena))) != NULL) {
-		arena->lock.word = forking ? LOCK_HELD : LOCK_FREE;
-		STORE(last->next, arena, RELEASE);
-		STORE(arena_count, arena_count + 1, RELAXED);
-		quietest = arena;
-	}
-	heap->arena = quietest;
-	arena_count_thread(quietest, 1);
-	lock_release(&heaps_lock);
-}
-
-/* Slow paths stand in for a timer.  Once due, it stays so until it is done. */
-static ALWAYS_INLINE bool
-heap_tick_is_due(struct heap *heap)
-{
-	if (LIKELY(!LOAD(cache_is_aging, RELAXED)))
-		return (false);
-	heap->until_tick -= heap->until_tick != 0;
-	return (heap->until_tick == 0);
-}
-
-static inline void
-heap_tick(struct heap *heap)
-{
-	heap->until_tick = OS_CLOCK_INTERVAL;
-	cache_tick();
-}
-
-/* Free a large block for good.  True if memory had to go back. */
-static bool
-large_release(struct run *run)
-{
-	struct arena *arena = run->arena;
-	bool shrank;
-
-	arena_lock(arena);
-	/* Of two frees at once, which may both pass, spare the lists one. */
-	if (run->kind == RUN_LARGE)
-		cache_take_large(arena, run);
-	shrank = cache_settle(arena);
-	lock_release(&arena->lock);
-	return (shrank);
-}
-
-/* It counts as a lock, or a signal handler could get the same run. */
-static ALWAYS_INLINE struct run *
-heap_exchange_spare(struct heap *heap, struct run *run)
-{
-	struct run *old;
-
-	locks_held++;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	old = heap->spare;
-	heap->spare = run;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	locks_held--;
-	return (old);
-}
-
-/* Keep another spare, or none.  True if memory had to go back. */
-static inline bool
-heap_swap_spare(struct heap *heap, struct run *run)
-{
-	return ((run = heap_exchange_spare(heap, run)) != NULL &&
-	    large_release(run));
-}
-
-/* A shrinking heap needs no current slabs, which could not go back. */
-static NOINLINE void
-heap_close_bins(struct heap *heap)
+/* Take every block of a heap that has been shut for the grace time. */
+static void
+heap_rob(struct heap *heap)
 {
 	struct bin *bin;
+	unsigned sclass;
 
-	(void)heap_swap_spare(heap, NULL);
-	for (bin = heap->bins; bin < heap->bins + CLASS_COUNT; bin++)
-		if (bin->state != NULL) {
-			bin_close(bin);
-			bin->grade /= 2;
-			bin->extras = 0;
-		}
+	for (sclass = 0; sclass < CLASS_COUNT; sclass++) {
+		bin = &heap->bins[sclass];
+		bin->robbed_at = LOAD(heap->top[sclass], ACQUIRE);
+		if (bin->robbed_at > bin->base)
+			entries_put(sclass, heap_entry(heap, bin->base),
+			    (size_t)((bin->robbed_at - bin->base) / ENTRY));
+	}
+	STORE(heap->status, HEAP_ROBBED, RELAXED);
 }
 
-/* The arena to take pages from. */
-static inline struct arena *
-heap_arena(struct heap *heap)
+/* Forget the bins, whose blocks are gone.  Only the thread may do this. */
+static void
+heap_reset(struct heap *heap)
 {
-	if (UNLIKELY(heap->nursery_left != 0) && --heap->nursery_left == 0) {
-		heap_close_bins(heap);
-		heap_leave_nursery(heap);
+	unsigned sclass;
+
+	memset(heap->bins, 0, sizeof(heap->bins));
+	for (sclass = 0; sclass < CLASS_COUNT; sclass++) {
+		STORE(heap->top[sclass], 0, RELAXED);
+		bin_open(heap, sclass);
 	}
-	return (heap->arena);
+	heap->held = heap->entries_used = heap->refusals = 0;
 }
 
 /*
- * A counter has reached zero.  The block is free already, so by now the
- * descriptor may be unused or another slab's; an early look does no harm.
- * Relaxed: all is read again under the lock.
+ * The thread is here, having moved the top of a bin by so much, or not at all.
+ * Undo that, and return whether the entry in its hand is in no bin and its own.
  */
-static NOINLINE void
-heap_examine(struct run *slab)
+static inline bool
+bin_settle(struct heap *heap, unsigned sclass, int32_t moved)
 {
-	struct heap *heap = my_heap;
-	struct arena *arena = LOAD(slab->arena, RELAXED);
-	bool shrinking;
+	const struct bin *bin = &heap->bins[sclass];
+	int32_t top = heap->top[sclass];
+	bool in_hand = moved > 0;
 
-	if (UNLIKELY(locks_held != 0)) {
-		call_name = "free";
-		report_fault("recursive call", NULL, 0, OPTION(ABORT));
-		return;
+	if (LIKELY(heap->status != HEAP_ROBBED))
+		STORE(heap->top[sclass], top - moved, RELAXED);
+	else {
+		in_hand = moved > 0 ?
+		    bin->robbed_at != top :
+		    moved < 0 && bin->robbed_at == top && top >= bin->base;
+		heap_reset(heap);
 	}
-	if (arena == NULL)
-		return;
-	arena_lock(arena);
-	if (slab->kind == RUN_SLAB && slab->place != SLAB_CURRENT)
-		slab_examine(arena, slab);
-	else if (slab->kind == RUN_SLAB && OPTION(HINT) == HINT_AT_ONCE &&
-	    LOAD(slab->owner, RELAXED) == heap)
-		bin_retire(&heap->bins[slab->sclass]);
-	shrinking = cache_settle(arena);
-	lock_release(&arena->lock);
-	if (shrinking && heap != NULL)
-		heap_close_bins(heap);
-}
-
-/* Count frees on a shared slab.  Release: see slab_examine(). */
-static inline void
-heap_report_frees(struct run *slab, uint32_t frees)
-{
-	if (FETCH_ADD(slab->trigger, -frees, RELEASE) - 1 < frees)
-		heap_examine(slab);
-}
-
-static inline void
-owed_pay(struct owed *owed)
-{
-	uint32_t frees = owed->frees;
-
-	if (frees != 0) {
-		owed->frees = 0;
-		heap_report_frees(owed->slab, frees);
-	}
-}
-
-/* Note a free on a slab of someone else's.  It is reported when it matters. */
-static ALWAYS_INLINE void
-heap_owe(struct heap *heap, struct run *slab)
-{
-	/* Descriptors are an odd number of these units apart. */
-	struct owed *owed =
-	    &heap->owed[(uintptr_t)slab / sizeof(*slab) % OWED_SLABS];
-
-	if (owed->slab != slab) {
-		owed_pay(owed);
-		owed->slab = slab;
-	}
-	/* Relaxed: a stale value only delays the report. */
-	if (++owed->frees >= LOAD(slab->trigger, RELAXED))
-		owed_pay(owed);
-}
-
-static void
-heap_flush(struct heap *heap)
-{
-	unsigned i;
-
-	for (i = 0; i < OWED_SLABS; i++)
-		owed_pay(&heap->owed[i]);
-	heap_close_bins(heap);
-}
-
-/*
- * Give this thread a heap.  One that an exited thread left keeps its slabs, so
- * a thread that has taken over another's blocks does best with its heap.
- */
-static NOINLINE struct heap *
-heap_attach(void)
-{
-	struct heap *heap, **link = &idle_heaps;
-
-	lock_acquire_shared(&heaps_lock);
-	while (stray_home != NULL && *link != NULL && *link != stray_home)
-		link = &(*link)->next_idle;
-	if (*link == NULL)
-		link = &idle_heaps;
-	if ((heap = *link) != NULL)
-		*link = heap->next_idle;
-	else if (!first_heap_taken) {
-		first_heap_taken = true;
-		heap = &first_heap;
-		heap->arena = &first_arena;
-	} else if ((heap = store_take(sizeof(*heap))) != NULL) {
-		heap->arena = &first_arena;
-		heap->nursery_left = NURSERY_SLABS;
-	}
-	if (heap != NULL)
-		arena_count_thread(heap->arena, 1);
-	lock_release(&heaps_lock);
-
-	my_heap = heap;
-	if (heap != NULL && !thread_exited) {
-		if (!options.slow)
-			fast_heap = heap;
-		os_watch_thread();
-	}
-	return (heap);
-}
-
-static NOINLINE void
-heap_detach(void)
-{
-	struct heap *heap = my_heap;
-
-	heap_flush(heap);
-	fast_heap = (struct heap *)(uintptr_t)&no_heap;
-	my_heap = NULL;
-	lock_acquire_shared(&heaps_lock);
-	arena_count_thread(heap->arena, -1U);
-	heap->next_idle = idle_heaps;
-	idle_heaps = heap;
-	lock_release(&heaps_lock);
-}
-
-/* Any later call borrows a heap and returns it, since no hook will follow. */
-static void
-thread_exit(void)
-{
-	if (!OS_HAS_TLS)
-		return;
-	thread_exited = true;
-	if (my_heap != NULL)
-		heap_detach();
+	STORE(heap->status, HEAP_OPEN, RELAXED);
+	return (in_hand);
 }
 
 #endif /* !EBB_THREAD_HEAP_H */

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * The heap's address space.  It is made of stretches with a guard page at each
+ * end, so that no overrun leaves the heap; a page beside a run that is not in
+ * the map is such a guard.  Stretches grow with the heap, and only large holes
+ * are cut in them, so they stay few.  The break has no guards.
+ */
+
+#ifndef EBB_PAGE_SPACE_H
+#define EBB_PAGE_SPACE_H
+
+#include "fit.h"
+
+#define GROW_USUAL (32 * MIB) /* steps quadruple up to this, or 1/8 of all */
+#define HOLE_MIN (16 * MIB)
+#define STRETCHES_MAX 2048 /* beyond this, none is made without need */
+
+static size_t stretches; /* relaxed: the limit is a rough one */
+
+static inline bool
+space_may_split(void)
+{
+	return (LOAD(stretches, RELAXED) < STRETCHES_MAX);
+}
+
+/* The least that is worth unmapping, which is less under a resource limit. */
+static inline size_t
+space_hole_min(void)
+{
+	return (min_size(HOLE_MIN, max_size(CACHED(space) / 256, GROW_MIN)));
+}
+
+static char *
+space_map(size_t size)
+{
+	char *base = source_map_guarded(size);
+
+	if (base == NULL)
+		return (NULL);
+	(void)FETCH_ADD(stretches, 1, RELAXED);
+	/* The kernel may use superpages unasked.  The guards must stay alike.
+	 */
+	if (OS_SUPERPAGES && OPTION(SUPERPAGES) != SUPERPAGES_NEVER &&
+	    size >= SUPERPAGE)
+		(void)os_superpages(base - page_size, size + 2 * page_size,
+		    OPTION(SUPERPAGES) == SUPERPAGES_ALWAYS);
+	return (base);
+}
+
+static char *
+space_get(size_t size, bool may_break, bool *from_break)
+{
+	char *base = NULL;
+
+	*from_break = false;
+	if (!source_prefers_break() && (base = space_map(size)) != NULL)
+		return (base);
+	if (may_break && OPTION(BREAK) && (base = break_raise(size)) != NULL)
+		*from_break = true;
+	else if (OPTION(MMAP) && source_prefers_break())
+		base = space_map(size);
+	return (base);
+}
+
+static bool
+space_put(char *base, size_t size, bool from_break)
+{
+	if (from_break)
+		return (break_lower(base, size));
+	(void)FETCH_ADD(stretches, SIZE_MAX, RELAXED);
+	return (source_unmap_guarded(base, size));
+}
+
+/* How much to map for a request, ahead of need. */
+static size_t
+space_step(const struct pool *pool, size_t size)
+{
+	size_t step = min_size(3 * (pool->mapped + GROW_MIN / 3), GROW_USUAL);
+
+	if (pool->mapped > GROW_USUAL)
+		step = max_size(GROW_USUAL, pool->mapped / 8);
+	if (source_prefers_break())
+		step = min_size(step, SUPERPAGE);
+	step = min_size(step, CACHED(space) / 64);
+	return (max_size(size, round_up(step, max_size(GROW_MIN, page_size))));
+}
+
+/*
+ * A new clean run, not yet listed, of the size or if possible of the roomier
+ * one; or NULL.  The pool is unlocked meanwhile.
+ */
+static NOINLINE struct run *
+space_grow(struct pool *pool, size_t size, size_t roomy)
+{
+	struct run *run;
+	char *base;
+	bool from_break;
+
+	if ((run = run_create(pool, NULL, 0, false)) == NULL)
+		return (NULL);
+	pool_unlock(pool);
+	if (roomy >= SUPERPAGE)
+		CACHE_SET(space, os_space_limit());
+	if ((base = space_get(roomy, pool == pools, &from_break)) == NULL &&
+	    roomy != size)
+		base = space_get(roomy = size, pool == pools, &from_break);
+	if (base != NULL && !map_cover(base, roomy, false)) {
+		(void)space_put(base, roomy, from_break);
+		base = NULL;
+	}
+	pool_lock(pool);
+	if (base == NULL) {
+		shelves_put(&pool->shelves, run);
+		return (NULL);
+	}
+	run->base = base;
+	run->size = roomy;
+	run->zeroed = true;
+	if ((run->from_break = from_break) && run_end(run) > pool->break_end)
+		pool->break_end = run_end(run);
+	pool->mapped += roomy;
+	return (run);
+}
+
+static inline bool
+space_is_whole(const struct run *run)
+{
+	return (!run->from_break && map_get(run->base - 1) == NULL &&
+	    map_get(run_end(run)) == NULL);
+}
+
+/* Unmap a run and the guards beside it.  Its other ends become guards. */
+static bool
+space_cut(const struct run *run, bool low_end, bool high_end)
+{
+	char *start = low_end ? run->base - page_size : run->base + page_size;
+	char *end = run_end(run) + (high_end ? page_size : -page_size);
+
+	if (!os_unmap(start, (size_t)(end - start)))
+		return (false);
+	if (!low_end)
+		(void)os_guard(run->base, page_size);
+	if (!high_end)
+		(void)os_guard(end, page_size);
+	(void)FETCH_ADD(stretches, (size_t)1 - low_end - high_end, RELAXED);
+	return (true);
+}
+
+/* With the pool locked: return a free run's addresses, if that can be done. */
+static bool
+space_release(struct pool *pool, struct run *run)
+{
+	enum run_kind kind = run->kind;
+	bool low_end = map_get(run->base - 1) == NULL;
+	bool high_end = map_get(run_end(run)) == NULL;
+
+	if (run->from_break ? !break_is_at(run_end(run)) :
+			      !low_end && !high_end &&
+		    (run->size <= 2 * page_size || !space_may_split()))
+		return (false);
+	pool_unlink(pool, run);
+	map_forget(run);
+	if (!(run->from_break ? break_lower(run->base, run->size) :
+				space_cut(run, low_end, high_end))) {
+		pool_link(pool, run, kind);
+		return (false);
+	}
+	pool->mapped -= run->size;
+	if (run->from_break)
+		pool->break_end = run->base;
+	shelves_put(&pool->shelves, run);
+	return (true);
+}
+
+/*
+ * Grow a large block that is a whole stretch, by having the kernel move its
+ * pages.  Returns where it now is, or NULL.  It is out of the map meanwhile,
+ * since others may get its old addresses.
+ */
+static char *
+space_remap(struct run *run, size_t size)
+{
+	char *base = NULL, *start = run->base - page_size;
+	size_t span = run->size + 2 * page_size;
+
+	/* A wild size would stock leaves without end. */
+	if (size / 16 > run->size)
+		return (NULL);
+	/* Leaves first: a move cannot be taken back. */
+	lock_acquire_shared(&map_lock);
+	if (map_stock(size / LEAF_SPAN + 2)) {
+		map_set_ends(run, NULL);
+		if (os_unguard(start, span) &&
+		    (base = os_remap(start, span, size + 2 * page_size)) !=
+			NULL) {
+			start = base;
+			span = size + 2 * page_size;
+			(void)map_cover(base += page_size, size, true);
+		} else
+			map_set_ends(run, run);
+		(void)os_guard(start, page_size);
+		(void)os_guard(start + span - page_size, page_size);
+	}
+	lock_release(&map_lock);
+	return (base);
+}
+
+#endif /* !EBB_PAGE_SPACE_H */

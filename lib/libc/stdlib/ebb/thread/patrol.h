@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * Taking the blocks of threads that have stopped.  Each patrol shuts the heaps
+ * that are open and robs those that the last one shut; see heap.h.  Patrols are
+ * a grace time apart, and a thread that is awake loses nothing by them.
+ */
+
+#ifndef EBB_THREAD_PATROL_H
+#define EBB_THREAD_PATROL_H
+
+#include "rack.h"
+
+#define PATROL_VISITS 1024 /* bounds on what a call does unasked */
+#define PATROL_ROBBERIES 32
+
+enum patrol {
+	PATROL_SHUT, /* rob none: the last patrol may have been just now */
+	PATROL_QUICK,
+	PATROL_THOROUGH /* the bins' own pages go back too */
+};
+
+static uint32_t patrolled_at; /* when the last ended (relaxed) */
+
+static inline bool
+patrol_may_start(void)
+{
+	return (os_microseconds() - LOAD(patrolled_at, RELAXED) > GRACE);
+}
+
+/* With its lock and heaps_lock.  True if it was robbed. */
+static bool
+patrol_visit(struct heap *heap, enum patrol kind)
+{
+	bool due = heap->orphaned ?
+	    heap->status != HEAP_ROBBED :
+	    heap->status == HEAP_SHUT && kind != PATROL_SHUT;
+
+	if (due) {
+		heap_rob(heap);
+		heap_return_grant(heap, 0);
+	} else if (heap->status == HEAP_OPEN &&
+	    (heap->entries_used != 0 || heap->roomy))
+		heap_shut(heap);
+	if (heap->status == HEAP_ROBBED && kind == PATROL_THOROUGH)
+		heap_shrink(heap);
+	return (due);
+}
+
+/*
+ * With heaps_lock held.  A trim has no heap locked, so it waits for each and
+ * visits all.  True if any heap is left shut.
+ */
+static bool
+patrol_round(enum patrol kind, bool trim)
+{
+	struct heap *heap;
+	size_t robberies = trim ? SIZE_MAX : PATROL_ROBBERIES;
+	size_t visits = min_size(heap_count, trim ? SIZE_MAX : PATROL_VISITS);
+	bool orphaned, shut = false;
+
+	for (; visits > 0 && robberies > 0; visits--) {
+		heaps = (heap = heaps)->next;
+		if (heap == my_heap)
+			continue;
+		if (trim)
+			lock_acquire(&heap->lock);
+		else if (!lock_attempt(&heap->lock))
+			continue;
+		robberies -= patrol_visit(heap, kind);
+		heap->trimmed |= trim && heap->status == HEAP_SHUT;
+		shut |= heap->status == HEAP_SHUT;
+		orphaned = heap->orphaned;
+		lock_release(&heap->lock);
+		if (orphaned)
+			heap_destroy(heap);
+	}
+	/* The grace starts once the new limits can be seen. */
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	STORE(patrolled_at, os_microseconds(), RELAXED);
+	return (shut);
+}
+
+/* Patrol, unless that would mean waiting.  True if it should be done again. */
+static bool
+patrol(enum patrol kind)
+{
+	bool again = true;
+
+	if (LOAD(heap_count, RELAXED) <= (my_heap != &stray.heap))
+		return (false);
+	if (patrol_may_start() && lock_attempt(&heaps_lock)) {
+		if (patrol_may_start())
+			again = patrol_round(kind, false) ||
+			    heap_count > PATROL_VISITS;
+		lock_release(&heaps_lock);
+	}
+	return (again);
+}
+
+/* For a trim: take from every sleeper, and have the others empty their own. */
+static void
+patrol_all(void)
+{
+	uint32_t never = 0;
+
+	if (LOAD(heap_count, RELAXED) <= (my_heap != &stray.heap))
+		return;
+	lock_acquire_shared(&heaps_lock);
+	if (patrol_round(patrol_may_start() ? PATROL_THOROUGH : PATROL_SHUT,
+		true)) {
+		while (!patrol_may_start())
+			os_wait(&never, 0, GRACE);
+		(void)patrol_round(PATROL_THOROUGH, true);
+	}
+	lock_release(&heaps_lock);
+}
+
+#endif /* !EBB_THREAD_PATROL_H */

@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* Taking, freeing and resizing a block of any size, for this thread. */
+
+#ifndef EBB_THREAD_SERVE_H
+#define EBB_THREAD_SERVE_H
+
+#include "life.h"
+
+/* A pop has failed.  Returns a block of the class, or one that is NULL. */
+static inline struct entry
+serve_refill(struct heap *heap, unsigned sclass, struct entry entry,
+    int32_t moved, size_t *dirty)
+{
+	heap_enter(heap);
+	if (!bin_settle(heap, sclass, moved))
+		entry = bin_take(heap, sclass, dirty);
+	heap_leave(heap, 0);
+	return (entry);
+}
+
+/* A push has failed. */
+static NOINLINE void
+serve_overflow(struct entry entry, struct heap *heap, unsigned sclass)
+{
+	heap_enter(heap);
+	if (bin_settle(heap, sclass, ENTRY))
+		bin_put(heap, sclass, entry);
+	heap_leave(heap, 0);
+}
+
+/* Make a block live.  Its first bytes, so many, are to be zero. */
+static inline void *
+serve_finish(struct heap *heap, struct entry entry, size_t clear)
+{
+	if (clear != 0 && LOAD(*entry.state, RELAXED) != SLOT_BINNED_ZERO) {
+		/* The stray heap has many threads, so it learns nothing. */
+		clear_block(heap != &stray.heap ? &heap->clearing :
+						  &(struct clearing){ 0 },
+		    entry.block, clear, !CACHED(keep_all));
+	}
+	STORE(*entry.state, (uint8_t)(SLOT_LIVE + heap->arena), RELAXED);
+	return (entry.block);
+}
+
+static void *
+serve_take(size_t size, size_t align, bool zero)
+{
+	struct entry entry = { NULL, NULL };
+	struct heap *heap = my_heap;
+	struct run *run;
+	unsigned sclass = class_for(size, align);
+	size_t dirty = size = block_size_for(size, align);
+
+	critical_enter();
+	if (sclass == 0) {
+		run = large_create(&heap_enter_mine()->client, size, align,
+		    &dirty);
+		heap_leave(heap, size);
+		if (run != NULL)
+			entry = large_entry(run);
+	} else if (heap == &stray.heap)
+		entry = serve_refill(heap, sclass, entry, 0, &dirty);
+	else if (!bin_pop(heap, sclass, &entry))
+		entry = serve_refill(heap, sclass, entry, -ENTRY, &dirty);
+	else if (--heap->until_tick < 0)
+		upkeep_tick();
+	critical_leave();
+	return (entry.block != NULL ?
+		serve_finish(heap, entry, zero ? dirty : 0) :
+		NULL);
+}
+
+/*
+ * Whether a refused request could be met with what we only cache.  If the rest
+ * of it cannot be mapped either, it is hopeless, and nothing is spent on it.
+ */
+static COLD bool
+serve_may_find(size_t size)
+{
+	struct pool *pool;
+	size_t spare = LOAD(bins_granted, RELAXED) + GROW_MIN +
+	    LOAD(heap_count, RELAXED) * HELD_FREELY;
+	void *probe;
+
+	(void)heap_enter_mine();
+	POOL_FOREACH(pool) {
+		pool_lock(pool);
+		spare += pool->mapped - pool->bytes[RUN_SLAB] -
+		    pool->bytes[RUN_LARGE];
+		pool_unlock(pool);
+	}
+	heap_leave(my_heap, 0);
+	if (size <= spare)
+		return (true);
+	size = round_up(size - spare, page_size);
+	return ((probe = os_map(size, 0)) != NULL && os_unmap(probe, size));
+}
+
+/* A block, or NULL.  Only a request that insists empties the caches. */
+static void *
+block_take(size_t size, size_t align, bool zero, bool insist)
+{
+	size_t whole = block_size_for(size, align);
+	void *p;
+
+	if (whole == 0)
+		return (NULL);
+	if (UNLIKELY(my_heap == &stray.heap))
+		thread_attach();
+	background_consider();
+	p = serve_take(size, align, zero);
+	if (UNLIKELY(p == NULL) && insist && serve_may_find(whole + align)) {
+		(void)upkeep_trim(min_size(max_size(whole / 64, 4 * page_size),
+				      GROW_MIN),
+		    false);
+		p = serve_take(size, align, zero);
+	}
+	return (p);
+}
+
+static ALWAYS_INLINE void
+block_free(const struct block *block)
+{
+	struct entry entry = { block->base, block_state(block) };
+	struct heap *heap;
+	unsigned sclass = block->run->sclass;
+
+	/* Not at once: libc frees a few blocks after a thread's last hook. */
+	if (UNLIKELY(my_heap == &stray.heap) && ++stray_frees == STRAY_FREES)
+		thread_attach();
+	heap = my_heap;
+	if (UNLIKELY(sclass == 0 || heap == &stray.heap)) {
+		STORE(*entry.state, SLOT_BINNED, RELAXED);
+		(void)heap_enter_mine();
+		entries_put(sclass == 0 ? CLASS_COUNT : sclass, &entry, 1);
+		heap_leave(heap, block->size);
+		return;
+	}
+	/* Kept here, it would share a cache line with another thread's. */
+	if (block->size <= OUTBOX_MAX &&
+	    LOAD(*entry.state, RELAXED) != heap->live)
+		sclass = OUTBOX;
+	if (block->size > FAST_MAX)
+		critical_enter();
+	if (!bin_push(heap, sclass, entry))
+		serve_overflow(entry, heap, sclass);
+	if (block->size > FAST_MAX)
+		critical_leave();
+}
+
+/*
+ * Resize a large block: to the size or, if that is as easy, to the roomier one.
+ * If it may move, and will probably grow again, it gets a stretch to itself.
+ */
+static bool
+block_resize(struct block *block, size_t size, size_t roomy, bool may_move)
+{
+	struct heap *heap = heap_enter_mine();
+	struct run *apart = NULL, *run = block->run;
+	size_t had = block->size;
+	bool done;
+
+	size = block_size_for(size, 0);
+	roomy = block_size_for(roomy, 0);
+	if (size > had)
+		heap_flush_at(heap, run_end(run));
+	done = large_resize(&heap->client, run, size, roomy, may_move);
+	if (!done && may_move && roomy >= REMAP_MIN && !space_is_whole(run))
+		apart = large_create_apart(&heap->client, roomy);
+	heap_leave(heap, max_size(had, roomy) - min_size(had, roomy));
+	if (apart != NULL) {
+		copy_block(apart->first, block->base, had);
+		block_free(block);
+		block->run = apart;
+		(void)serve_finish(my_heap, large_entry(apart), 0);
+	}
+	block->base = block->run->first;
+	block->size = block->run->slot_size;
+	return (done || apart != NULL);
+}
+
+/* The bytes until the next sample: exponential, so that none is favoured. */
+static COLD size_t
+heap_draw_interval(struct heap *heap, size_t period)
+{
+	uint64_t fraction, log;
+	uint32_t x;
+	unsigned i, zeros;
+
+	if (heap->dice == 0)
+		heap->dice = (uintptr_t)heap ^
+		    (uint64_t)os_microseconds() << 20;
+	heap->dice = heap->dice * 6364136223846793005U + 1442695040888963407U;
+	x = (uint32_t)(heap->dice >> 32) | 1;
+	/* -log2(x / 2^32) to 16 binary places, by squaring. */
+	zeros = 31 - highest_bit(x);
+	log = (uint64_t)(zeros + 1) << 16;
+	for (fraction = x << zeros, i = 0; i < 16; i++)
+		if ((fraction = fraction * fraction >> 31) >> 32 != 0) {
+			fraction >>= 1;
+			log -= 0x8000U >> i;
+		}
+	/* Times the logarithm of 2. */
+	log = (log * 45426 >> 16) * period >> 16;
+	return (log < SIZE_MAX ? (size_t)log + 1 : SIZE_MAX);
+}
+
+/* Charge a block's bytes, unless the next sample falls on them. */
+static ALWAYS_INLINE bool
+heap_pass_unsampled(struct heap *heap, size_t size)
+{
+	if (heap->until_sample <= size)
+		return (false);
+	heap->until_sample -= size;
+	return (true);
+}
+
+/* Ask once for each allocation that takes the general path. */
+static inline bool
+heap_sample_is_due(size_t size)
+{
+	struct heap *heap = my_heap;
+	size_t period = LOAD(sample_period, RELAXED);
+
+	if (heap == &stray.heap)
+		return (false);
+	if (LIKELY(period == 0)) {
+		heap->until_sample = 0;
+		return (false);
+	}
+	if (heap->until_sample == 0)
+		heap->until_sample = heap_draw_interval(heap, period);
+	if (heap_pass_unsampled(heap, block_size_for(size, 0)))
+		return (false);
+	heap->until_sample = heap_draw_interval(heap, period);
+	return (true);
+}
+
+#endif /* !EBB_THREAD_SERVE_H */

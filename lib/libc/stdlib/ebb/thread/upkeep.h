@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * What a thread does for the whole heap on its way out of a slow path.  There
+ * is no timer: the call that frees or takes too much gives back, a bounded
+ * amount, and now and then a malloc reads the clock.
+ *
+ * A slow path holds its heap's lock from start to end.  No other thread waits
+ * for that but a fork or a trim, so they never meet work half done.
+ */
+
+#ifndef EBB_THREAD_UPKEEP_H
+#define EBB_THREAD_UPKEEP_H
+
+#include "patrol.h"
+
+#define QUOTA (4 * MIB)	     /* given back by one call: about a millisecond */
+#define CALL_COST (96 * KIB) /* a system call takes as long as so many bytes \
+			      */
+#define LOOK_COST (8 * KIB)  /* and a look at a slab */
+#define TICK_CALLS (64 * OS_CLOCK_INTERVAL)
+#define TICK_SLOW_PATH 8  /* calls that it counts as */
+#define REFUSALS_MAX 4096 /* before a thread shares out its capacity anew */
+
+/* One step towards what the cache asks for.  Returns its cost, or 0. */
+static size_t
+upkeep_give_once(enum remedy remedy, size_t bytes, size_t quota)
+{
+	size_t runs = CACHED(amount[AMOUNT_DIRTY]), given = 0;
+	unsigned calls = 0;
+	bool slabs_first;
+
+	if (remedy != REMEDY_OFFER)
+		runs += CACHED(amount[AMOUNT_OFFERED]);
+	slabs_first = CACHED(amount[AMOUNT_SPARSE]) > runs;
+	/* When curbing, the last free runs are about to be needed. */
+	if (slabs_first || (remedy == REMEDY_CURB && runs <= CACHED(floor) / 2))
+		given = slabs_give_one(slabs_first ? SLAB_SPARSE : SLAB_LOOSE,
+		    &calls);
+	if (given == 0 &&
+	    (given = give_some(min_size(max_size(bytes, SUPERPAGE), quota),
+		 remedy == REMEDY_OFFER ? GIVE_LAZILY : GIVE_NOW,
+		 remedy == REMEDY_SHRINK)) != 0)
+		return (given + CALL_COST);
+	if (given == 0 && (given = slabs_give_one(SLAB_SPARSE, &calls)) == 0)
+		return (0);
+	return (LOOK_COST + (calls != 0 ? given + calls * CALL_COST : 0));
+}
+
+/* Give back what the cache asks for, up to a quota.  True if the heap shrank.
+ */
+static NOINLINE bool
+upkeep_give(size_t quota)
+{
+	enum remedy remedy;
+	size_t bytes, cost;
+	bool shrank = false;
+
+	CACHE_SET(unsettled, false);
+	while ((remedy = cache_remedy(&bytes)) != REMEDY_NONE) {
+		if (quota == 0) {
+			cache_wake(&cache.unsettled);
+			break;
+		}
+		if ((cost = upkeep_give_once(remedy, bytes, quota)) == 0) {
+			CACHE_SET(goal, SIZE_MAX);
+			break;
+		}
+		quota = less_by(quota, cost);
+		shrank |= remedy == REMEDY_SHRINK;
+	}
+	/* What was taken ahead of need must not go straight back. */
+	if (LOAD(pools->break_end, RELAXED) != NULL && !CACHED(keep_all))
+		give_break(cache_limit(cache_in_use()) + cache_in_use() +
+		    SUPERPAGE);
+	return (shrank);
+}
+
+/* To keep pace, a call must be able to give back more than it has freed. */
+static inline size_t
+upkeep_quota(const struct heap *heap, size_t moved)
+{
+	return (QUOTA + 2 * min_size(moved, SIZE_MAX / 4) +
+	    2 * CALL_COST * min_size(heap->flushed, BATCH_MAX));
+}
+
+/* What the clock drives. */
+static void
+upkeep_age(struct heap *heap)
+{
+	if (cache_age() && !CACHED(keep_all) &&
+	    (patrol(PATROL_THOROUGH) || LOAD(bins_granted, RELAXED) != 0))
+		cache_wake(&cache.aging);
+	if (heap->period != CACHED(periods)) {
+		heap->period = CACHED(periods);
+		heap_sweep(heap);
+	}
+}
+
+/* The call has taken or freed a large block of so many bytes, or none. */
+static NOINLINE void
+upkeep(struct heap *heap, size_t moved)
+{
+	bool decaying = CACHED(goal) != SIZE_MAX;
+
+	if (heap->until_tick < 0) {
+		heap->until_tick = TICK_CALLS;
+		if (CACHED(aging))
+			upkeep_age(heap);
+		decaying = CACHED(goal) != SIZE_MAX;
+	}
+	/* Before the heap grows much, see what lies unused in bins. */
+	if (heap->client.grown > MIB + cache_in_use() / 16) {
+		heap->client.grown = 0;
+		heap_sweep(heap);
+		heap->pressed = true;
+	}
+	if (heap->pressed && !CACHED(keep_all))
+		(void)patrol(PATROL_QUICK);
+	heap->pressed = false;
+	if (heap->trimmed || heap->refusals > REFUSALS_MAX) {
+		heap_empty(heap);
+		if (heap->trimmed)
+			heap_shrink(heap);
+		heap->trimmed = false;
+	}
+	/* In a shrinking heap, each block in a bin holds on to a page. */
+	if (CACHED(unsettled) && upkeep_give(upkeep_quota(heap, moved)) &&
+	    !decaying) {
+		heap->flushed = 0;
+		heap_empty(heap);
+		if (CACHED(unsettled))
+			(void)upkeep_give(upkeep_quota(heap, 0) / 2);
+	}
+	/* Come back soon for the rest. */
+	if (CACHED(unsettled))
+		heap->until_tick = (int)min_size((size_t)heap->until_tick,
+		    TICK_CALLS / 16);
+}
+
+/* Whether calls may take the fast paths, as far as the options go. */
+static inline bool
+heap_is_plain(const struct heap *heap)
+{
+	return (!options.slow && heap != &stray.heap);
+}
+
+/*
+ * Start a slow path.  A signal handler's call would find the bins in disorder,
+ * so the fast paths turn it away.
+ */
+static inline void
+heap_enter(struct heap *heap)
+{
+	lock_acquire(&heap->lock);
+	if (heap_is_plain(heap)) {
+		heap->size_limit = heap->window_limit = 0;
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	}
+}
+
+static inline void
+heap_leave(struct heap *heap, size_t moved)
+{
+	if ((heap->until_tick -= TICK_SLOW_PATH) < 0 || CACHED(unsettled) ||
+	    heap->pressed || heap->trimmed || heap->client.grown > MIB)
+		upkeep(heap, moved);
+	heap->flushed = 0;
+	if (heap_is_plain(heap)) {
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);
+		heap->window_limit = LEAF_ENTRIES;
+		if (LOAD(sample_period, RELAXED) == 0 && !OPTION(SYSV))
+			heap->size_limit = FAST_MAX + 1;
+	}
+	lock_release(&heap->lock);
+}
+
+/* Start a slow path that follows no push or pop. */
+static inline struct heap *
+heap_enter_mine(void)
+{
+	struct heap *heap = my_heap;
+
+	heap_enter(heap);
+	(void)bin_settle(heap, 0, 0);
+	return (heap);
+}
+
+/* Do at once what the clock would drive. */
+static void
+upkeep_tick(void)
+{
+	struct heap *heap = heap_enter_mine();
+
+	heap->until_tick = 0;
+	heap_leave(heap, 0);
+}
+
+/* Return the blocks in this thread's bins. */
+static UNUSED void
+upkeep_flush(void)
+{
+	struct heap *heap = heap_enter_mine();
+
+	heap_empty(heap);
+	heap_leave(heap, 0);
+}
+
+/* Give back all that can be.  True if there was anything. */
+static bool
+upkeep_trim(size_t hole_min, bool from_slabs)
+{
+	struct heap *heap;
+	bool gave;
+
+	patrol_all();
+	heap_empty(heap = heap_enter_mine());
+	heap_shrink(heap);
+	gave = from_slabs && slabs_give_all();
+	gave |= give_all(hole_min);
+	cache_forget();
+	heap_leave(heap, 0);
+	return (gave);
+}
+
+#endif /* !EBB_THREAD_UPKEEP_H */
