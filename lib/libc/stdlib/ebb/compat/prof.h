@@ -15,6 +15,7 @@ prof_set_active(const void *new, size_t length)
 	if (length != sizeof(bool))
 		return (EINVAL);
 	sample_switch(*(const unsigned char *)new != 0);
+	upkeep_tick(); /* This thread, at least, sees it at once. */
 	return (0);
 }
 
@@ -48,6 +49,7 @@ prof_reset(const void *new, size_t length)
 			(size_t)settings[OPT_SAMPLE_SHIFT].most),
 		    RELAXED);
 		sample_switch(LOAD(samples.active, RELAXED));
+		upkeep_tick();
 	}
 	(void)FETCH_ADD(sites.epoch, 1, RELAXED);
 	return (0);

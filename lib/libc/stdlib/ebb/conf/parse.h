@@ -337,8 +337,8 @@ options_read(struct options *set)
 	    value[OPT_MATCH];
 	set->traced = value[OPT_TRACE] || value[OPT_SAMPLE_TRACE];
 	set->slow = set->sized || value[OPT_DELAY] || value[OPT_JUNK] ||
-	    value[OPT_MOVE] || value[OPT_TRACE] || value[OPT_PROFILE] ||
-	    !OS_HAS_TLS;
+	    value[OPT_MOVE] || value[OPT_TRACE] ||
+	    (value[OPT_PROFILE] && value[OPT_SAMPLE_SHIFT] == 0) || !OS_HAS_TLS;
 }
 
 static void

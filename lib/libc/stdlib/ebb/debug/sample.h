@@ -5,6 +5,7 @@
  * sample_period apart on average, and a block that one falls on is a sample.
  * Its weight is the inverse of its chance, so sums of weights are unbiased
  * whatever the sizes and their order.  A period of 1 takes every block.
+ * A sample has a state byte of its own, which brings its free here.
  */
 
 #ifndef EBB_DEBUG_SAMPLE_H
@@ -29,8 +30,7 @@ struct sample {
 static struct samples {
 	/* By address, with linear probing, at most three quarters full. */
 	struct sample *table;
-	size_t places;
-	size_t count;	   /* (atomic) */
+	size_t places, count;
 	uint64_t undumped; /* bytes taken, towards lg_prof_interval */
 
 	/* Relaxed, these three: any of their values is as good as another. */
@@ -165,7 +165,8 @@ sample_add(const struct block *block, size_t size, uint64_t weight)
 		tally_add(&new.site->taken, sample_tally(&new));
 		dump = sample_ends_interval(&new);
 		*sample_place(new.key) = new;
-		STORE(samples.count, samples.count + 1, RELAXED);
+		samples.count++;
+		STORE(*block_state(block), SLOT_SAMPLED, RELAXED);
 	}
 	lock_release(&sample_lock);
 	if (new.site != NULL)
@@ -188,7 +189,7 @@ samples_delete(struct sample *gap)
 			gap = &table[i];
 		}
 	*gap = (struct sample){ .key = 0 };
-	STORE(samples.count, samples.count - 1, RELAXED);
+	samples.count--;
 }
 
 /* A copy of a block's sample, or zeroes; it may cease to be one. */
@@ -216,8 +217,10 @@ sample_find(const void *base, bool remove)
 static inline struct sample
 sample_remove(const struct block *block)
 {
-	if (LIKELY(LOAD(samples.count, RELAXED) == 0))
+	if (LIKELY(LOAD(*block_state(block), RELAXED) != SLOT_SAMPLED))
 		return ((struct sample){ .key = 0 });
+	STORE(*block_state(block), (uint8_t)(SLOT_LIVE + my_heap->arena),
+	    RELAXED);
 	return (sample_find(block->base, true));
 }
 

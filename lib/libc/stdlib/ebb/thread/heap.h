@@ -47,6 +47,7 @@ struct heap {
 	uint8_t live;		  /* its state byte for a live block */
 	int32_t top[CLASS_COUNT]; /* (atomic) */
 	size_t until_sample;	  /* bytes */
+	size_t drawn_for; /* the period that until_sample was drawn with */
 	uint64_t dice;
 	struct clearing clearing;
 

@@ -188,6 +188,7 @@ heap_draw_interval(struct heap *heap, size_t period)
 	uint32_t x;
 	unsigned i, zeros;
 
+	heap->drawn_for = period;
 	if (heap->dice == 0)
 		heap->dice = (uintptr_t)heap ^
 		    (uint64_t)os_microseconds() << 20;
@@ -229,7 +230,7 @@ heap_sample_is_due(size_t size)
 		heap->until_sample = 0;
 		return (false);
 	}
-	if (heap->until_sample == 0)
+	if (heap->until_sample == 0 || heap->drawn_for != period)
 		heap->until_sample = heap_draw_interval(heap, period);
 	if (heap_pass_unsampled(heap, block_size_for(size, 0)))
 		return (false);

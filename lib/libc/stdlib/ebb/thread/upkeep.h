@@ -14,10 +14,11 @@
 
 #include "patrol.h"
 
-#define QUOTA (4 * MIB)	     /* given back by one call: about a millisecond */
-#define CALL_COST (96 * KIB) /* a system call takes as long as so many bytes \
-			      */
-#define LOOK_COST (8 * KIB)  /* and a look at a slab */
+#define QUOTA (4 * MIB) /* given back by one call: about a millisecond */
+#define CALL_COST                                                           \
+	(96 * KIB)	    /* a system call takes as long as so many bytes \
+			     */
+#define LOOK_COST (8 * KIB) /* and a look at a slab */
 #define TICK_CALLS (64 * OS_CLOCK_INTERVAL)
 #define TICK_SLOW_PATH 8  /* calls that it counts as */
 #define REFUSALS_MAX 4096 /* before a thread shares out its capacity anew */
@@ -105,6 +106,8 @@ upkeep(struct heap *heap, size_t moved)
 
 	if (heap->until_tick < 0) {
 		heap->until_tick = TICK_CALLS;
+		if (heap->drawn_for != LOAD(sample_period, RELAXED))
+			heap->until_sample = 0;
 		if (CACHED(aging))
 			upkeep_age(heap);
 		decaying = CACHED(goal) != SIZE_MAX;
