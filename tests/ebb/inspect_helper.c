@@ -154,10 +154,19 @@ static void *
 churn(void *unused)
 {
 	void *volatile blocks[64] = { NULL };
+	void *volatile *place;
+	size_t size;
 
 	for (unsigned i = 1;; i = i * 1103515245 + 12345) {
-		free(blocks[i >> 8 & 63]);
-		blocks[i >> 8 & 63] = malloc(i >> 16 & 1023);
+		place = &blocks[i >> 8 & 63];
+		size = 1 +
+		    ((i >> 26) == 0 ? i >> 4 & 0x3fffff : i >> 16 & 1023);
+		if ((i >> 14 & 3) == 0)
+			*place = realloc(*place, size);
+		else {
+			free(*place);
+			*place = malloc(size);
+		}
 	}
 	return (unused);
 }

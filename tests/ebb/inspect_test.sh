@@ -22,7 +22,7 @@ same_as_p_body() {
 	figures said >inside
 	atf_check -o ignore grep -q resident inside
 	figures out >outside
-	atf_check diff inside outside
+	atf_check -o file:inside cat outside
 }
 
 atf_test_case json
@@ -32,10 +32,10 @@ json_head() {
 json_body() {
 	start '' fill
 	atf_check -o save:out "$ebb" stats -j -p "$pid"
-	atf_check -o inline:"[$pid,750,true,true]\n" jq -c '[.pid,
+	atf_check -o inline:"[$pid,750,true,true,true,1]\n" jq -c '[.pid,
 	    (.classes[] | select(.size == 1536) | .blocks),
 	    .bytes.live == ([.classes[].live] | add),
-	    .fragmentation >= 20]' out
+	    .fragmentation >= 20, .bytes.held_by_threads > 0, .threads]' out
 }
 
 atf_test_case repeats
@@ -86,7 +86,7 @@ knows_blocks() {
 	is 0 "offset 40 in the live block $(shown small) of 112 bytes\$" \
 	    "$@" "$(shown inside)"
 	is 0 "offset 70000 in the live block $(shown large) " "$@" "$(shown far)"
-	is 0 "offset 0 in the free block $(shown freed) of 400 " \
+	is 0 "offset 0 in the free block $(shown freed) of 4.. .*a thread keeps" \
 	    "$@" " ($(shown freed | tr a-fx A-FX),"
 	is 1 'not in the heap' "$@" "$(shown data)"
 	is 1 'not in the heap' "$@" 10

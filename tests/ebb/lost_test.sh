@@ -40,6 +40,7 @@ stale_pointers_body() {
 
 atf_test_case groups
 groups_body() {
+	need_lines
 	atf_check -s exit:1 -o save:out \
 	    "$ebb" lost "$inspected" leak leak-ring leak-large
 	atf_check -o inline:'1048576\n480\n144\n1049200\n' \

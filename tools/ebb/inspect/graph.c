@@ -133,10 +133,10 @@ block_at(struct graph *g, uint64_t address)
 }
 
 static inline void
-reach(struct graph *g, uint32_t block, enum verdict mark)
+reach(struct graph *g, uint32_t block)
 {
 	if (g->marks[block] == MARK_LOST) {
-		g->marks[block] = (uint8_t)mark;
+		g->marks[block] = MARK_REACHED;
 		push(&g->pending, block);
 	}
 }
@@ -170,7 +170,7 @@ scan_words(void *context, uint64_t address, const uint8_t *bytes, size_t size)
 		if ((to = find_block(g, value)) == NO_BLOCK)
 			continue;
 		if (pass->run == NULL) {
-			reach(g, to, MARK_REACHED);
+			reach(g, to);
 			continue;
 		}
 		from = block_within(pass->run, address + at);
@@ -189,7 +189,7 @@ static bool
 scan_roots(struct graph *g)
 {
 	struct target *t = g->target;
-	const struct thread *thread;
+	const struct registers *thread;
 	struct pass pass = { .graph = g };
 	struct ranges roots = { 0 };
 
@@ -255,7 +255,7 @@ graph_read(struct graph *g, struct target *t)
 }
 
 static void
-spread(struct graph *g, enum verdict mark)
+spread(struct graph *g)
 {
 	uint32_t block;
 
@@ -263,45 +263,11 @@ spread(struct graph *g, enum verdict mark)
 		block = g->pending.at[--g->pending.count];
 		for (uint32_t i = g->first_edge[block];
 		     i < g->first_edge[block + 1]; i++)
-			reach(g, g->edges.at[i], mark);
+			reach(g, g->edges.at[i]);
 		if (done % (PROGRESS_STEP / 16) == 0)
 			progress("following pointers: %" PRIu64 "%%",
 			    done * 100 / g->block_count);
 	}
-}
-
-/*
- * Inside malloc and free, a block can be live while its thread has only the
- * descriptor and the slot's number.  Doubt every run that is in a register.
- */
-static void
-doubt_busy_runs(struct graph *g)
-{
-	const struct target *t = g->target;
-	const struct thread *thread;
-	const struct run *run;
-	struct table busy = { 0 };
-	uint64_t size, value, grain = 16;
-
-	for (size_t i = 0; i < t->thread_count; i++) {
-		thread = &t->threads[i];
-		for (size_t at = 0; !thread_state(t, thread).in_kernel &&
-		     at + t->word_size <= thread->general_size;
-		     at += t->word_size)
-			table_enter(&busy,
-			    decode_word(t, thread->general + at) / grain);
-	}
-	for (run = g->runs; busy.count > 0 && run < g->runs + g->run_count;
-	     run++) {
-		size = t->root[ROOT_RUN_STATE] + run->blocks;
-		for (value = 0; value < size + grain &&
-		     table_find(&busy, (run->descriptor + value) / grain) ==
-			 NULL;)
-			value += grain;
-		for (uint32_t i = 0; value < size && i < run->blocks; i++)
-			reach(g, run->number + i, MARK_IN_DOUBT);
-	}
-	table_clear(&busy);
 }
 
 void
@@ -309,10 +275,7 @@ graph_mark(struct graph *g)
 {
 	uint8_t *mark;
 
-	spread(g, MARK_REACHED);
-	if (g->run_count > 0)
-		doubt_busy_runs(g);
-	spread(g, MARK_IN_DOUBT);
+	spread(g);
 	for (uint32_t block = 0; block < g->block_count; block++) {
 		if (g->marks[block] != MARK_LOST &&
 		    g->marks[block] != MARK_BEHIND_LOST)

@@ -16,7 +16,6 @@ enum verdict {
 	MARK_NOT_LIVE,
 	MARK_LOST,
 	MARK_BEHIND_LOST, /* Lost, though another lost block points to it. */
-	MARK_IN_DOUBT,	  /* A thread may be taking or freeing it. */
 	MARK_REACHED
 };
 
@@ -59,6 +58,6 @@ struct thread_state {
 };
 
 struct thread_state thread_state(const struct target *t,
-    const struct thread *thread);
+    const struct registers *thread);
 
 #endif /* !EBB_GRAPH_H */

@@ -43,7 +43,7 @@ add_thread(struct target *t, const void *general, size_t size)
 {
 	t->threads = grow_array(t->threads, t->thread_count,
 	    sizeof(*t->threads));
-	t->threads[t->thread_count++] = (struct thread){
+	t->threads[t->thread_count++] = (struct registers){
 		.general = memcpy(xcalloc(size, 1), general, size),
 		.general_size = size,
 	};
@@ -53,7 +53,7 @@ add_thread(struct target *t, const void *general, size_t size)
 void
 add_vector_registers(struct target *t, const void *vector, size_t size)
 {
-	struct thread *thread;
+	struct registers *thread;
 
 	if (t->thread_count == 0)
 		return;

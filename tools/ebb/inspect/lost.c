@@ -264,10 +264,6 @@ print_losses(struct search *s, size_t most)
 		print_loss(&s->recording, &s->losses[i]);
 	if (shown < s->loss_count)
 		printf("%zu more not shown\n", s->loss_count - shown);
-	if (s->marked[MARK_IN_DOUBT].blocks != 0) {
-		print_amount(s->marked[MARK_IN_DOUBT]);
-		printf(" not judged: a thread was at work on their pages\n");
-	}
 	print_amount(s->marked[MARK_LOST]);
 	printf(" lost; ");
 	print_amount(s->marked[MARK_REACHED]);

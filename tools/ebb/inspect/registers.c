@@ -41,7 +41,7 @@ static const struct layout {
 };
 
 struct thread_state
-thread_state(const struct target *t, const struct thread *thread)
+thread_state(const struct target *t, const struct registers *thread)
 {
 	struct thread_state state = { 0, false };
 	const struct layout *l;

@@ -69,12 +69,14 @@ data_within(const struct target *t, size_t i)
 static bool
 read_root(struct target *t, struct candidate candidate, size_t words)
 {
+	uint8_t bytes[sizeof(t->root)];
+
 	t->word_size = candidate.word_size;
+	if (!target_read(t, candidate.address + ROOT_MAGIC_SIZE, bytes,
+		words * t->word_size))
+		return (false);
 	for (size_t i = 0; i < words; i++)
-		if (!target_word(t,
-			candidate.address + ROOT_MAGIC_SIZE + i * t->word_size,
-			&t->root[i]))
-			return (false);
+		t->root[i] = decode_word(t, bytes + i * t->word_size);
 	return (true);
 }
 

@@ -64,19 +64,20 @@ add_variable(struct ranges *ranges, const struct target *t,
 	add_range(ranges, t->root[variable], t->root[variable] + size);
 }
 
-/* A ledger is the address of the next, and a size.  Its guards count too. */
+/* A ledger is the address of the next, and a size. */
 static bool
 add_bookkeeping(struct ranges *ranges, struct target *t)
 {
-	uint64_t ledger, next, size, page = t->root[ROOT_PAGE_SIZE];
+	uint64_t ledger, next, rack, size;
 	size_t left = t->mapping_count;
 
 	add_variable(ranges, t, ROOT_LOWEST_ADDRESS, t->word_size);
 	add_variable(ranges, t, ROOT_HIGHEST_ADDRESS, t->word_size);
-	add_variable(ranges, t, ROOT_FIRST_SHELF,
-	    t->root[ROOT_FIRST_SHELF_SIZE]);
 	add_variable(ranges, t, ROOT_FIRST_HEAP, t->root[ROOT_FIRST_HEAP_SIZE]);
-	if (!target_word(t, t->root[ROOT_LEDGERS], &ledger))
+	add_variable(ranges, t, ROOT_STRAY_HEAP,
+	    t->root[ROOT_HEAP_SIZE] + t->root[ROOT_ENTRY_SIZE]);
+	if (!target_word(t, t->root[ROOT_LEDGERS], &ledger) ||
+	    !target_word(t, t->root[ROOT_RACKS], &rack))
 		return (target_damaged(t, "the root record",
 		    t->root[ROOT_SELF]));
 	for (; ledger != 0; ledger = next) {
@@ -84,7 +85,13 @@ add_bookkeeping(struct ranges *ranges, struct target *t)
 		    !target_word(t, ledger + t->word_size, &size))
 			return (target_damaged(t, "a mapping of bookkeeping",
 			    ledger));
-		add_range(ranges, ledger - page, ledger + size + page);
+		add_range(ranges, ledger, ledger + size);
+	}
+	for (; rack != 0; rack = next) {
+		if (left-- == 0 ||
+		    !target_field(t, rack, ROOT_RACK_NEXT, &next))
+			return (target_damaged(t, "a rack of heaps", rack));
+		add_range(ranges, rack, rack + t->root[ROOT_RACK_SIZE]);
 	}
 	return (true);
 }
@@ -171,8 +178,10 @@ add_dead_stacks(struct ranges *dead, struct target *t,
 		if (t->mappings[i].writable)
 			topmost = &t->mappings[i];
 	for (m = t->mappings; topmost != NULL && m <= topmost; m++) {
+		/* The guard below may be one of the allocator's. */
 		if ((bottom = stack_bottom(t, m, topmost)) == 0 ||
-		    meets(ours, bottom - 1, m->range.start + 1))
+		    meets(ours, bottom - t->root[ROOT_PAGE_SIZE] - 1,
+			m->range.start + 1))
 			continue;
 		first = first_after(&pointers, bottom);
 		top = meets(&pointers, bottom, m->range.end) ?

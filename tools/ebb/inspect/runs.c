@@ -12,7 +12,6 @@
 
 #include "runs.h"
 
-#define GROUP_RUNS 32
 #define GROUPS_MOST 64
 #define DESCRIPTOR_MOST ((uint64_t)1 << 19)
 #define GUARD_SIZE_MOST 4096
@@ -74,16 +73,18 @@ visit_descriptor(struct tour *w, uint64_t address, uint8_t *descriptor)
 	run.range.end = run.range.start + size;
 	if (kind == 0)
 		return;
+	if (kind == root[ROOT_KIND_SLAB] || kind == root[ROOT_KIND_LARGE]) {
+		run.first = member(w, descriptor, ROOT_RUN_FIRST);
+		run.block_size = member(w, descriptor, ROOT_RUN_SLOT_SIZE);
+	}
 	if (kind == root[ROOT_KIND_SLAB]) {
 		run.kind = RUN_SLAB;
 		blocks = member(w, descriptor, ROOT_RUN_SLOTS);
-		run.block_size = member(w, descriptor, ROOT_RUN_SLOT_SIZE);
 		run.purged_pages = (uint8_t)__builtin_popcountll(member(w,
 		    descriptor, ROOT_RUN_PURGED));
 	} else if (kind == root[ROOT_KIND_LARGE]) {
 		run.kind = RUN_LARGE;
 		blocks = 1;
-		run.block_size = size;
 	} else if (kind == root[ROOT_KIND_OFFERED])
 		run.kind = RUN_OFFERED;
 	else if (kind == root[ROOT_KIND_CLEAN])
@@ -129,23 +130,21 @@ walk_shelf(struct tour *w, uint64_t shelf)
 }
 
 static bool
-walk_arenas(struct tour *w)
+walk_pools(struct tour *w)
 {
 	struct target *t = w->target;
-	uint64_t next, shelf;
+	uint64_t next, shelf, pool = t->root[ROOT_POOLS];
 
-	for (uint64_t arena = t->root[ROOT_FIRST_ARENA]; arena != 0;
-	     arena = next) {
-		if (!is_new(w, arena) ||
-		    !target_field(t, arena, ROOT_ARENA_SHELVES, &shelf))
-			return (target_damaged(t, "an arena", arena));
+	for (uint64_t i = 0; i < t->root[ROOT_POOL_COUNT];
+	     i++, pool += t->root[ROOT_POOL_SIZE]) {
+		if (i == POOLS_MOST ||
+		    !target_field(t, pool, ROOT_POOL_SHELVES, &shelf))
+			return (target_damaged(t, "a pool of pages", pool));
 		for (; shelf != 0; shelf = next)
 			if (!is_new(w, shelf) || !walk_shelf(w, shelf) ||
 			    !target_field(t, shelf, ROOT_SHELF_NEXT, &next))
 				return (target_damaged(t,
 				    "a shelf of descriptors", shelf));
-		if (!target_field(t, arena, ROOT_ARENA_NEXT, &next))
-			return (target_damaged(t, "an arena", arena));
 	}
 	return (true);
 }
@@ -226,10 +225,13 @@ walk_runs(struct target *t, run_visitor *visit, void *context)
 		    t->root[ROOT_SELF]));
 	w.descriptor_size = (size_t)size;
 	w.budget = t->pid != 0 ? (uint64_t)1 << 36 : t->file_size;
-	w.meaning[t->root[ROOT_SLOT_LIVE] & 0xff] = BLOCK_LIVE;
+	for (uint64_t i = t->root[ROOT_SLOT_BINNED];
+	     i < MIN(t->root[ROOT_SLOT_FREE], sizeof(w.meaning)); i++)
+		w.meaning[i] = i < t->root[ROOT_SLOT_LIVE] ? BLOCK_HELD :
+							     BLOCK_LIVE;
 	w.meaning[t->root[ROOT_SLOT_DELAYED] & 0xff] = BLOCK_DELAYED;
 	w.group = xcalloc(GROUP_RUNS, w.descriptor_size);
-	good = walk_arenas(&w) && walk_guards(&w) && judge_torn(&w);
+	good = walk_pools(&w) && walk_guards(&w) && judge_torn(&w);
 	free(w.group);
 	table_clear(&w.seen);
 	return (good);

@@ -7,6 +7,9 @@
 
 #include "target.h"
 
+#define GROUP_RUNS 32 /* Descriptors to a mask. */
+#define POOLS_MOST 1024
+
 enum run_kind {
 	RUN_SLAB,
 	RUN_LARGE,

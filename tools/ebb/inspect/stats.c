@@ -44,6 +44,7 @@ struct class {
 struct stats {
 	struct target *target;
 	uint64_t bytes[FIGURES], calls[COUNT_OF(call_names)];
+	uint64_t threads; /* That have a heap. */
 	struct class *classes;
 	size_t class_count;
 	struct table index;
@@ -124,24 +125,49 @@ compare_classes(const void *left, const void *right)
 	return ((a->size - 1 > b->size - 1) - (a->size - 1 < b->size - 1));
 }
 
+/* The ring may change as it is read, and is then followed as far as it goes. */
+static void
+add_heaps(struct stats *s)
+{
+	struct target *t = s->target;
+	struct table seen = { 0 };
+	uint64_t entries, heap;
+
+	for (bool good = target_word(t, t->root[ROOT_HEAPS], &heap);
+	     good && heap != 0 && table_enter(&seen, heap)->index++ == 0 &&
+	     target_field(t, heap, ROOT_HEAP_ENTRIES, &entries);
+	     good = target_field(t, heap, ROOT_HEAP_NEXT, &heap)) {
+		s->threads++;
+		s->bytes[BOOKKEEPING] += t->root[ROOT_HEAP_SIZE] +
+		    entries * t->root[ROOT_ENTRY_SIZE];
+	}
+	table_clear(&seen);
+}
+
 static bool
 gather(struct stats *s, struct target *t)
 {
-	uint64_t other;
-	bool good;
+	uint64_t empty;
+	bool good = true;
 
 	*s = (struct stats){ .target = t };
 	if (!walk_runs(t, add_run, s))
 		return (false);
-	good = target_word(t, t->root[ROOT_BOOKKEEPING], &other);
+	add_heaps(s);
+	for (size_t i = 0;
+	     good && i < MIN(t->root[ROOT_POOL_COUNT], POOLS_MOST); i++) {
+		good = target_field(t,
+		    t->root[ROOT_POOLS] + i * t->root[ROOT_POOL_SIZE],
+		    ROOT_POOL_EMPTY_GROUPS, &empty);
+		s->bytes[BOOKKEEPING] += empty * GROUP_RUNS *
+		    t->root[ROOT_DESCRIPTOR_SIZE];
+	}
 	for (size_t i = 0; good && i < COUNT_OF(s->calls); i++)
 		good = target_word(t, t->root[ROOT_SYSCALLS] + i * t->word_size,
 		    &s->calls[i]);
 	if (!good)
 		return (target_damaged(t, "the root record",
 		    t->root[ROOT_SELF]));
-	s->bytes[BOOKKEEPING] += other + t->root[ROOT_FIRST_HEAP_SIZE] +
-	    t->root[ROOT_FIRST_ARENA_SIZE];
 	s->bytes[MAPPED] += s->bytes[BOOKKEEPING];
 	s->bytes[RESIDENT] = s->bytes[MAPPED] - s->bytes[GIVEN_BACK];
 	if (s->class_count > 0)
@@ -176,6 +202,7 @@ print_text(const struct stats *s)
 		if (i <= HELD || s->bytes[i] != 0)
 			print_figure(figure_names[i], s->bytes[i]);
 	}
+	print_figure("threads", s->threads);
 	printf("  fragmentation%12.1f%%\n",
 	    fragmentation(s->bytes[LIVE], s->bytes[FREE_IN_SLABS]));
 	printf(
@@ -221,6 +248,7 @@ print_json(const struct stats *s)
 		printf("\"pid\":%ld,\"time\":%lld,", (long)s->target->pid,
 		    (long long)time(NULL));
 	print_object("bytes", figure_names, s->bytes, FIGURES);
+	printf(",\"threads\":%" PRIu64, s->threads);
 	printf(",\"fragmentation\":%.1f,\"classes\":[",
 	    fragmentation(s->bytes[LIVE], s->bytes[FREE_IN_SLABS]));
 	for (c = s->classes; c < s->classes + s->class_count; c++)

@@ -45,7 +45,7 @@ struct mapped_file {
 };
 
 /* The registers are as the kernel gives them. */
-struct thread {
+struct registers {
 	uint8_t *general, *vector;
 	size_t general_size, vector_size;
 };
@@ -63,7 +63,7 @@ struct target {
 
 	struct mapping *mappings; /* Both by address. */
 	struct mapped_file *files;
-	struct thread *threads; /* Of a process, only after target_stop(). */
+	struct registers *threads; /* Of a process, only after target_stop(). */
 	size_t mapping_count, file_count, thread_count;
 
 	/* Of a core. */

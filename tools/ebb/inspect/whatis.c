@@ -15,6 +15,7 @@
 #include "samples.h"
 
 #define MESSAGE_MOST 256
+#define OFFSET " at offset " /* In the message of a fault on a guard page. */
 #define DELAYED_MOST ((uint64_t)1 << 25)
 #define DELAYED_SIZE_MOST 128
 #define DELAYED_AT_ONCE 256
@@ -220,6 +221,8 @@ print_death(struct target *t)
 	char *shown, *found = strstr(text, " (0x");
 	uint64_t address = found != NULL ? strtoull(found + 2, NULL, 16) : 0;
 
+	if (found != NULL && (found = strstr(found, OFFSET)) != NULL)
+		address += (uint64_t)strtoll(found + strlen(OFFSET), NULL, 10);
 	text[strcspn(text, "\n")] = '\0';
 	if (text[0] != '\0') {
 		printf("last message: %s\n", shown = printable(text));

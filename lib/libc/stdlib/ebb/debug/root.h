@@ -19,12 +19,14 @@
 	(offsetof(struct type, name) * ROOT_WIDTHS + \
 	    sizeof(__typeof__(((struct type *)0)->name)))
 
-static struct {
-	char magic[ROOT_MAGIC_SIZE];
+struct root {
+	_Alignas(ROOT_MAGIC_SIZE) char magic[ROOT_MAGIC_SIZE];
 	uintptr_t word[ROOT_WORDS];
-} ebb_root
-    __attribute__((__used__, __aligned__(ROOT_MAGIC_SIZE))) = { ROOT_MAGIC,
-	    {
+};
+
+__attribute__((__used__)) static struct root ebb_root = {
+	.magic = ROOT_MAGIC,
+	.word = {
 		[ROOT_SELF] = ADDRESS(ebb_root),
 		[ROOT_VERSION] = ROOT_FORMAT,
 		[ROOT_LENGTH] = ROOT_WORDS,
@@ -34,7 +36,10 @@ static struct {
 		[ROOT_LAST_MESSAGE] = ADDRESS(ebb_last_message),
 		[ROOT_SYSCALLS] = ADDRESS(syscalls_made),
 		[ROOT_LEDGERS] = ADDRESS(ledgers),
-		[ROOT_FIRST_ARENA] = ADDRESS(pools),
+		[ROOT_POOLS] = ADDRESS(pools),
+		[ROOT_RACKS] = ADDRESS(racks),
+		[ROOT_HEAPS] = ADDRESS(heaps),
+		[ROOT_STRAY_HEAP] = ADDRESS(stray),
 		[ROOT_FIRST_HEAP] = ADDRESS(first_heap),
 		[ROOT_DELAY_RING] = ADDRESS(delay.ring),
 		[ROOT_DELAY_PLACES] = ADDRESS(delay.places),
@@ -45,7 +50,10 @@ static struct {
 		[ROOT_SAMPLES] = ADDRESS(samples),
 		[ROOT_SITES] = ADDRESS(sites),
 
-		[ROOT_FIRST_ARENA_SIZE] = sizeof(pools),
+		[ROOT_POOL_COUNT] = POOLS,
+		[ROOT_POOL_SIZE] = sizeof(struct pool),
+		[ROOT_HEAP_SIZE] = sizeof(struct heap),
+		[ROOT_ENTRY_SIZE] = sizeof(struct entry),
 		[ROOT_FIRST_HEAP_SIZE] = sizeof(first_heap),
 		[ROOT_SHELF_SIZE] = sizeof(struct shelf),
 		[ROOT_SHELF_USED] = offsetof(struct shelf, used),
@@ -56,12 +64,17 @@ static struct {
 		[ROOT_SAMPLE_SIZE] = sizeof(struct sample),
 		[ROOT_SITE_FRAMES] = offsetof(struct site, frames),
 
-		[ROOT_ARENA_SHELVES] = MEMBER(pool, shelves.all),
+		[ROOT_POOL_SHELVES] = MEMBER(pool, shelves.all),
+		[ROOT_POOL_EMPTY_GROUPS] = MEMBER(pool, shelves.empty_groups),
+		[ROOT_RACK_NEXT] = MEMBER(rack, next),
+		[ROOT_HEAP_NEXT] = MEMBER(heap, next),
+		[ROOT_HEAP_ENTRIES] = MEMBER(heap, entries_used),
 		[ROOT_SHELF_NEXT] = MEMBER(shelf, next),
 		[ROOT_SHELF_GROUPS] = MEMBER(shelf, groups),
 		[ROOT_RUN_BASE] = MEMBER(run, base),
 		[ROOT_RUN_SIZE] = MEMBER(run, size),
 		[ROOT_RUN_KIND] = MEMBER(run, kind),
+		[ROOT_RUN_FIRST] = MEMBER(run, first),
 		[ROOT_RUN_SLOT_SIZE] = MEMBER(run, slot_size),
 		[ROOT_RUN_SLOTS] = MEMBER(run, slots),
 		[ROOT_RUN_PURGED] = MEMBER(run, purged),
@@ -97,17 +110,21 @@ static struct {
 		[ROOT_KIND_LARGE] = RUN_LARGE,
 		[ROOT_KIND_OFFERED] = RUN_OFFERED,
 		[ROOT_KIND_CLEAN] = RUN_CLEAN,
-		[ROOT_SLOT_LIVE] = SLOT_LIVE,
+		[ROOT_SLOT_BINNED] = SLOT_BINNED,
+		[ROOT_SLOT_LIVE] = SLOT_SAMPLED,
+		[ROOT_SLOT_FREE] = SLOT_FREE,
 		[ROOT_SLOT_DELAYED] = SLOT_DELAYED,
 		[ROOT_GUARD_IS_LIVE] = GUARD_LIVE,
 		[ROOT_GUARD_IS_FREED] = GUARD_FREED,
-	    } };
+	},
+};
 
 static void
 root_start(void)
 {
 	ebb_root.word[ROOT_PAGE_SIZE] = page_size;
 	ebb_root.word[ROOT_DESCRIPTOR_SIZE] = descriptor_size();
+	ebb_root.word[ROOT_RACK_SIZE] = rack_size();
 	if (options.sized)
 		ebb_root.word[ROOT_UNASKED] = sizeof(struct run) + slots_max();
 }

@@ -23,6 +23,7 @@ enum root_word {
 	/* Zero until the first call. */
 	ROOT_PAGE_SIZE,
 	ROOT_DESCRIPTOR_SIZE,
+	ROOT_RACK_SIZE,
 	ROOT_UNASKED, /* the offset of run_unasked(), or 0 */
 
 	/* Addresses of variables. */
@@ -30,10 +31,11 @@ enum root_word {
 	ROOT_HIGHEST_ADDRESS,
 	ROOT_LAST_MESSAGE,
 	ROOT_SYSCALLS,
-	ROOT_BOOKKEEPING,
 	ROOT_LEDGERS,
-	ROOT_FIRST_ARENA,
-	ROOT_FIRST_SHELF,
+	ROOT_POOLS,
+	ROOT_RACKS,
+	ROOT_HEAPS,
+	ROOT_STRAY_HEAP,
 	ROOT_FIRST_HEAP,
 	ROOT_DELAY_RING,
 	ROOT_DELAY_PLACES,
@@ -45,8 +47,10 @@ enum root_word {
 	ROOT_SITES,
 
 	/* Sizes and counts. */
-	ROOT_FIRST_ARENA_SIZE,
-	ROOT_FIRST_SHELF_SIZE,
+	ROOT_POOL_COUNT,
+	ROOT_POOL_SIZE,
+	ROOT_HEAP_SIZE, /* The entries follow. */
+	ROOT_ENTRY_SIZE,
 	ROOT_FIRST_HEAP_SIZE,
 	ROOT_SHELF_SIZE, /* The descriptors follow. */
 	ROOT_SHELF_USED, /* the offset of a 32-bit mask for each group */
@@ -58,13 +62,17 @@ enum root_word {
 	ROOT_SITE_FRAMES, /* their offset */
 
 	/* Members. */
-	ROOT_ARENA_NEXT,
-	ROOT_ARENA_SHELVES,
+	ROOT_POOL_SHELVES,
+	ROOT_POOL_EMPTY_GROUPS,
+	ROOT_RACK_NEXT,
+	ROOT_HEAP_NEXT,
+	ROOT_HEAP_ENTRIES,
 	ROOT_SHELF_NEXT,
 	ROOT_SHELF_GROUPS,
 	ROOT_RUN_BASE,
 	ROOT_RUN_SIZE,
 	ROOT_RUN_KIND,
+	ROOT_RUN_FIRST,
 	ROOT_RUN_SLOT_SIZE,
 	ROOT_RUN_SLOTS,
 	ROOT_RUN_PURGED,
@@ -101,7 +109,9 @@ enum root_word {
 	ROOT_KIND_LARGE,
 	ROOT_KIND_OFFERED,
 	ROOT_KIND_CLEAN,
+	ROOT_SLOT_BINNED, /* These three start a stretch. */
 	ROOT_SLOT_LIVE,
+	ROOT_SLOT_FREE,
 	ROOT_SLOT_DELAYED,
 	ROOT_GUARD_IS_LIVE,
 	ROOT_GUARD_IS_FREED,
