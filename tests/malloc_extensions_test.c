@@ -1,14 +1,13 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * jemalloc's interface: mallocx and its family, and mallctl.
+ * jemalloc's interface: mallocx and its family.
  */
 
 #include "malloc_tests.h"
 
 #define ZERO 0x40
 #define NO_MOVE 0x80
-#define NO_TCACHE 0x100
 
 void *x_malloc(size_t, int) EXTENSION("mallocx");
 void *x_realloc(void *, size_t, int) EXTENSION("rallocx");
@@ -17,12 +16,6 @@ size_t x_size(const void *, int) EXTENSION("sallocx");
 void x_free(void *, int) EXTENSION("dallocx");
 void x_sized_free(void *, size_t, int) EXTENSION("sdallocx");
 size_t x_predict(size_t, int) EXTENSION("nallocx");
-int control(const char *, void *, size_t *, void *, size_t)
-    EXTENSION("mallctl");
-int name_to_path(const char *, size_t *, size_t *)
-    EXTENSION("mallctlnametomib");
-int control_by_path(const size_t *, size_t, void *, size_t *, void *, size_t)
-    EXTENSION("mallctlbymib");
 extern void (*message_writer)(void *, const char *) EXTENSION("malloc_message");
 
 int old_malloc(void **, size_t *, size_t, int) OPTIONAL("allocm");
@@ -30,48 +23,6 @@ int old_realloc(void **, size_t *, size_t, size_t, int) OPTIONAL("rallocm");
 int old_size(const void *, size_t *, int) OPTIONAL("sallocm");
 int old_free(void *, int) OPTIONAL("dallocm");
 int old_predict(size_t *, size_t, int) OPTIONAL("nallocm");
-
-static void
-read_value(const char *name, void *value, size_t length)
-{
-	CHECK_MSG(control(name, value, &length, NULL, 0) == 0, "%s", name);
-}
-
-static size_t
-figure(const char *name)
-{
-	size_t value;
-
-	read_value(name, &value, sizeof(value));
-	return (value);
-}
-
-static unsigned
-number(const char *name)
-{
-	unsigned value;
-
-	read_value(name, &value, sizeof(value));
-	return (value);
-}
-
-static int
-command(const char *verb, unsigned arena)
-{
-	char name[64];
-
-	snprintf(name, sizeof(name), "arena.%u.%s", arena, verb);
-	return (control(name, NULL, NULL, NULL, 0));
-}
-
-static void
-new_epoch(void)
-{
-	uint64_t epoch = 1;
-	size_t length = sizeof(epoch);
-
-	CHECK(control("epoch", &epoch, &length, &epoch, length) == 0);
-}
 
 static void
 passes_under_more_options(const struct scenario *scenario)
@@ -224,180 +175,63 @@ SCENARIO_TEST(message, "", "Statistics go to malloc_message if it is set")
 	AT_LEAST(lines, 20);
 }
 
-SCENARIO_TEST(llvm, "", "Without an epoch, stats.allocated is current")
+static void
+keep_line(void *unused, const char *line)
 {
-	size_t before = figure("stats.allocated");
-	char *small = get(1000), *large = get(MIB);
-
-	CHECK(figure("stats.allocated") - before ==
-	    usable_size(small) + usable_size(large));
-	free(small);
-	free(large);
-	CHECK(figure("stats.allocated") == before);
+	keep_diagnostic(unused == NULL ? line : "", "", "", "");
 }
 
-SCENARIO_TEST(redis, "hl", "The figures that redis reads, and its purge")
+SCENARIO_TEST(diagnostic, "a", "So do diagnostics, unless they are caught")
 {
-	struct burst small = burst_get(8 * MIB, KIB);
-	char *large = touch(get(4 * MIB), 4 * MIB);
-	size_t full, live;
-
-	CHECK(figure("arenas.page") == page_size());
-	CHECK(number("arenas.nbins") == 0);
-	CHECK(number("tcache.create") < 4094);
-	new_epoch();
-	live = figure("stats.allocated");
-	CHECK(figure("stats.arenas.4096.small.allocated") / MIB == 8);
-	CHECK(figure("stats.arenas.0.large.allocated") / MIB == 4);
-	CHECK(live / MIB == 12 && live <= figure("stats.active"));
-	CHECK(figure("stats.active") / page_size() ==
-	    figure("stats.arenas.0.pactive"));
-	CHECK(figure("stats.active") + figure("stats.metadata") <=
-	    figure("stats.resident"));
-	CHECK(figure("stats.resident") <= figure("stats.mapped"));
-
-	burst_free(small);
-	free(large);
-	CHECK(figure("stats.allocated") == live);
-	CHECK(control("thread.tcache.flush", NULL, NULL, NULL, 0) == 0);
-	new_epoch();
-	AT_MOST(figure("stats.allocated"), MIB);
-	AT_LEAST(figure("stats.arenas.0.pdirty") * page_size(), 12 * MIB);
-	CHECK(figure("stats.arenas.0.pmuzzy") == 0);
-
-	full = resident();
-	CHECK(command("purge", number("arenas.narenas")) == 0);
-	new_epoch();
-	AT_MOST(figure("stats.resident"), scaled(MIB));
-	AT_MOST(resident(), full - 11 * MIB);
+	message_writer = keep_line;
+	free_twice();
+	CHECK(diagnostics == 1 && diagnosed(" in free(): warning: chunk is"));
+	CHECK(diagnosed(" bytes)\n"));
+	catch_diagnostics();
+	free_twice();
+	CHECK(diagnostics == 2);
 }
 
-SCENARIO_TEST(bind_arenas, "", "BIND makes, uses and destroys arenas")
+SCENARIO(resize_then_free_by_size)
 {
-	unsigned first = number("arenas.create");
+	for (size_t size = 1; size < 8 * MIB; size += size / 3 + 1)
+		for (size_t tenths = 5; tenths <= 25; tenths += 2) {
+			char *block = resize(get(size * tenths / 10 + 1), size);
 
-	CHECK(first == 1 && number("arenas.narenas") == 2);
-	CHECK(figure("stats.arenas.1.pactive") == 0);
-	for (unsigned i = 0; i < 5000; i++) {
-		unsigned arena = number("arenas.create");
-		int flags = (int)((arena + 1) << 20) | NO_TCACHE;
-		void *block = x_malloc(100, flags);
+			CHECK_MSG(x_size(block, 0) >= x_predict(size, 0),
+			    "%zu tenths of %zu bytes", tenths, size);
+			x_sized_free(block, x_predict(size, 0), 0);
 
-		CHECK(arena > 0 && arena < 4095 && (i > 0 || arena != first));
-		CHECK(block != NULL && x_size(block, flags) >= 100);
-		x_sized_free(block, 100, flags);
-		CHECK(command("destroy", arena) == 0);
-	}
-	CHECK(command("destroy", 0) == EFAULT);
+			block = get(size * tenths / 10 + 1);
+			if (x_resize(block, size, 0, 0) >= size)
+				CHECK(x_size(block, 0) >= x_predict(size, 0));
+			free(block);
+		}
 }
 
-SCENARIO_TEST(paths, "", "A caller may put an arena's number into a path")
+TEST(never_short, "A resized block is never smaller than nallocx says")
 {
-	size_t path[8], depth = LENGTH(path), pages, length = sizeof(pages);
-
-	CHECK(get(MIB) != NULL);
-	CHECK(name_to_path("stats.arenas.7.pactive", path, &depth) == 0);
-	CHECK(depth == 4 && path[2] == 7);
-	CHECK(control_by_path(path, 4, &pages, &length, NULL, 0) == ENOENT);
-	path[2] = 4096;
-	CHECK(control_by_path(path, 4, &pages, &length, NULL, 0) == 0);
-	AT_LEAST(pages * page_size(), MIB);
-	for (depth = 0; depth < 4; depth++)
-		CHECK(control_by_path(path, depth, NULL, NULL, NULL, 0) ==
-		    ENOENT);
-	path[0] = SIZE_MAX;
-	CHECK(control_by_path(path, 4, NULL, NULL, NULL, 0) == ENOENT);
-
-	depth = 2;
-	path[2] = 99;
-	CHECK(name_to_path("arena.0.decay", path, &depth) == 0);
-	CHECK(depth == 2 && path[2] == 99 && command("decay", 4096) == 0);
+	passes(&resize_then_free_by_size, "", 0);
+	passes(&resize_then_free_by_size, "C", 0);
 }
 
-SCENARIO_TEST(refusals, "", "Unknown names and wrong buffers are refused")
+SCENARIO(resize_to_nothing)
 {
-	static const char *const unknown[] = { "", ".", "stats", "stats.",
-		"epochs", "epoch.", "thread.allocatedp", "background_thread",
-		"config.prof", "arena..purge", "arena.#.purge", "arena.2.purge",
-		"arena.-1.purge", "arena.4097.purge", "arena.0.extent_hooks",
-		"arena.18446744073709551616.purge" };
-	const char *version;
-	size_t value = 7, length = sizeof(value) - 1;
+	char *block = hide(realloc(get(100), hide_size(0)));
 
-	for (size_t i = 0; i < LENGTH(unknown); i++)
-		CHECK_MSG(control(unknown[i], NULL, NULL, NULL, 0) == ENOENT,
-		    "%s", unknown[i]);
-	CHECK(control("stats.mapped", &value, &length, NULL, 0) == EINVAL);
-	CHECK(value == 7);
-	CHECK(control("epoch", NULL, NULL, &value, 1) == EINVAL);
-	CHECK(control("opt.abort", NULL, NULL, &value, 1) == EPERM);
-	/* These would be hooks, which we could not honour. */
-	CHECK(control("arenas.create", NULL, NULL, &value, 1) == EPERM);
-	read_value("version", (void *)&version, sizeof(version));
-	CHECK(strncmp(version, "ebbmalloc-", 10) == 0);
+	free(block);
+	answer(block != NULL);
 }
 
-SCENARIO(list_options)
+TEST(zero_realloc, "zero_realloc chooses what realloc does with a size of 0")
 {
-	static const char *const switches[] = { "opt.abort", "opt.canary",
-		"opt.delay", "opt.move", "opt.sysv", "opt.xmalloc", "opt.zero",
-		"opt.mmap", "opt.utrace", "opt.stats_print" };
-	const char *dss, *junk, *thp;
-	ssize_t decay;
-	bool on;
-
-	for (size_t i = 0; i < LENGTH(switches); i++) {
-		read_value(switches[i], &on, sizeof(on));
-		if (on)
-			say(STDERR_FILENO, "%s ", switches[i] + 4);
-	}
-	read_value("opt.dss", (void *)&dss, sizeof(dss));
-	read_value("opt.junk", (void *)&junk, sizeof(junk));
-	read_value("opt.thp", (void *)&thp, sizeof(thp));
-	read_value("opt.dirty_decay_ms", &decay, sizeof(decay));
-	say(STDERR_FILENO, "%s %s %s %zd", dss, junk, thp, MIN(decay, 1));
-	CHECK(figure("opt.cache_floor") < figure("opt.cache_cap"));
-	answer(figure("opt.cache_cap"));
-}
-
-static size_t
-lists(const char *options, const char *expected)
-{
-	struct run run = { .options = options, .conf = "dss:disabled" };
-	size_t cap = run_measure(&list_options, &run);
-
-	EXPECT(&run, strcmp(run.messages, expected) == 0);
-	return (cap);
-}
-
-TEST(opt_names, "opt.* tells the options in effect")
-{
-	size_t cap;
-
-	need_no_system_options();
-	cap = lists("", "abort mmap disabled false default 1");
-	CHECK(lists("aCRXHl<",
-		  "canary move xmalloc mmap disabled false never 0") ==
-	    cap / 2);
-	lists("FVZh", "abort delay sysv zero mmap disabled true default -1");
-	lists("junk:free,thp:always", "abort mmap disabled free always 1");
-	lists("junk:alloc", "abort mmap disabled alloc default 1");
+	CHECK(measure(&resize_to_nothing, "zero_realloc:alloc", 0) == 1);
+	CHECK(measure(&resize_to_nothing, "zero_realloc:free", 0) == 0);
+	aborts(&resize_to_nothing, "zero_realloc:abort,abort:false", 0,
+	    " in realloc(): error: size of zero");
 }
 
 ATF_TP_ADD_TCS(tp)
 {
-	enter_scenario();
-	ATF_TP_ADD_TC(tp, allocate);
-	ATF_TP_ADD_TC(tp, impossible);
-	ATF_TP_ADD_TC(tp, resizing);
-	ATF_TP_ADD_TC(tp, bad_pointers);
-	ATF_TP_ADD_TC(tp, old_calls);
-	ATF_TP_ADD_TC(tp, message);
-	ATF_TP_ADD_TC(tp, llvm);
-	ATF_TP_ADD_TC(tp, redis);
-	ATF_TP_ADD_TC(tp, bind_arenas);
-	ATF_TP_ADD_TC(tp, paths);
-	ATF_TP_ADD_TC(tp, refusals);
-	ATF_TP_ADD_TC(tp, opt_names);
-	return (atf_no_error());
+	return (add_tests(tp));
 }

@@ -21,6 +21,7 @@ static struct {
 	struct {
 		size_t size, taken, purged, idle[2], listed[SLAB_SPARSE + 1];
 		uint32_t slabs[SMALL_CLASSES];
+		struct class_count classes[SMALL_CLASSES];
 	} arena[ARENAS];
 } checked;
 
@@ -163,6 +164,8 @@ check_slab(struct run *slab)
 	checked.arena[arena].purged += slab_purged_bytes(slab);
 	checked.arena[arena].listed[slab->place]++;
 	checked.arena[arena].slabs[slab->sclass]++;
+	checked.arena[arena].classes[slab->sclass].slots += slab->slots;
+	checked.arena[arena].classes[slab->sclass].taken += slab->taken;
 	if (slab->place >= SLAB_LOOSE)
 		checked.arena[arena].idle[slab->place - SLAB_LOOSE] +=
 		    slab->idle;
@@ -326,6 +329,9 @@ check_arena(const struct arena *arena)
 				run->place >= SLAB_PARTIAL && run->sclass == i,
 			    run);
 		REQUIRE(arena->slabs[i] == found->slabs[i], arena);
+		REQUIRE(arena->classes[i].slots == found->classes[i].slots &&
+			arena->classes[i].taken == found->classes[i].taken,
+		    arena);
 	}
 	REQUIRE(listed ==
 		found->listed[SLAB_PARTIAL] + found->listed[SLAB_LOOSE] +

@@ -88,6 +88,7 @@ mallopt(int parameter, int value)
 	    OPTION(HINT) != HINT_AT_ONCE) {
 		CACHE_SET(floor, min_size((size_t)value, SIZE_MAX / 16));
 		CACHE_SET(keep_all, false);
+		CACHE_SET(keep_none, false);
 	} else if (parameter == M_MMAP_THRESHOLD && value > (int)SMALL_MAX)
 		CACHE_SET(unkept_min, (size_t)value);
 	else if (parameter == M_MMAP_MAX && value == 0)

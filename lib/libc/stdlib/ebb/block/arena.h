@@ -34,6 +34,9 @@ struct arena {
 	} idle[2];
 	struct run *partial[SMALL_CLASSES];
 	uint32_t slabs[SMALL_CLASSES]; /* how many there are, listed or not */
+	struct class_count {
+		size_t slots, taken;
+	} classes[SMALL_CLASSES]; /* for mallctl, which redis polls */
 } LINE_ALIGNED;
 
 #define IDLE_SLABS(arena, place) (&(arena)->idle[(place)-SLAB_LOOSE])

@@ -82,6 +82,8 @@ slab_count(struct arena *arena, const struct run *slab, size_t sign)
 	    sign * slab->taken * slab->slot_size);
 	arena->purged += sign * purged;
 	arena->slabs[slab->sclass] += (uint32_t)sign;
+	arena->classes[slab->sclass].slots += sign * slab->slots;
+	arena->classes[slab->sclass].taken += sign * slab->taken;
 }
 
 static void
@@ -267,6 +269,7 @@ slabs_take(struct client *client, struct arena *arena, unsigned sclass,
 		}
 		arena_count(arena, purged, count * slab->slot_size);
 	}
+	arena->classes[sclass].taken += total;
 	arena_unlock(arena);
 	return (total);
 }
@@ -291,6 +294,7 @@ slabs_put(struct entry *entries, size_t count)
 			}
 			STORE(*entry->state, SLOT_FREE, RELAXED);
 			bytes += slab->slot_size;
+			arena->classes[slab->sclass].taken--;
 			if (UNLIKELY(--slab->taken <= slab->review))
 				slab_review(arena, slab);
 		}

@@ -8,6 +8,7 @@
 #ifndef EBB_CALL_CALL_H
 #define EBB_CALL_CALL_H
 
+#include "../debug/meter.h"
 #include "start.h"
 
 /* Which public function was called, and from where. */
@@ -103,6 +104,7 @@ call_allocate(struct call call, size_t size, size_t align, bool zero)
 	if (size != 0 || !OPTION(SYSV)) {
 		p = call_take(size, size, align, zero);
 		call_trace(NULL, max_size(size, 1), p);
+		meter_note(0, p);
 		if (p == NULL)
 			(void)call_fail(ENOMEM);
 	}
@@ -119,6 +121,7 @@ call_free(struct call call, void *p, size_t size)
 	if (p == NULL || !call_enter(call))
 		return;
 	call_trace(p, 0, NULL);
+	meter_note(meter_size(p), NULL);
 	if (!block_find(p, &block))
 		guard_free(guard_find_freeable(p, size));
 	else if (debug_may_free(&block, size)) {
@@ -181,12 +184,15 @@ static NOINLINE void *
 call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 {
 	struct block block;
+	size_t had;
 	void *result;
 
 	if (!call_enter(call))
 		return (call_fail(EDEADLK));
+	had = meter_size(p);
 	if (!block_find(p, &block)) {
-		result = call_move_guarded(p, size, align, zero);
+		if ((result = call_move_guarded(p, size, align, zero)) != NULL)
+			meter_note(had, result);
 		call_leave();
 		return (result);
 	}
@@ -208,8 +214,26 @@ call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 		} else
 			(void)call_fail(ENOMEM);
 	}
+	if (result != NULL)
+		meter_note(had, result);
 	call_leave();
 	return (result);
+}
+
+/* realloc(p, 0).  True if it is to free the block. */
+static COLD bool
+call_frees_at_zero(struct call call)
+{
+	bool frees;
+
+	if (!call_enter(call))
+		return (false);
+	if (OPTION(ZERO_REALLOC) == ZERO_REALLOC_ABORT)
+		report_fault("size of zero, and zero_realloc is abort", NULL, 0,
+		    true);
+	frees = OPTION(ZERO_REALLOC) == ZERO_REALLOC_FREE || OPTION(SYSV);
+	call_leave();
+	return (frees);
 }
 
 static COLD size_t

@@ -72,6 +72,27 @@ allocate_from(struct heap *heap, size_t size, bool zero, const char *name,
 	return (entry.block);
 }
 
+/* Whether only its meter keeps a thread off the fast paths, as with folly. */
+static inline bool
+call_is_only_metered(const struct heap *heap)
+{
+	return (thread_wishes.meter && !options.slow && heap != &stray.heap &&
+	    locks_held == 0 && LOAD(sample_period, RELAXED) == 0);
+}
+
+static NOINLINE void *
+allocate_metered(size_t size, bool zero, struct call call)
+{
+	uint64_t before = meter[METER_ALLOCATED];
+	void *p = allocate_from(my_heap, size, zero, call.name, call.caller);
+
+	/* Not an addition: a refill may have taken the general path. */
+	if (p != NULL)
+		meter[METER_ALLOCATED] = before +
+		    class_size(class_in_table(size));
+	return (p);
+}
+
 /* While sampling is on, this is the way of the blocks that are not chosen. */
 static NOINLINE void *
 allocate_slow(size_t size, bool zero, struct call call)
@@ -85,6 +106,8 @@ allocate_slow(size_t size, bool zero, struct call call)
 			class_size(class_in_table(size)))))
 		return (allocate_from(heap, size, zero, call.name,
 		    call.caller));
+	if (size - 1 < FAST_MAX && call_is_only_metered(heap))
+		return (allocate_metered(size, zero, call));
 	return (call_allocate(call, size, 0, zero));
 }
 
@@ -119,11 +142,13 @@ release_slow(void *p, size_t size, struct call call)
 
 	if (p == NULL)
 		return;
-	if (call_is_plain(my_heap) && block_at(map_get(p), p, &block) &&
+	if ((call_is_plain(my_heap) || call_is_only_metered(my_heap)) &&
+	    block_at(map_get(p), p, &block) &&
 	    (int8_t)LOAD(*block_state(&block), RELAXED) >= SLOT_LIVE &&
-	    (size <= block.size || size == SIZE_UNKNOWN))
+	    (size <= block.size || size == SIZE_UNKNOWN)) {
+		meter_note(block.size, NULL);
 		block_free(&block);
-	else
+	} else
 		call_free(call, p, size);
 }
 
@@ -189,8 +214,7 @@ reallocate_block(void *p, size_t size, struct call call)
 	void *result;
 
 	if (UNLIKELY(size == 0)) {
-		if (OS_REALLOC_FREES ||
-		    (LOAD(started, ACQUIRE) && OPTION(SYSV))) {
+		if (call_frees_at_zero(call)) {
 			call_free(call, p, SIZE_UNKNOWN);
 			return (NULL);
 		}

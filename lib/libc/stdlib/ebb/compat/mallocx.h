@@ -7,6 +7,7 @@
 
 #include "../debug/stats.h"
 #include "../call/fast.h"
+#include "json.h"
 
 /* The other flags choose an arena or a thread cache, and are ignored. */
 #define FLAG_ALIGN_SHIFT 0x3f
@@ -79,7 +80,7 @@ size_t
 OS_EXTENSION(xallocx)(void *p, size_t size, size_t extra, int flags)
 {
 	struct block block;
-	size_t most, usable = 0;
+	size_t had, most, usable = 0;
 	bool zero = (flags & FLAG_ZERO) != 0;
 
 	if (!call_enter(CALL("xallocx")))
@@ -88,12 +89,14 @@ OS_EXTENSION(xallocx)(void *p, size_t size, size_t extra, int flags)
 	most = saturated_sum(size, extra);
 	if (block_find(p, &block)) {
 		debug_check_canary(&block);
+		had = block_usable(&block);
 		if (call_fit(&block, most, zero, false))
 			call_trace(p, most, p);
 		else if (block_usable(&block) < size &&
 		    call_fit(&block, size, zero, false))
 			call_trace(p, size, p);
-		usable = block_usable(&block);
+		if ((usable = block_usable(&block)) != had)
+			meter_note(had, p);
 	} else
 		usable = guard_size(p);
 	call_leave();
@@ -132,11 +135,11 @@ OS_EXTENSION(malloc_usable_size)(OS_USABLE_CONST void *p)
 
 void
 OS_EXTENSION(malloc_stats_print)(void (*write)(void *, const char *), void *arg,
-    const char *flags UNUSED)
+    const char *letters)
 {
 	if (!call_enter(CALL("malloc_stats_print")))
 		return;
-	stats_print(write != NULL ? write : OS_EXTENSION(malloc_message), arg);
+	stats_print_as(write, arg, letters);
 	call_leave();
 }
 

@@ -5,8 +5,7 @@
 #ifndef EBB_LIBC_PROCESS_H
 #define EBB_LIBC_PROCESS_H
 
-#include "../debug/stats.h"
-#include "../call/start.h"
+#include "../compat/json.h"
 
 /* Forks from a signal handler that interrupted us: they leave the locks be. */
 static THREAD_LOCAL unsigned nested_forks;
@@ -73,7 +72,7 @@ process_exit(void)
 		if (OPTION(PROFILE))
 			profile_exit();
 		if (OPTION(STATS))
-			stats_print(NULL, NULL);
+			stats_print_as(NULL, NULL, OPTION_STRING(STATS_OPTS));
 	}
 	os_call_leave();
 }

@@ -50,6 +50,7 @@ static struct {
 	size_t space;	   /* the resource limit, or SIZE_MAX */
 	size_t unkept_min; /* a block so large goes back as it is freed */
 	bool keep_all;	   /* give nothing back unasked */
+	bool keep_none;	   /* or every free page */
 
 	size_t amount[AMOUNTS] LINE_ALIGNED;
 	size_t peak;  /* the most that was in use */
@@ -86,6 +87,7 @@ cache_start(void)
 	if (OPTION(HINT) != HINT_AT_ONCE)
 		cache.drift = min_size(CACHE_DRIFT, cache.floor / 8);
 	cache.keep_all = OPTION(HINT) == HINT_NEVER;
+	cache.keep_none = OPTION(HINT) == HINT_AT_ONCE;
 	cache.space = cache.unkept_min = cache.goal = SIZE_MAX;
 }
 
@@ -154,7 +156,7 @@ cache_note_refault(size_t size)
 static inline size_t
 cache_limit(size_t in_use)
 {
-	if (OPTION(HINT) == HINT_AT_ONCE)
+	if (CACHED(keep_none))
 		return (0);
 	return (CACHED(floor) +
 	    min_size(max_size(CACHED(keep), in_use / 2), CACHED(space) / 16));

@@ -146,7 +146,7 @@ bin_learn(struct heap *heap, unsigned sclass, int event)
 		bin->streak = (int8_t)(streak > 0 ? bin->streak + event :
 						    event);
 	/* The last blocks of a burst would keep the break from coming down. */
-	if (streak == 0 || heap == &stray.heap ||
+	if (streak == 0 || heap == &stray.heap || thread_wishes.no_bins ||
 	    OPTION(HINT) == HINT_AT_ONCE || size >= CACHED(unkept_min) ||
 	    (streak > 0 && event > 0 && source_prefers_break()))
 		return;

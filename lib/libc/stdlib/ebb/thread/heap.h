@@ -92,6 +92,11 @@ static SET_APART union {
 
 static THREAD_LOCAL struct heap *my_heap = &stray.heap;
 
+/* What the thread has asked for through mallctl. */
+static THREAD_LOCAL struct {
+	bool meter, no_bins;
+} thread_wishes;
+
 /* The mean bytes between samples, or 0.  A tool may write it (relaxed). */
 static size_t sample_period;
 

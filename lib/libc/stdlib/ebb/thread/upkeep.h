@@ -145,7 +145,7 @@ upkeep(struct heap *heap, size_t moved)
 static inline bool
 heap_is_plain(const struct heap *heap)
 {
-	return (!options.slow && heap != &stray.heap);
+	return (!options.slow && heap != &stray.heap && !thread_wishes.meter);
 }
 
 /*
