@@ -11,9 +11,8 @@
 #include <signal.h>
 #include <time.h>
 
-#define MAP_ALIGNED(shift) ((shift) << 24)
 #define MAP_EXCL 0x200000
-#define MAP_NOSYNC 0
+#define MAP_NOSYNC 0x400000 /* marks a purge */
 #define MADV_AUTOSYNC (-1)
 #define PROT_MPROTECT(access) 0
 
@@ -33,7 +32,6 @@ static struct {
 static void *
 kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
 {
-	size_t align = (size_t)1 << (flags >> 24);
 	bool replaces = (flags & (MAP_FIXED | MAP_EXCL)) == MAP_FIXED;
 	char *start;
 
@@ -51,15 +49,14 @@ kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
 	}
 	if ((flags & MAP_EXCL) != 0)
 		flags ^= MAP_EXCL | MAP_FIXED | MAP_FIXED_NOREPLACE;
-	/* What lies beside an aligned mapping is left unused. */
-	start = mmap(addr, size + align - 1, access, flags & 0xffffff, fd, at);
+	start = mmap(addr, size, access, flags & ~MAP_NOSYNC, fd, at);
 	if (start == MAP_FAILED)
 		return (start);
-	if (replaces)
+	if (replaces && (flags & MAP_NOSYNC) != 0)
 		KERNEL_COUNT(replaced, size);
-	else
+	else if (access != PROT_NONE)
 		KERNEL_COUNT(mapped, size);
-	return (align_up(start, align));
+	return (start);
 }
 
 /* The pages keep their contents. */
@@ -140,6 +137,8 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #define mremap kernel_mremap
 #define sbrk kernel_sbrk
 
+#define EBB_OS_SECCOMP_H /* only Linux has filters */
+#define IF_PERMITTED(call, attempt) (attempt)
 #include "../../lib/libc/stdlib/ebb/os/posix.h"
 
 #ifdef AS_FREEBSD
@@ -159,6 +158,7 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #undef __riscv
 #else
 #define __NetBSD_Version__ 1100000000
+#define __libc_thr_create pthread_create
 #define utrace kernel_utrace
 #ifdef WITHOUT_TLS
 #define __HAVE_NO___THREAD

@@ -78,6 +78,7 @@ bursts(void)
 {
 	burst_then_calloc(512);
 	burst_then_calloc(20 * KIB);
+	burst_then_calloc(200 * KIB);
 }
 
 static void

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Clearing and copying large blocks.  A page that is only read costs no memory,
- * so one that is zero already is left alone.
+ * Clearing and copying large blocks.  On Linux a page that is only read costs
+ * no memory, so one that is zero already is left alone.
  */
 
 #ifndef EBB_BLOCK_CLEAR_H
@@ -54,7 +54,7 @@ clear_by_page(char *p, size_t size, bool may_purge)
 			used += page_size;
 			used_end = at;
 		} else if (may_purge && at - used_end > UNUSED_STRETCH + used) {
-			if (os_purge(p + at, size - at))
+			if (os_clear(p + at, size - at))
 				break;
 			may_purge = false;
 		}
@@ -82,7 +82,7 @@ clear_block(struct clearing *seen, char *p, size_t size, bool may_purge)
 	if (may_purge && turn != 0 &&
 	    ((!is_power_of_two(turn) && turn % CLEAR_TRUST_MAX != 0) ||
 		clear_looks_unused(start, size, turn / CLEAR_TRUST_MAX)) &&
-	    os_purge(start, size))
+	    os_clear(start, size))
 		seen->unused++;
 	else
 		seen->unused = !clear_by_page(start, size, may_purge);

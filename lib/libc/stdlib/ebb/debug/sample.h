@@ -97,7 +97,7 @@ samples_make_room(void)
 
 	if (samples.count < had - had / 4)
 		return (true);
-	new = os_map(round_up(places * sizeof(*new), page_size), 0);
+	new = os_map(round_up(places * sizeof(*new), page_size));
 	if (new == NULL)
 		return (false);
 	samples.table = new;

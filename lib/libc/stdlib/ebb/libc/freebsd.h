@@ -94,7 +94,7 @@ first_thread_storage(size_t size)
 	static size_t used;
 
 	if (size > sizeof(space) - used)
-		return (os_map(size, 0));
+		return (os_map(size));
 	size = round_up(size, MIN_ALIGN);
 	used += size;
 	return (space + used - size);
@@ -103,9 +103,14 @@ first_thread_storage(size_t size)
 void *
 __je_bootstrap_malloc(size_t size)
 {
+	void *p;
+
 	if (!__isthreaded)
 		return (first_thread_storage(size));
-	return (call_allocate(CALL("pthread_create"), size, 0, true));
+	in_thread_library = true;
+	p = call_allocate(CALL("pthread_create"), size, 0, true);
+	in_thread_library = false;
+	return (p);
 }
 
 void *

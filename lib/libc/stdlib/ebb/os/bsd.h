@@ -10,17 +10,6 @@
 #define OS_REALLOC_FREES false
 #define OS_HAS_UTRACE
 
-static void *
-os_map(size_t size, size_t align)
-{
-	void *addr = NULL;
-
-	if (align > page_size)
-		addr = map_anonymous(NULL, size,
-		    MAP_ALIGNED((int)lowest_bit(align)));
-	return (addr != NULL ? addr : map_anonymous(NULL, size, 0));
-}
-
 /* The advice may pass over pages that are shared, wired or swapped out. */
 static bool
 os_hint(void *addr, size_t size)

@@ -15,6 +15,9 @@
  *   OS_PUBLIC(name)	the symbol that defines a standard call
  *   OS_EXTENSION(name)	the symbol that defines one of jemalloc's names
  *   OS_PURGE_HIDES	os_purge() makes pages inaccessible for a moment
+ *   OS_HOLE_MIN		the least that is worth cutting out of a mapping
+ *   OS_CLEARS_APART	os_clear() is not simply os_purge()
+ *   OS_DEFERS_SIGNALS	there are os_defer_signals() and os_allow_signals()
  *   OS_SUPERPAGE_ADVICE	superpages are had only by os_superpages()
  *   OS_HAS_UTRACE	there are os_utrace() and os_program_path()
  *   OS_CONF_ACCESSORS	jemalloc has malloc_conf_get() there, and no allocm()
@@ -51,8 +54,8 @@ static size_t page_size; /* the kernel's, but at least 4 KiB */
 		call_result;                                      \
 	})
 
-/* Fresh zero pages, or NULL.  The alignment is a wish, and may be 0. */
-static void *os_map(size_t size, size_t align);
+/* Fresh zero pages, or NULL. */
+static void *os_map(size_t size);
 /* Addresses that are inaccessible, or NULL; and fresh zero pages for some. */
 static void *os_reserve(size_t size);
 static bool os_fill(void *addr, size_t size);
@@ -69,6 +72,8 @@ static void *os_sbrk(intptr_t increment);
 
 /* Give pages back now.  True only if they are certain to read as zero. */
 static bool os_purge(void *addr, size_t size);
+/* For calloc, which would have to write them: the same, if it gives zeroes. */
+static bool os_clear(void *addr, size_t size);
 /* The advice of option H, with the same result. */
 static bool os_hint(void *addr, size_t size);
 /* Let the kernel take pages when it is short.  False if it will not. */

@@ -13,23 +13,6 @@
 
 #include "os.h"
 
-#ifdef PROT_MPROTECT /* NetBSD's PaX wants to know what may be asked later. */
-#define PROT_CLOSED (PROT_NONE | PROT_MPROTECT(PROT_READ | PROT_WRITE))
-#else
-#define PROT_CLOSED PROT_NONE
-#endif
-
-/* Inaccessible pages, in place of those at addr unless that is NULL. */
-static void *
-os_map_closed(void *addr, size_t size)
-{
-	addr = OS_CALL(SYSCALL_MMAP,
-	    mmap(addr, size, PROT_CLOSED,
-		MAP_PRIVATE | MAP_ANON | (addr != NULL ? MAP_FIXED : 0), -1,
-		0));
-	return (addr == MAP_FAILED ? NULL : addr);
-}
-
 static bool
 os_open_pages(void *addr, size_t size)
 {

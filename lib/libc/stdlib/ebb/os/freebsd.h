@@ -24,8 +24,12 @@
 #define OS_MAPS_DOWNWARD false
 #define OS_SUPERPAGES (page_size == 4 * KIB) /* else they are far too big */
 #define OS_CLOCK_INTERVAL 8
+#define OS_CLEARS_APART
 #define OS_DEFERS_SIGNALS
 #define OS_UTRACE_START UINTPTR_MAX /* what kdump takes for malloc_init() */
+
+/* A hole's swap stays reserved, so only a want of addresses is a reason. */
+#define OS_HOLE_MIN (sizeof(void *) > 4 ? 2048 * MIB : 64 * MIB)
 
 /*
  * Each call is defined under a __ name, which programs may use too.  The plain
@@ -106,12 +110,7 @@ enum {
 	SWAP_RATIONED
 };
 
-/*
- * If swap for the new pages is refused, they leave a hole in the heap.  Should
- * they join the mapping before them, the kernel reserves swap for the range
- * once more each time and never lets go of it.  A passing difference in the
- * flags keeps them apart, at the price of two more entries in the map.
- */
+/* If swap for the new pages is refused, they leave a hole in the heap. */
 static bool
 map_over(void *addr, size_t size)
 {
@@ -123,27 +122,52 @@ map_over(void *addr, size_t size)
 		STORE(swap, rationed ? SWAP_RATIONED : SWAP_PLENTY, RELAXED);
 	}
 	if (LOAD(swap, RELAXED) != SWAP_PLENTY ||
-	    map_anonymous(addr, size, MAP_FIXED | MAP_NOSYNC) == NULL)
+	    map_anonymous(addr, size, MAP_FIXED | MAP_APART) == NULL)
 		return (false);
-	(void)advise(addr, size, MADV_AUTOSYNC);
+	(void)advise(addr, size, MADV_AUTOSYNC); /* for the next to differ */
 	return (true);
 }
 
-#define MAP_OVER_MIN MIB /* no superpage spans two entries of the map */
+/*
+ * Take pages out of the resident set, unless they are wired.  libthr's msync()
+ * would be a cancellation point.
+ */
+static bool
+drop_pages(void *addr, size_t size)
+{
+	return (OS_CALL(SYSCALL_OTHER,
+		    syscall(SYS_msync, addr, size, MS_INVALIDATE)) == 0);
+}
+
+static bool
+os_clear(void *addr, size_t size)
+{
+	return (drop_pages(addr, size) && map_over(addr, size));
+}
+
+#define MAP_OVER_UNIT (2 * MIB)
 
 /*
- * msync takes the pages out of the resident set, or refuses if they are wired;
- * libthr's would be a cancellation point.  The advice then makes them the
- * first that the kernel reuses.
+ * New pages are a mapping of their own, whose swap stays reserved while any of
+ * it is left, and no superpage spans two.  So only whole superpages are
+ * replaced.  The advice makes the others the first that the kernel reuses.
  */
 static bool
 os_purge(void *addr, size_t size)
 {
-	if (OS_CALL(SYSCALL_OTHER,
-		syscall(SYS_msync, addr, size, MS_INVALIDATE)) != 0)
+	char *start = addr, *end = start + size;
+	char *low = align_up(start, MAP_OVER_UNIT);
+	char *high = align_down(end, MAP_OVER_UNIT);
+
+	if (!drop_pages(addr, size))
 		return (false);
-	return ((size >= MAP_OVER_MIN && map_over(addr, size)) ||
-	    os_hint(addr, size));
+	if (low >= high || !map_over(low, (size_t)(high - low)))
+		return (os_hint(addr, size));
+	if (start < low)
+		(void)os_hint(start, (size_t)(low - start));
+	if (high < end)
+		(void)os_hint(high, (size_t)(end - high));
+	return (start == low && high == end);
 }
 
 /* There is no mremap, but the addresses behind a mapping are often free. */
@@ -227,6 +251,26 @@ os_allow_signals(void)
 		deferral.held = false;
 		(void)pthread_mutex_unlock(&deferral.mutex);
 	}
+}
+
+/* Null unless libthr came with the program. */
+WEAK __typeof__(pthread_create) pthread_create;
+
+/* Set while libthr, with a lock held, allocates a static program's TLS. */
+static __thread bool in_thread_library
+    __attribute__((__tls_model__("initial-exec")));
+
+/* A first thread would turn on libc's locks under the caller of malloc. */
+static bool
+os_can_start_thread(void)
+{
+	return (__isthreaded && pthread_create != NULL && !in_thread_library);
+}
+
+static bool
+os_start_thread(void *(*run)(void *))
+{
+	return (start_thread_by(pthread_create, run));
 }
 
 static void

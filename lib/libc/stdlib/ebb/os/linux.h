@@ -27,26 +27,16 @@
 #define FUTEX_WAIT_IN_PROCESS 128
 #define FUTEX_WAKE_IN_PROCESS 129
 
-static void *
-os_map(size_t size, size_t align)
+static bool
+os_can_start_thread(void)
 {
-	char *addr, *start;
-	size_t tail;
+	return (true);
+}
 
-	/* Recent kernels align a large mapping unasked. */
-	addr = map_anonymous(NULL, size, 0);
-	if (addr == NULL || align == 0 || addr == align_down(addr, align) ||
-	    !os_unmap(addr, size))
-		return (addr);
-	if ((addr = map_anonymous(NULL, size + align, 0)) == NULL)
-		return (map_anonymous(NULL, size, 0));
-	/* Keep the top end, which may join the mapping above. */
-	start = align_down(addr + align, align);
-	tail = (size_t)(addr + align - start);
-	(void)os_unmap(addr, (size_t)(start - addr));
-	if (tail != 0)
-		(void)os_unmap(start + size, tail);
-	return (start);
+static bool
+os_start_thread(void *(*run)(void *))
+{
+	return (start_thread_by(pthread_create, run));
 }
 
 static void *

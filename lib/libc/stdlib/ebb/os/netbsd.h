@@ -34,15 +34,11 @@
 static bool
 os_purge(void *addr, size_t size)
 {
-	const int access = PROT_READ | PROT_WRITE;
-
-	if (!os_offer(addr, size) ||
-	    OS_CALL(SYSCALL_MMAP,
-		mmap(addr, size, PROT_NONE | PROT_MPROTECT(access),
-		    MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0)) == MAP_FAILED)
+	if (!os_offer(addr, size) || os_map_closed(addr, size) == NULL)
 		return (false);
 	if (OS_CALL(SYSCALL_OTHER,
-		mprotect(addr, size, access) != 0 && errno != ENOMEM))
+		mprotect(addr, size, PROT_READ | PROT_WRITE) != 0 &&
+		    errno != ENOMEM))
 		abort(); /* the heap has a hole */
 	return (true);
 }
@@ -54,7 +50,7 @@ os_purge(void *addr, size_t size)
 static bool
 may_grow_by(size_t size, bool *wired)
 {
-	void *addr = os_map(size, 0);
+	void *addr = os_map(size);
 
 	if (addr == NULL)
 		return (false);
@@ -112,6 +108,27 @@ os_wake(uint32_t *word)
 	futex_call(word, FUTEX_WAKE, 1, NULL);
 }
 
+extern int __isthreaded; /* libpthread is there, and has started */
+
+/* libpthread replaces libc's stub of this name. */
+__typeof__(pthread_create) __libc_thr_create;
+
+static bool
+os_can_start_thread(void)
+{
+#ifdef __HAVE_NO___THREAD
+	return (false);
+#else
+	return (__isthreaded != 0);
+#endif
+}
+
+static bool
+os_start_thread(void *(*run)(void *))
+{
+	return (start_thread_by(__libc_thr_create, run));
+}
+
 static ssize_t
 os_read_link(const char *path, char *text, size_t size)
 {
@@ -161,8 +178,6 @@ enum {
 static uint32_t call_state;
 static uintptr_t call_holder;
 static unsigned call_depth;
-
-extern int __isthreaded;
 
 static void
 os_call_enter(void)

@@ -30,6 +30,17 @@
 #error "no os part for this system; see docs/porting.md"
 #endif
 
+#ifndef OS_CLEARS_APART
+static bool
+os_clear(void *addr, size_t size)
+{
+	return (os_purge(addr, size));
+}
+#endif
+
+#ifndef OS_HOLE_MIN
+#define OS_HOLE_MIN (16 * MIB)
+#endif
 #ifndef OS_PURGE_HIDES
 #define OS_PURGE_HIDES false
 #endif

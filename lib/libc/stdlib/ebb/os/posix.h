@@ -33,17 +33,41 @@ map_anonymous(void *addr, size_t size, int flags)
 }
 
 static void *
-os_reserve(size_t size)
+os_map(size_t size)
 {
-	int access = PROT_NONE;
-	void *addr;
+	return (map_anonymous(NULL, size, 0));
+}
 
-#ifdef PROT_MPROTECT /* or os_unguard() would be refused */
+/*
+ * FreeBSD would join these pages to the mapping before them, and reserve swap
+ * for them that it never lets go of.  A flag that does nothing else prevents
+ * it.
+ */
+#ifdef MAP_NOSYNC
+#define MAP_APART MAP_NOSYNC
+#else
+#define MAP_APART 0
+#endif
+
+/* Inaccessible pages, in place of those at addr unless that is NULL. */
+static void *
+os_map_closed(void *addr, size_t size)
+{
+	int access = PROT_NONE, flags = addr != NULL ? MAP_FIXED : 0;
+
+#ifdef PROT_MPROTECT /* or NetBSD would refuse os_unguard() */
 	access |= PROT_MPROTECT(PROT_READ | PROT_WRITE);
 #endif
 	addr = OS_CALL(SYSCALL_MMAP,
-	    mmap(NULL, size, access, MAP_PRIVATE | MAP_ANON, -1, 0));
+	    mmap(addr, size, access, MAP_PRIVATE | MAP_ANON | MAP_APART | flags,
+		-1, 0));
 	return (addr == MAP_FAILED ? NULL : addr);
+}
+
+static void *
+os_reserve(size_t size)
+{
+	return (os_map_closed(NULL, size));
 }
 
 /* Not by mprotect, which a sandbox may forbid. */
@@ -171,15 +195,11 @@ os_write_error(const char *text, size_t length)
 	    syscall(SYS_write, STDERR_FILENO, text, length));
 }
 
-#ifdef __linux__
-static bool
-os_can_start_thread(void)
-{
-	return (true);
-}
-
-static bool
-os_start_thread(void *(*run)(void *))
+/* A BSD's libc reaches pthread_create() by another name. */
+static inline bool
+start_thread_by(int (*create)(pthread_t *, const pthread_attr_t *,
+		    void *(*)(void *), void *),
+    void *(*run)(void *))
 {
 	pthread_t thread;
 	sigset_t all, old;
@@ -187,25 +207,12 @@ os_start_thread(void *(*run)(void *))
 
 	(void)sigfillset(&all);
 	(void)pthread_sigmask(SIG_SETMASK, &all, &old);
-	if ((error = pthread_create(&thread, NULL, run, NULL)) == 0)
+	if ((error = create(&thread, NULL, run, NULL)) == 0)
 		(void)pthread_detach(thread);
 	(void)pthread_sigmask(SIG_SETMASK, &old, NULL);
 	errno = saved_errno;
 	return (error == 0);
 }
-#else
-static bool
-os_can_start_thread(void)
-{
-	return (false);
-}
-
-static bool
-os_start_thread(void *(*run)(void *)UNUSED)
-{
-	return (false);
-}
-#endif
 
 /* For want of a hook, a key's destructor tells that a thread is ending. */
 static pthread_key_t exit_key;

@@ -13,8 +13,7 @@
 #include "fit.h"
 
 #define GROW_USUAL (32 * MIB) /* steps quadruple up to this, or 1/8 of all */
-#define HOLE_MIN (16 * MIB)
-#define STRETCHES_MAX 2048 /* beyond this, none is made without need */
+#define STRETCHES_MAX 2048    /* beyond this, none is made without need */
 
 static size_t stretches; /* relaxed: the limit is a rough one */
 
@@ -28,7 +27,7 @@ space_may_split(void)
 static inline size_t
 space_hole_min(void)
 {
-	return (min_size(HOLE_MIN, max_size(CACHED(space) / 256, GROW_MIN)));
+	return (min_size(OS_HOLE_MIN, max_size(CACHED(space) / 256, GROW_MIN)));
 }
 
 static char *

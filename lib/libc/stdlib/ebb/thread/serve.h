@@ -94,7 +94,7 @@ serve_may_find(size_t size)
 	if (size <= spare)
 		return (true);
 	size = round_up(size - spare, page_size);
-	return ((probe = os_map(size, 0)) != NULL && os_unmap(probe, size));
+	return ((probe = os_map(size)) != NULL && os_unmap(probe, size));
 }
 
 /* A block, or NULL.  Only a request that insists empties the caches. */
