@@ -5,8 +5,7 @@
  * the rules of trace_cfi.h, and keeps them in a cache that needs no lock.
  */
 
-#define UNWIND_RULES 8192 /* These are powers of two. */
-#define UNWIND_PAGES 512
+#define UNWIND_RULES 8192
 #define RULE_BUSY 1 /* In place of an address, while a rule is written. */
 
 struct cached_rule {
@@ -16,7 +15,6 @@ struct cached_rule {
 };
 
 static struct cached_rule unwind_rules[UNWIND_RULES] SET_APART;
-static uintptr_t unwind_pages[UNWIND_PAGES] SET_APART;
 
 static void
 unwind_forget(void)
@@ -24,6 +22,19 @@ unwind_forget(void)
 	for (size_t i = 0; i < UNWIND_RULES; i++)
 		if (LOAD(unwind_rules[i].address, RELAXED) > RULE_BUSY)
 			STORE(unwind_rules[i].address, 0, RELAXED);
+}
+
+/*
+ * Assembly code and coroutines may have wrong rules.  The kernel copies a
+ * signal set before it looks at what to do with it, and sandboxes allow this
+ * call.
+ */
+static bool
+stack_probe(uintptr_t page)
+{
+	return (syscall(SYS_rt_sigprocmask, -1, page, NULL, _NSIG / CHAR_BIT) ==
+		0 ||
+	    errno == EINVAL);
 }
 
 #ifdef CFI_CAPTURE
@@ -85,33 +96,6 @@ unwind_rule(uintptr_t address, uint32_t *current)
 	return (copy.rule);
 }
 
-/*
- * Assembly code and coroutines may have wrong rules, so the kernel reads each
- * new page first: it copies a signal set before it looks at what to do with it.
- * A page may be unmapped later, so the answer outlasts the walk only under the
- * options that walk at every call.
- */
-static inline bool
-unwind_read(uintptr_t address, uintptr_t *word, uintptr_t *last_page)
-{
-	uintptr_t page = address / SMALLEST_PAGE;
-
-	if (address % sizeof(*word) != 0 || page == 0)
-		return (false);
-	if (page != *last_page &&
-	    LOAD(unwind_pages[page % UNWIND_PAGES], RELAXED) != page) {
-		if (syscall(SYS_rt_sigprocmask, -1, address - address % 8, NULL,
-			_NSIG / CHAR_BIT) != 0 &&
-		    errno != EINVAL)
-			return (false);
-		if (options.slow)
-			STORE(unwind_pages[page % UNWIND_PAGES], page, RELAXED);
-	}
-	*last_page = page;
-	*word = *(const uintptr_t *)address;
-	return (true);
-}
-
 static inline uintptr_t
 strip_signature(uintptr_t address)
 {
@@ -129,7 +113,7 @@ stack_walk(struct stack_place at, uintptr_t first, uintptr_t *frames,
     size_t most)
 {
 	struct frame_rule rule;
-	uintptr_t cfa, page = 0;
+	uintptr_t cfa, page = STACK_OWN_PAGE;
 	size_t depth = 0;
 	uint32_t library = 0;
 
@@ -144,12 +128,11 @@ stack_walk(struct stack_place at, uintptr_t first, uintptr_t *frames,
 		cfa = (rule.cfa_register == CFI_SP ? at.sp : at.fp) +
 		    (uintptr_t)rule.cfa_offset;
 		if (cfa <= at.sp ||
-		    !unwind_read(cfa + (uintptr_t)rule.return_offset, &at.pc,
+		    !stack_read(cfa + (uintptr_t)rule.return_offset, &at.pc,
 			&page))
 			break;
 		if (rule.fp_offset != 0 &&
-		    !unwind_read(cfa + (uintptr_t)rule.fp_offset, &at.fp,
-			&page))
+		    !stack_read(cfa + (uintptr_t)rule.fp_offset, &at.fp, &page))
 			at.fp = 0;
 		at.pc = strip_signature(at.pc);
 		at.sp = cfa;

@@ -14,10 +14,13 @@
 #include "../../lib/libc/stdlib/ebb/base.h"
 
 /* In place of the layers below. */
-#define EBB_CONF_REPORT_H
+#define EBB_CONF_OPTIONS_H
 #define OS_UTRACE_START UINTPTR_MAX
 #define os_program_path(path, size) 0
 #define OPTION(name) (getenv("WITHOUT_STACKS") == NULL)
+static const struct {
+	bool slow;
+} options = { true };
 static void *trace_caller;
 static void os_utrace(void *record, size_t length);
 

@@ -11,10 +11,11 @@
 
 #include <sys/resource.h>
 
-#include "../conf/report.h"
+#include "../conf/options.h"
 
 #define STACK_DEPTH 64
 #define SMALLEST_PAGE 4096
+#define STACK_PAGES 256
 
 /* Where a walk begins.  Add 1 to the pc of a fault, as if it were a call. */
 struct stack_place {
@@ -33,36 +34,64 @@ hash_mix(uint64_t key)
 static size_t stack_walk(struct stack_place place, uintptr_t first,
     uintptr_t *frames, size_t most);
 static ALWAYS_INLINE struct stack_place stack_here(void);
+/* Have the kernel read from a page.  May set errno. */
+static bool stack_probe(uintptr_t page);
+
+static uintptr_t stack_pages[STACK_PAGES] SET_APART; /* found readable */
+
+/*
+ * A word at an address that may be junk.  A page may be unmapped later, so what
+ * the kernel says outlasts the walk only under options that walk at every call.
+ */
+static inline bool
+stack_read(uintptr_t address, uintptr_t *word, uintptr_t *last_page)
+{
+	uintptr_t page = address / SMALLEST_PAGE;
+
+	if (address % sizeof(*word) != 0 || page == 0)
+		return (false);
+	if (page != *last_page &&
+	    LOAD(stack_pages[page % STACK_PAGES], RELAXED) != page) {
+		if (!stack_probe(page * SMALLEST_PAGE))
+			return (false);
+		if (options.slow)
+			STORE(stack_pages[page % STACK_PAGES], page, RELAXED);
+	}
+	*last_page = page;
+	*word = *(const uintptr_t *)address;
+	return (true);
+}
+
+/* The page of the caller's own frame, which needs no probe. */
+#define STACK_OWN_PAGE ((uintptr_t)__builtin_frame_address(0) / SMALLEST_PAGE)
 
 #ifndef EBB_OWN_UNWINDER
 
-/*
- * Follow the frame pointers, since libc has no unwinder that malloc may call.
- * Code built without them leaves junk in the chain, so the kernel reads each
- * new page first: setrlimit(2) copies its argument before it refuses.
- */
+/* setrlimit(2) copies its argument before it refuses. */
+static bool
+stack_probe(uintptr_t page)
+{
+	return (setrlimit(-1, (const void *)page) == 0 || errno == EINVAL);
+}
+
+/* Follow the frame pointers: libc has no unwinder that malloc may call. */
 static size_t
 stack_walk(struct stack_place place, uintptr_t first, uintptr_t *frames,
     size_t most)
 {
-	const uintptr_t *link;
-	uintptr_t page = 0;
+	uintptr_t page = STACK_OWN_PAGE;
 	size_t depth = 0;
 
 	while (depth < most && place.pc != 0) {
 		if (depth > 0 || place.pc == first)
 			frames[depth++] = place.pc;
-		if (place.fp <= place.sp || place.fp % sizeof(*link) != 0)
+		if (place.fp <= place.sp)
 			break;
-		link = (const uintptr_t *)place.fp;
-		if (page != (uintptr_t)(link + 1) / SMALLEST_PAGE &&
-		    setrlimit(-1, (const void *)link) != 0 && errno != EINVAL)
-			break;
-		page = (uintptr_t)(link + 1) / SMALLEST_PAGE;
+		place.sp = place.fp;
 		/* The outermost frame has no link, and junk beside it. */
-		if (link[0] == 0)
+		if (!stack_read(place.sp, &place.fp, &page) || place.fp == 0 ||
+		    !stack_read(place.sp + sizeof(place.fp), &place.pc, &page))
 			break;
-		place = (struct stack_place){ link[1], place.fp, link[0] };
 	}
 	return (depth);
 }
