@@ -73,12 +73,25 @@ burst_then_calloc(size_t size)
 	}
 }
 
+/* FreeBSD maps over the middle of such a block, and only advises its ends. */
+static void
+replace_one_block(void)
+{
+	void *p = malloc(7 * MIB);
+
+	CHECK(p != NULL);
+	memset(p, 0xa5, 7 * MIB);
+	CHECK(!os_purge(align_up(p, page_size), 6 * MIB) ||
+	    all_are(align_up(p, page_size), 6 * MIB, 0));
+	free(p);
+}
+
 static void
 bursts(void)
 {
 	burst_then_calloc(512);
 	burst_then_calloc(20 * KIB);
-	burst_then_calloc(200 * KIB);
+	replace_one_block();
 }
 
 static void
