@@ -38,6 +38,8 @@
 size_t usable_size(const void *) EXTENSION("malloc_usable_size");
 void print_statistics(void (*)(void *, const char *), void *, const char *)
     EXTENSION("malloc_stats_print");
+int control(const char *, void *, size_t *, void *, size_t)
+    EXTENSION("mallctl");
 void sized_free(void *, size_t) OPTIONAL("free_sized");
 void aligned_sized_free(void *, size_t, size_t) OPTIONAL("free_aligned_sized");
 int trim_heap(size_t) OPTIONAL("malloc_trim");
@@ -125,6 +127,13 @@ holds(void *block, size_t size, int byte)
 
 	return (size == 0 ||
 	    (memcmp(p, &first, 1) == 0 && memcmp(p, p + 1, size - 1) == 0));
+}
+
+/* A trim, in the form that every libc has. */
+static inline void
+purge_heap(void)
+{
+	CHECK(control("arena.4096.purge", NULL, NULL, NULL, 0) == 0);
 }
 
 static inline void *

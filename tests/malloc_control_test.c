@@ -13,8 +13,6 @@ size_t x_resize(void *, size_t, size_t, int) EXTENSION("xallocx");
 size_t x_size(const void *, int) EXTENSION("sallocx");
 void x_sized_free(void *, size_t, int) EXTENSION("sdallocx");
 size_t x_predict(size_t, int) EXTENSION("nallocx");
-int control(const char *, void *, size_t *, void *, size_t)
-    EXTENSION("mallctl");
 int name_to_path(const char *, size_t *, size_t *)
     EXTENSION("mallctlnametomib");
 int control_by_path(const size_t *, size_t, void *, size_t *, void *, size_t)

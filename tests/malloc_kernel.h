@@ -52,9 +52,8 @@ need_break(void)
 }
 
 #if defined(__linux__)
-/* A line of smaps_rollup, in bytes.  Unlike statm, that file is exact. */
 static inline size_t
-memory_figure(const char *name)
+number_after(const char *name, const char *path)
 {
 	char text[4096];
 	const char *line;
@@ -62,13 +61,26 @@ memory_figure(const char *name)
 	int fd;
 
 	need_real_kernel();
-	if ((fd = open("/proc/self/smaps_rollup", O_RDONLY)) < 0)
-		SKIP("cannot read /proc/self/smaps_rollup");
+	if ((fd = open(path, O_RDONLY)) < 0)
+		leave(SKIPPED, "cannot read %s", path);
 	CHECK((length = read(fd, text, sizeof(text) - 1)) > 0);
 	close(fd);
 	text[length] = '\0';
 	CHECK((line = strstr(text, name)) != NULL);
-	return (strtoul(line + strlen(name), NULL, 10) * KIB);
+	return (strtoul(line + strlen(name), NULL, 10));
+}
+
+/* In bytes.  Unlike statm, smaps_rollup is exact. */
+static inline size_t
+memory_figure(const char *name)
+{
+	return (number_after(name, "/proc/self/smaps_rollup") * KIB);
+}
+
+static inline size_t
+status_figure(const char *name)
+{
+	return (number_after(name, "/proc/self/status") * KIB);
 }
 
 static inline size_t
@@ -76,9 +88,15 @@ resident(void)
 {
 	return (memory_figure("\nAnonymous:"));
 }
-#elif defined(__NetBSD__)
+
 static inline size_t
-resident(void)
+thread_count(void)
+{
+	return (number_after("\nThreads:", "/proc/self/status"));
+}
+#elif defined(__NetBSD__)
+static inline struct kinfo_proc2
+this_process(void)
 {
 	struct kinfo_proc2 process;
 	size_t size = sizeof(process);
@@ -86,18 +104,42 @@ resident(void)
 		sizeof(process), 1 };
 
 	CHECK(sysctl(name, LENGTH(name), &process, &size, NULL, 0) == 0);
-	return ((size_t)process.p_vm_rssize * page_size());
+	return (process);
 }
-#else
+
 static inline size_t
 resident(void)
+{
+	return ((size_t)this_process().p_vm_rssize * page_size());
+}
+
+static inline size_t
+thread_count(void)
+{
+	return ((size_t)this_process().p_nlwps);
+}
+#else
+static inline struct kinfo_proc
+this_process(void)
 {
 	struct kinfo_proc process;
 	size_t size = sizeof(process);
 	int name[] = { CTL_KERN, KERN_PROC, KERN_PROC_PID, getpid() };
 
 	CHECK(sysctl(name, LENGTH(name), &process, &size, NULL, 0) == 0);
-	return ((size_t)process.ki_rssize * page_size());
+	return (process);
+}
+
+static inline size_t
+resident(void)
+{
+	return ((size_t)this_process().ki_rssize * page_size());
+}
+
+static inline size_t
+thread_count(void)
+{
+	return ((size_t)this_process().ki_numthreads);
 }
 #endif
 

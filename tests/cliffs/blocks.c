@@ -30,7 +30,7 @@ use(char *block, size_t size, const struct phase *p)
 
 	EXPECT(block != NULL);
 	if (auditing) {
-		needed_add_block(block, size);
+		needed_add_block(block, malloc_usable_size(block));
 		needed_touch(block, used);
 	}
 	for (size_t at = 4 * KIB; at < used; at += 4 * KIB)
@@ -71,7 +71,7 @@ block_free(void *block)
 		return;
 	size = size_of(block);
 	if (auditing)
-		needed_remove_block(block, size);
+		needed_remove_block(block, malloc_usable_size(block));
 	audit_call_begin();
 	free(block);
 	audit_call_end("free", size);
@@ -81,6 +81,7 @@ static void *
 block_resize(void *block, size_t size, const struct phase *p)
 {
 	size_t old_size = size_of(block);
+	size_t old_extent = auditing ? malloc_usable_size(block) : 0;
 	const volatile uintptr_t old = (uintptr_t)block;
 
 	audit_call_begin();
@@ -91,8 +92,8 @@ block_resize(void *block, size_t size, const struct phase *p)
 	if (auditing) {
 		/* A move needs both blocks, and may write all that it keeps. */
 		if ((uintptr_t)block != old)
-			needed_touch(block, MIN(size, old_size));
-		needed_remove_block((void *)old, old_size);
+			needed_touch(block, MIN(size, old_extent));
+		needed_remove_block((void *)old, old_extent);
 	}
 	return (block);
 }

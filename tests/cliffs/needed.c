@@ -11,7 +11,6 @@
 #define TOUCHED 0x8000
 #define LEAF_PAGES 2048
 #define LEAVES 16384
-#define BUCKETS (2 * LEAVES)
 
 enum change {
 	ADD,
@@ -25,67 +24,84 @@ static uint16_t leaves[LEAVES][LEAF_PAGES] __attribute__((__aligned__(4096)));
 static struct bucket {
 	uintptr_t key;
 	uint16_t *leaf;
-} buckets[BUCKETS];
-static size_t leaves_used, pages_needed, most_pages;
+} buckets[2 * LEAVES];
+static size_t leaves_used;
+static long pages_needed, most_pages;
 
 static struct bucket *
 find_bucket(uintptr_t key)
 {
-	size_t at = key % BUCKETS;
+	size_t at = key % LENGTH(buckets);
 
-	while (buckets[at].leaf != NULL && buckets[at].key != key)
-		at = (at + 1) % BUCKETS;
+	while (__atomic_load_n(&buckets[at].leaf, __ATOMIC_ACQUIRE) != NULL &&
+	    buckets[at].key != key)
+		at = (at + 1) % LENGTH(buckets);
 	return (&buckets[at]);
 }
 
-static void
+static uint16_t *
+find_leaf(uintptr_t key, bool make)
+{
+	struct bucket *bucket = find_bucket(key);
+
+	if (__atomic_load_n(&bucket->leaf, __ATOMIC_ACQUIRE) != NULL &&
+	    bucket->key == key)
+		return (bucket->leaf);
+	if (!make)
+		return (NULL);
+	pthread_mutex_lock(&lock);
+	if ((bucket = find_bucket(key))->leaf == NULL) {
+		if (leaves_used == LEAVES)
+			errx(1, "the heap is too widespread to follow");
+		bucket->key = key;
+		__atomic_store_n(&bucket->leaf, leaves[leaves_used++],
+		    __ATOMIC_RELEASE);
+	}
+	pthread_mutex_unlock(&lock);
+	return (bucket->leaf);
+}
+
+/* Returns by how much the count of needed pages changes. */
+static int
 change_page(uint16_t *page, enum change change)
 {
-	pages_needed -= *page > TOUCHED;
-	switch (change) {
-	case ADD:
-		++*page;
-		break;
-	case REMOVE:
-		--*page;
-		break;
-	case TOUCH:
-		*page |= TOUCHED;
-		break;
-	case DISCARD:
-		*page &= ~TOUCHED;
-		break;
-	}
-	pages_needed += *page > TOUCHED;
+	uint16_t old = PEEK(*page), new;
+
+	do {
+		if (change == ADD || change == REMOVE)
+			new = change == ADD ? old + 1 : old - 1;
+		else
+			new = change == TOUCH ? old | TOUCHED : old & ~TOUCHED;
+	} while (new != old &&
+	    !__atomic_compare_exchange_n(page, &old, new, true,
+		__ATOMIC_RELAXED, __ATOMIC_RELAXED));
+	return ((new > TOUCHED) - (old > TOUCHED));
 }
 
 static void
 change_range(const void *start, size_t size, enum change change)
 {
-	size_t page_size = (size_t)getpagesize();
-	uintptr_t page = (uintptr_t)start / page_size;
-	uintptr_t last = ((uintptr_t)start + size - 1) / page_size;
+	int shift = __builtin_ctz((unsigned)getpagesize());
+	uintptr_t page = (uintptr_t)start >> shift;
+	uintptr_t last = ((uintptr_t)start + size - 1) >> shift;
+	long more = 0, most, now;
 
-	pthread_mutex_lock(&lock);
 	while (size > 0 && page <= last) {
 		uintptr_t key = page / LEAF_PAGES;
-		struct bucket *bucket = find_bucket(key);
+		uint16_t *leaf = find_leaf(key, change != DISCARD);
 
-		if (bucket->leaf == NULL && change == DISCARD) {
+		if (leaf == NULL)
 			page = (key + 1) * LEAF_PAGES;
-			continue;
-		}
-		if (bucket->leaf == NULL) {
-			if (leaves_used == LEAVES)
-				errx(1, "the heap is too widespread to follow");
-			*bucket = (struct bucket){ key, leaves[leaves_used++] };
-		}
 		for (; page <= last && page / LEAF_PAGES == key; page++)
-			change_page(&bucket->leaf[page % LEAF_PAGES], change);
+			more += change_page(&leaf[page % LEAF_PAGES], change);
 	}
-	if (pages_needed > most_pages)
-		most_pages = pages_needed;
-	pthread_mutex_unlock(&lock);
+	if (more == 0)
+		return;
+	now = BUMP(pages_needed, more);
+	for (most = PEEK(most_pages); now > most;)
+		if (__atomic_compare_exchange_n(&most_pages, &most, now, true,
+			__ATOMIC_RELAXED, __ATOMIC_RELAXED))
+			break;
 }
 
 void
@@ -115,13 +131,13 @@ needed_discard(const void *start, size_t size)
 size_t
 needed_now(void)
 {
-	return (pages_needed * (size_t)getpagesize());
+	return ((size_t)pages_needed * (size_t)getpagesize());
 }
 
 size_t
 needed_at_most(void)
 {
-	return (most_pages * (size_t)getpagesize());
+	return ((size_t)most_pages * (size_t)getpagesize());
 }
 
 size_t

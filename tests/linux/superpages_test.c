@@ -76,6 +76,45 @@ TEST(turned_off, "l turns superpages off")
 	CHECK(measure(&dense_heap, "thp:never", 200) == 0);
 }
 
+SCENARIO(sparse_blocks)
+{
+	need_superpages();
+	for (size_t total = 0; total < HEAP / 2; total += parameter)
+		touch(get(parameter), 1);
+	answer(advised());
+}
+
+TEST(always, "thp:always asks for them whatever the heap is like")
+{
+	AT_LEAST(measure(&sparse_blocks, "thp:always", 8 * KIB), HEAP / 8 * 3);
+	AT_LEAST(measure(&sparse_blocks, "thp:always", MIB), HEAP / 8 * 3);
+	AT_LEAST(measure(&sparse_blocks, "thp:always", 32 * MIB), HEAP / 8 * 3);
+}
+
+SCENARIO(trim_in_a_loop)
+{
+	size_t refilled = 0;
+
+	need_superpages();
+	burst_forget(burst_get(24 * MIB, parameter));
+	for (int round = 0; round < 200; round++) {
+		size_t before = resident();
+		char *block = touch(get(parameter), 1);
+
+		refilled += resident_since(before);
+		free(block);
+		trim_heap(0);
+	}
+	AT_MOST(refilled, 200 * 64 * KIB + 4 * SUPERPAGE);
+}
+
+TEST(not_after_each_trim, "A superpage that a trim broke is not filled again")
+{
+	passes(&trim_in_a_loop, "", 6000);
+	passes(&trim_in_a_loop, "", 150000);
+	passes(&trim_in_a_loop, "H", 150000);
+}
+
 SCENARIO_TEST(small, "", "A small heap gets none")
 {
 	need_superpages();

@@ -43,9 +43,21 @@ struct system_call {
 
 static struct {
 	void (*observer)(const struct system_call *);
-	sem_t ready;
+	sem_t ready, holding;
 	long listener;
+	uint64_t held;
 } watch;
+
+static inline void
+watch_let_continue(uint64_t id)
+{
+	struct {
+		uint64_t id, value;
+		uint32_t error, flags;
+	} verdict = { .id = id, .flags = LET_CONTINUE };
+
+	syscall(SYS_ioctl, watch.listener, ANSWER_CALL, &verdict);
+}
 
 static inline void *
 observe_calls(void *unused)
@@ -55,18 +67,34 @@ observe_calls(void *unused)
 	syscall(SYS_ioctl, watch.listener, SET_FLAGS, WAKE_ON_SAME_CPU);
 	while (watch.listener >= 0) {
 		struct system_call call = { 0 };
-		struct {
-			uint64_t id, value;
-			uint32_t error, flags;
-		} verdict = { .flags = LET_CONTINUE };
 
 		if (syscall(SYS_ioctl, watch.listener, RECEIVE_CALL, &call) < 0)
 			continue;
 		watch.observer(&call);
-		verdict.id = call.id;
-		syscall(SYS_ioctl, watch.listener, ANSWER_CALL, &verdict);
+		if (call.id != watch.held)
+			watch_let_continue(call.id);
 	}
 	return (unused);
+}
+
+/* An observer may keep one call waiting, for another thread to release. */
+static inline void
+watch_hold(const struct system_call *call)
+{
+	watch.held = call->id;
+	sem_post(&watch.holding);
+}
+
+static inline void
+watch_await_held(void)
+{
+	sem_wait(&watch.holding);
+}
+
+static inline void
+watch_release(void)
+{
+	watch_let_continue(watch.held);
 }
 
 /*
@@ -91,6 +119,7 @@ watch_calls(void (*observer)(const struct system_call *))
 		unseen = dlsym(libc, "syscall");
 	watch.observer = observer;
 	if (sem_init(&watch.ready, 0, 0) != 0 ||
+	    sem_init(&watch.holding, 0, 0) != 0 ||
 	    unseen(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0 ||
 	    pthread_create(&thread, NULL, observe_calls, NULL) != 0)
 		return (false);

@@ -1,22 +1,23 @@
 /*
- * usage: scale heap|threads SMALL LARGE
+ * usage: scale heap MIB | scale threads COUNT
  *
- * The cost of a block in heaps of two sizes (in MiB), or among two numbers of
- * threads.  No block is touched, so all that becomes resident is bookkeeping.
- * That must stay flat.  Times are only reported.
+ * The cost of a block in a large heap, or among many threads.  No block is
+ * touched, so all that becomes resident is bookkeeping, and that is bounded by
+ * so much a block and so much a thread.  Times are only reported.
  */
 
-#include <sys/wait.h>
-
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <time.h>
 
+#include "../malloc_promises.h"
 #include "process.h"
 #include "torture.h"
 
 #define SIZE_LIMIT 2048
 #define THREAD_BLOCKS 4096
+#define BLOCK_ALLOWANCE 12
 #define REPLACEMENTS ((size_t)16000000)
 
 struct share {
@@ -86,8 +87,7 @@ work(void *arg)
 	return (NULL);
 }
 
-/* Returns the bytes of bookkeeping for a block. */
-static double
+static void
 measure(size_t threads, size_t count)
 {
 	struct share *shares = map_table(threads * sizeof(*shares));
@@ -109,6 +109,9 @@ measure(size_t threads, size_t count)
 	for (i = 0; i < LENGTH(took); i++) {
 		pthread_barrier_wait(&barrier);
 		took[i] = cpu_nanoseconds() - began;
+		/* What threads only cache is not bookkeeping. */
+		if (i == 2)
+			malloc_trim(0);
 		resident[i] = memory_figure("Rss:");
 		began = cpu_nanoseconds();
 		pthread_barrier_wait(&barrier);
@@ -118,34 +121,23 @@ measure(size_t threads, size_t count)
 	       "free %.0f; %.1f bytes of bookkeeping a block\n",
 	    threads, threads * count * (SIZE_LIMIT / 2) / MIB, took[1] / blocks,
 	    took[2] / REPLACEMENTS, took[3] / blocks, bytes);
-	return (bytes);
+	EXPECT(resident[2] - resident[0] <=
+	    MIB + threads * (count * BLOCK_ALLOWANCE + THREAD_ALLOWANCE));
 }
 
 int
 main(int argc, char **argv)
 {
-	double *bytes;
-	size_t i, n;
-	int status;
+	size_t n;
 
-	if (argc != 4 ||
+	if (argc != 3 ||
 	    (strcmp(argv[1], "heap") != 0 && strcmp(argv[1], "threads") != 0))
-		errx(2, "usage: scale heap|threads SMALL LARGE");
-	bytes = mmap(NULL, 2 * sizeof(*bytes), PROT_READ | PROT_WRITE,
-	    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	EXPECT(bytes != MAP_FAILED);
-	/* Each in a fresh heap. */
-	for (i = 0; i < 2; i++) {
-		if ((n = strtoul(argv[2 + i], NULL, 10)) == 0)
-			errx(2, "'%s' is not a positive number", argv[2 + i]);
-		if (fork() == 0) {
-			bytes[i] = argv[1][0] == 't' ?
-			    measure(n, THREAD_BLOCKS) :
-			    measure(1, n * (MIB / (SIZE_LIMIT / 2)));
-			exit(0);
-		}
-		EXPECT(wait(&status) > 0 && status == 0);
-	}
-	EXPECT(bytes[1] <= bytes[0] * 1.25);
+		errx(2, "usage: scale heap MIB | scale threads COUNT");
+	if ((n = strtoul(argv[2], NULL, 10)) == 0)
+		errx(2, "'%s' is not a positive number", argv[2]);
+	if (argv[1][0] == 't')
+		measure(n, THREAD_BLOCKS);
+	else
+		measure(1, n * (MIB / (SIZE_LIMIT / 2)));
 	return (0);
 }

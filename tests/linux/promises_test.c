@@ -1,0 +1,205 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * The promises about system calls and mappings: how much one call does, what a
+ * refusal costs, what a steady state costs, and what threads leave behind.
+ */
+
+#include "linux_tests.h"
+#include "malloc_pool.h"
+#include "watch.h"
+
+#include <time.h>
+
+/* The observer writes these while the caller waits. */
+static volatile size_t calls, given_back;
+static size_t block_size;
+
+static void
+count_call(const struct system_call *call)
+{
+	calls++;
+	given_back += bytes_given_back(call);
+}
+
+static void
+start_watching(void (*observer)(const struct system_call *))
+{
+	need_real_kernel();
+	if (!watch_calls(observer))
+		SKIP("this kernel cannot show system calls to their process");
+}
+
+/* Bounded work. */
+
+static size_t most_calls, most_given_back;
+
+static void
+end_call(void)
+{
+	most_calls = MAX(most_calls, calls);
+	most_given_back = MAX(most_given_back, given_back);
+	calls = given_back = 0;
+}
+
+/* Refusal. */
+
+static void
+leave_holes(size_t thread __attribute__((__unused__)))
+{
+	size_t count = 48000 / pool.size;
+	char **blocks = map_pages(count * sizeof(*blocks));
+
+	for (size_t i = 0; i < count; i++)
+		blocks[i] = get(block_size);
+	for (size_t i = 0; i < count; i += 2)
+		free(blocks[i]);
+}
+
+static void
+fragment_heap(size_t threads)
+{
+	if (sizeof(void *) < 8)
+		SKIP("needs a large address space");
+	block_size = 300000;
+	pool_start(threads);
+	pool_run_in_turn(leave_holes);
+}
+
+SCENARIO(ask_the_impossible)
+{
+	start_watching(count_call);
+	fragment_heap(parameter);
+	for (size_t size = SIZE_MAX / 2; size > SIZE_MAX >> 17; size /= 4) {
+		char *block = get(100);
+
+		calls = 0;
+		CHECK(hide(malloc(size)) == NULL);
+		end_call();
+		CHECK(hide(calloc(1, size)) == NULL);
+		end_call();
+		CHECK(hide(realloc(hide(block), size)) == NULL);
+		end_call();
+		CHECK(hide(aligned_alloc(size + 1, size + 1)) == NULL);
+		end_call();
+	}
+	AT_MOST(most_calls, MOST_SYSTEM_CALLS_TO_REFUSE);
+	AT_MOST(mappings(), MOST_MAPPINGS);
+}
+
+TEST(hopeless_request, "A request that cannot succeed costs next to nothing")
+{
+	passes(&ask_the_impossible, "", 1);
+	passes(&ask_the_impossible, "", 48);
+}
+
+SCENARIO(run_into_limit)
+{
+	fragment_heap(parameter);
+	set_limit(RLIMIT_AS, status_figure("\nVmSize:") + 64 * MIB);
+	for (int i = 0; i < 200; i++)
+		free(malloc((size_t)(1 + i % 20) * 512 * MIB));
+	AT_MOST(mappings(), MOST_MAPPINGS);
+	in_thread(free_block, get(MIB));
+}
+
+TEST(refusals_keep_mappings_few, "Refusals at a limit do not use up mappings")
+{
+	passes(&run_into_limit, "", 1);
+	passes(&run_into_limit, "", 48);
+}
+
+/* A steady state. */
+
+static void
+serve_request(size_t thread __attribute__((__unused__)))
+{
+	char *blocks[1024];
+	size_t count = MIN(LENGTH(blocks), MIB / block_size);
+
+	for (size_t i = 0; i < count; i++)
+		blocks[i] = touch(get(block_size), block_size);
+	for (size_t i = 0; i < count; i++)
+		free(blocks[i]);
+}
+
+static void
+hoard(size_t thread __attribute__((__unused__)))
+{
+	for (int round = 0; round < 3; round++)
+		burst_free(burst_get(16 * MIB, 5000));
+}
+
+static void
+check_steady(size_t threads, size_t hoarders)
+{
+	size_t quietest = SIZE_MAX;
+
+	start_watching(count_call);
+	pool_start(threads + hoarders);
+	for (size_t i = 0; i < hoarders; i++)
+		pool_run(threads + i, hoard);
+	/* What the hoarders left may be given back during some of the laps. */
+	for (int lap = 0; lap < 30 && quietest > 0; lap++) {
+		calls = 0;
+		for (size_t i = 0; i < MAX(threads, 200); i++)
+			pool_run(i % threads, serve_request);
+		quietest = MIN(quietest, calls);
+	}
+	AT_MOST(quietest, 0);
+}
+
+SCENARIO(steady_among_many)
+{
+	block_size = parameter;
+	check_steady(300, 0);
+}
+
+SCENARIO(steady_beside_hoarders)
+{
+	block_size = parameter;
+	check_steady(3, 8);
+}
+
+TEST(steady_many_threads, "A steady state of 300 threads makes no system call")
+{
+	passes(&steady_among_many, "", 1500);
+	passes(&steady_among_many, "", 30000);
+	passes(&steady_among_many, "", MIB);
+}
+
+TEST(steady_whatever_others_hold, "Nor does one beside threads that were busy")
+{
+	passes(&steady_beside_hoarders, "", 1500);
+	passes(&steady_beside_hoarders, "", 200000);
+}
+
+/* What threads leave behind. */
+
+SCENARIO(threads_come_and_go)
+{
+	size_t before = resident(), mappings_before = mappings();
+	size_t tables_before = status_figure("\nVmPTE:");
+
+	block_size = parameter;
+	pool_start(1000);
+	pool_run_at_once(serve_request);
+	pool_end();
+	/* glibc keeps 40 MiB of stacks, each with a guard. */
+	AT_MOST(mappings() - mappings_before, 2 * 40 * MIB / (256 * KIB) + 64);
+	/* A fork must copy these. */
+	AT_MOST(status_figure("\nVmPTE:") - tables_before, scaled(MIB));
+	purge_heap();
+	AT_MOST(resident_since(before), scaled(promised_after_trim(0, 1)));
+}
+
+TEST(threads_leave_nothing, "Mappings and page tables go with their threads")
+{
+	passes(&threads_come_and_go, "", 1000);
+	passes(&threads_come_and_go, "", 100000);
+}
+
+ATF_TP_ADD_TCS(tp)
+{
+	return (add_tests(tp));
+}

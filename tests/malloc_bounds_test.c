@@ -1,0 +1,306 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * Resident memory is bounded by what the program needs, at any time and after a
+ * trim, however its threads allocate, free and sleep.
+ */
+
+#include "malloc_pool.h"
+#include "malloc_tests.h"
+
+static size_t before, block_size, job_bytes;
+static struct burst job;
+
+static void
+begin(size_t threads)
+{
+	if (page_size() != 4 * KIB)
+		SKIP("the bounds are for pages of 4 KiB");
+	need_memory(256 * MIB);
+	before = resident();
+	pool_start(threads);
+}
+
+static void
+check_bound(size_t most_needed)
+{
+	AT_MOST(resident_since(before),
+	    promised_at_any_time(most_needed, pool.size + 1));
+}
+
+static void
+check_trim(size_t needed)
+{
+	purge_heap();
+	AT_MOST(resident_since(before),
+	    promised_after_trim(needed, pool.size + 1));
+}
+
+/* Threads that were busy once, and now sleep with nothing live. */
+
+static void
+use_every_size(size_t thread __attribute__((__unused__)))
+{
+	for (size_t size = 8; size <= block_size; size += 8 + size / 9) {
+		char *blocks[32];
+		size_t count = MIN(LENGTH(blocks), 1 + 32 * KIB / size);
+
+		for (size_t i = 0; i < count; i++)
+			blocks[i] = touch(get(size), size);
+		for (size_t i = 0; i < count; i++)
+			free(blocks[i]);
+	}
+}
+
+SCENARIO(idle_after_every_size)
+{
+	begin(parameter);
+	block_size = parameter > 100 ? 16 * KIB : 512 * KIB;
+	pool_run_in_turn(use_every_size);
+	check_bound(MIB);
+	check_trim(0);
+}
+
+TEST(idle_threads, "Idle threads keep little, whatever sizes they have used")
+{
+	passes(&idle_after_every_size, "", 1000);
+	passes(&idle_after_every_size, "", 100);
+	passes(&idle_after_every_size, "", 7);
+}
+
+static void
+reuse_buffer(size_t thread __attribute__((__unused__)))
+{
+	for (int i = 0; i < 8; i++)
+		free(touch(get(block_size), block_size));
+}
+
+SCENARIO(idle_after_buffer)
+{
+	begin(600);
+	block_size = parameter;
+	pool_run_in_turn(reuse_buffer);
+	check_bound(block_size + page_size());
+	check_trim(0);
+}
+
+TEST(idle_buffers, "Idle threads do not each keep the buffer that they used")
+{
+	passes(&idle_after_buffer, "", 60000);
+	passes(&idle_after_buffer, "", 200 * KIB);
+	passes(&idle_after_buffer, "", 900 * KIB);
+}
+
+/* One job at a time, each on the next thread. */
+
+static void
+allocate_job(size_t thread __attribute__((__unused__)))
+{
+	job = burst_get(job_bytes, block_size);
+}
+
+static void
+free_job(size_t thread __attribute__((__unused__)))
+{
+	burst_free(job);
+}
+
+static void
+rotate_jobs(size_t size, size_t freer)
+{
+	begin(24);
+	block_size = size;
+	job_bytes = 12 * MIB;
+	for (size_t i = 0; i < 2 * pool.size; i++) {
+		pool_run(i, allocate_job);
+		pool_run(i + freer, free_job);
+	}
+	check_bound(job_bytes);
+	check_trim(0);
+}
+
+SCENARIO(jobs_freed_by_owner)
+{
+	rotate_jobs(parameter, 0);
+}
+
+SCENARIO(jobs_freed_by_another)
+{
+	rotate_jobs(parameter, 5);
+}
+
+TEST(rotating_jobs, "Free pages pass from a sleeping thread to a working one")
+{
+	passes(&jobs_freed_by_owner, "", 400);
+	passes(&jobs_freed_by_owner, "", 3 * MIB);
+	passes(&jobs_freed_by_another, "", 6000);
+	passes(&jobs_freed_by_another, "", 80000);
+}
+
+/* Every page of a job keeps a survivor, so only its slots can be reused. */
+SCENARIO(jobs_with_survivors)
+{
+	size_t live = 0, one_in = 4 * KIB / parameter;
+
+	begin(40);
+	block_size = parameter;
+	job_bytes = 4 * MIB;
+	for (size_t i = 0; i < pool.size; i++) {
+		pool_run(i, allocate_job);
+		for (size_t j = 0; j < job.count; j += one_in) {
+			job.blocks[j] = NULL;
+			live += block_size;
+		}
+		burst_free(job);
+	}
+	check_bound(live + job_bytes);
+}
+
+TEST(rotating_survivors, "So do the free slots between survivors")
+{
+	passes(&jobs_with_survivors, "", 64);
+	passes(&jobs_with_survivors, "", 512);
+}
+
+/* Teams of threads each free a few blocks of a slab, and go to sleep. */
+
+#define TEAM 16
+
+static void
+free_a_few_of_each(size_t thread)
+{
+	size_t teams = pool.size / TEAM, team = thread / TEAM;
+
+	for (size_t i = team * job.count / teams + thread % TEAM;
+	     i < (team + 1) * job.count / teams; i += TEAM)
+		free(job.blocks[i]);
+}
+
+static void
+scatter_frees(size_t threads, size_t size)
+{
+	begin(threads);
+	block_size = 16;
+	pool_run_in_turn(reuse_buffer);
+	block_size = size;
+	job_bytes = 48 * MIB;
+	pool_run(0, allocate_job);
+	pool_run_at_once(free_a_few_of_each);
+	burst_forget(job);
+}
+
+SCENARIO(trim_after_scattered_frees)
+{
+	scatter_frees(parameter > KIB ? 15 * TEAM : 2 * TEAM, parameter);
+	check_trim(0);
+}
+
+TEST(stranded_slabs, "A trim finds slabs that sleeping threads have emptied")
+{
+	passes(&trim_after_scattered_frees, "", 96);
+	passes(&trim_after_scattered_frees, "", 4 * KIB);
+	passes(&trim_after_scattered_frees, "", 12 * KIB);
+	passes(&trim_after_scattered_frees, "", 40 * KIB);
+}
+
+SCENARIO(reuse_after_scattered_frees)
+{
+	scatter_frees(15 * TEAM, parameter);
+	/* Another size, so that the pages themselves must be free. */
+	burst_forget(burst_get(job_bytes, 2 * KIB));
+	check_bound(job_bytes);
+}
+
+TEST(stranded_pages_are_reused, "Without a trim, their pages are used again")
+{
+	passes(&reuse_after_scattered_frees, "", 4 * KIB);
+	passes(&reuse_after_scattered_frees, "", 256);
+}
+
+SCENARIO(trim_in_child)
+{
+	pid_t child;
+
+	scatter_frees(6 * TEAM, parameter);
+	block_size = 16 * KIB;
+	pool_run_in_turn(use_every_size);
+	block_size = parameter;
+	job_bytes = 16 * MIB;
+	pool_run(1, allocate_job);
+	if ((child = fork()) == 0) {
+		burst_free(job);
+		/* The stacks of the parent's threads are still there. */
+		check_trim(0);
+		_exit(EXIT_SUCCESS);
+	}
+	CHECK(wait_for(child) == 0);
+}
+
+TEST(forked_child, "A forked child loses nothing to the threads that are gone")
+{
+	passes(&trim_in_child, "", 200);
+	passes(&trim_in_child, "", 8 * KIB);
+}
+
+static void
+keep_one_of_each_size(size_t thread __attribute__((__unused__)))
+{
+	for (size_t size = 64; size <= 4 * KIB; size *= 2) {
+		struct burst burst = burst_get(64 * KIB, size);
+
+		burst.blocks[burst.count - 1] = NULL;
+		burst_free(burst);
+	}
+}
+
+SCENARIO_TEST(trim_around_live_blocks, "",
+    "A trim leaves only the pages of a sleeping thread's live blocks")
+{
+	begin(200);
+	pool_run_in_turn(keep_one_of_each_size);
+	check_trim(pool.size * 7 * page_size());
+}
+
+SCENARIO(phases_of_sizes)
+{
+	begin(parameter);
+	job_bytes = 64 * MIB;
+	for (size_t i = 0; i < 8; i++) {
+		block_size = (size_t)128 << (i * 5 % 8 * 2);
+		pool_run(i, allocate_job);
+		check_bound(job_bytes);
+		pool_run(i, free_job);
+	}
+	check_trim(0);
+}
+
+TEST(shifting_sizes, "Pages that one size has freed serve any other")
+{
+	passes(&phases_of_sizes, "", 1);
+	passes(&phases_of_sizes, "", 5);
+}
+
+/* No hole that is left is large enough for the next size. */
+SCENARIO_TEST(useless_holes, "", "Free pages that cannot be reused go back")
+{
+	size_t kept = 0;
+
+	begin(0);
+	for (size_t size = 32 * KIB; size <= 2 * MIB; size *= 4) {
+		struct burst burst = burst_get(64 * MIB, size);
+
+		/* A survivor may share a page at either end. */
+		check_bound(kept + 64 * MIB + burst.count * page_size());
+		for (size_t i = 0; i < burst.count; i += 4) {
+			burst.blocks[i] = NULL;
+			kept += size + page_size();
+		}
+		burst_free(burst);
+	}
+	check_trim(kept);
+}
+
+ATF_TP_ADD_TCS(tp)
+{
+	return (add_tests(tp));
+}
