@@ -289,7 +289,9 @@ slabs_put(struct entry *entries, size_t count)
 		for (entry = later = entries; entry < end; entry++) {
 			slab = map_get_held(entry->block);
 			if (UNLIKELY(LOAD(slab->arena, RELAXED) != arena)) {
-				*later++ = *entry;
+				/* A robbed thread may be reading; see heap.h. */
+ STORE(later->block, entry->block, RELAXED);
+ STORE(later++->state, entry->state, RELAXED);
 				continue;
 			}
 			STORE(*entry->state, SLOT_FREE, RELAXED);

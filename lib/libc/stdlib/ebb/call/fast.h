@@ -175,10 +175,10 @@ own_block(const struct heap *heap, void *p, struct entry *entry)
 static ALWAYS_INLINE void
 release_own(struct heap *heap, const struct run *run, struct entry entry)
 {
-	unsigned sclass = run->sclass;
+	size_t sclass = run->sclass;
 
 	if (UNLIKELY(!bin_push(heap, sclass, entry)))
-		serve_overflow(entry, heap, sclass);
+		serve_overflow(entry.block, heap, sclass, entry.state);
 }
 
 static ALWAYS_INLINE void

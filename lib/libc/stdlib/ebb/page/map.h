@@ -53,7 +53,7 @@ entry_run(uintptr_t entry)
 static ALWAYS_INLINE uintptr_t
 window_index(const void *p)
 {
-	return ((uintptr_t)p / MAP_PAGE - LOAD(window_start, RELAXED));
+	return ((uintptr_t)p / MAP_PAGE - LOAD_ONCE(window_start));
 }
 
 /* Acquire: a leaf is filled in before it is linked. */

@@ -110,26 +110,25 @@ heap_entry(struct heap *heap, ptrdiff_t place)
 static ALWAYS_INLINE bool
 bin_pop(struct heap *heap, size_t sclass, struct entry *entry)
 {
-	ptrdiff_t top = (ptrdiff_t)LOAD(heap->top[sclass], RELAXED) - ENTRY;
+	int32_t top = heap->top[sclass];
 
-	entry->block = LOAD(heap_entry(heap, top)->block, RELAXED);
-	entry->state = LOAD(heap_entry(heap, top)->state, RELAXED);
-	STORE(heap->top[sclass], (int32_t)top, RELEASE);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	return (LIKELY((int32_t)top >= LOAD_ONCE(heap->low[sclass])));
+	entry->block = LOAD_ONCE(heap_entry(heap, top)[-1].block);
+	entry->state = LOAD_ONCE(heap_entry(heap, top)[-1].state);
+	STORE_IN_ORDER(heap->top[sclass], top -= ENTRY);
+	return (LIKELY(top >= LOAD_ONCE(heap->low[sclass])));
 }
 
 static ALWAYS_INLINE bool
 bin_push(struct heap *heap, size_t sclass, struct entry entry)
 {
-	ptrdiff_t top = LOAD(heap->top[sclass], RELAXED);
+	int32_t top;
 
 	STORE(*entry.state, SLOT_BINNED, RELAXED);
-	STORE(heap_entry(heap, top)->block, entry.block, RELAXED);
-	STORE(heap_entry(heap, top)->state, entry.state, RELAXED);
-	STORE(heap->top[sclass], (int32_t)top + ENTRY, RELEASE);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	return (LIKELY((int32_t)top + ENTRY <= LOAD_ONCE(heap->high[sclass])));
+	top = heap->top[sclass];
+	heap_entry(heap, top)->block = entry.block;
+	heap_entry(heap, top)->state = entry.state;
+	STORE_IN_ORDER(heap->top[sclass], top += ENTRY);
+	return (LIKELY(top <= LOAD_ONCE(heap->high[sclass])));
 }
 
 /* The rest needs the heap's lock. */

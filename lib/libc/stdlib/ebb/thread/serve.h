@@ -21,11 +21,11 @@ serve_refill(struct heap *heap, unsigned sclass, struct entry entry,
 
 /* A push has failed. */
 static NOINLINE void
-serve_overflow(struct entry entry, struct heap *heap, unsigned sclass)
+serve_overflow(char *block, struct heap *heap, size_t sclass, uint8_t *state)
 {
 	heap_enter(heap);
-	if (bin_settle(heap, sclass, ENTRY))
-		bin_put(heap, sclass, entry);
+	if (bin_settle(heap, (unsigned)sclass, ENTRY))
+		bin_put(heap, (unsigned)sclass, (struct entry){ block, state });
 	heap_leave(heap, 0);
 }
 
@@ -144,7 +144,7 @@ block_free(const struct block *block)
 	if (block->size > FAST_MAX)
 		critical_enter();
 	if (!bin_push(heap, sclass, entry))
-		serve_overflow(entry, heap, sclass);
+		serve_overflow(entry.block, heap, sclass, entry.state);
 	if (block->size > FAST_MAX)
 		critical_leave();
 }
