@@ -373,18 +373,16 @@ static void
 check_bin(struct heap *heap, unsigned sclass)
 {
 	const struct bin *bin = &heap->bins[sclass];
-	const struct entry *entry;
+	struct entry *entry = bin_base(heap, sclass);
 	struct block block;
-	int32_t place;
 
-	REQUIRE(heap->top[sclass] >= bin->base, bin);
+	REQUIRE(heap->top[sclass] >= entry, bin);
 	REQUIRE(bin_count(heap, sclass) <= bin->capacity, bin);
 	REQUIRE(bin_is_shut(heap, sclass) ||
-		(heap->status == HEAP_OPEN && heap->low[sclass] == bin->base &&
-		    heap->high[sclass] == bin->base + bin->capacity * ENTRY),
+		(heap->status == HEAP_OPEN && heap->low[sclass] == (uintptr_t)entry &&
+		    heap->high[sclass] == (uintptr_t)(entry + bin->capacity)),
 	    bin);
-	for (place = bin->base; place < heap->top[sclass]; place += ENTRY) {
-		entry = heap_entry(heap, place);
+	for (; entry < heap->top[sclass]; entry++) {
 		REQUIRE(block_at(map_get(entry->block), entry->block, &block) &&
 			block_state(&block) == entry->state &&
 			(*entry->state | 1) == SLOT_BINNED_ZERO &&
@@ -412,8 +410,7 @@ check_heap_of_thread(struct heap *heap)
 		bin = &heap->bins[i];
 		held += bin->capacity * bin_block_size(i);
 		REQUIRE(bin->capacity <= bin->room &&
-			(size_t)bin->base / ENTRY + bin->room <=
-			    heap->entries_used,
+			(size_t)bin->base + bin->room <= max_size(heap->entries_used, NO_ROOM),
 		    bin);
 		if (checked.still || heap == my_heap)
 			check_bin(heap, i);

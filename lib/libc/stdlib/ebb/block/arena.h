@@ -58,9 +58,9 @@ arena_lock(struct arena *arena)
 static inline void
 arena_unlock(struct arena *arena)
 {
-	cache_tell(AMOUNT_LOOSE, arena->idle[0].bytes, &arena->idle[0].told);
-	cache_tell(AMOUNT_SPARSE, arena->idle[1].bytes, &arena->idle[1].told);
-	cache_tell(AMOUNT_PURGED, arena->purged, &arena->purged_told);
+	cache_tell(AMOUNT_LOOSE, arena->idle[0].bytes, &arena->idle[0].told, cache.drift);
+	cache_tell(AMOUNT_SPARSE, arena->idle[1].bytes, &arena->idle[1].told, cache.drift);
+	cache_tell(AMOUNT_PURGED, arena->purged, &arena->purged_told, cache.drift);
 	lock_release(&arena->lock);
 }
 

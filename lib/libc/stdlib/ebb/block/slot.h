@@ -42,6 +42,13 @@ slot_is_live(uint8_t state)
 	return ((int8_t)state >= SLOT_SAMPLED);
 }
 
+/* Live, and not sampled. */
+static ALWAYS_INLINE bool
+slot_is_plain(uint8_t state)
+{
+	return ((int8_t)state >= SLOT_LIVE);
+}
+
 static inline unsigned long
 slot_reciprocal(size_t slot_size)
 {

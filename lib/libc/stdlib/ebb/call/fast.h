@@ -35,7 +35,7 @@ allocate_refill(size_t size, bool zero, struct call call, struct entry entry)
 	struct heap *heap = my_heap;
 	size_t dirty = SIZE_MAX;
 
-	entry = serve_refill(heap, class_of(size), entry, -ENTRY, &dirty);
+	entry = serve_refill(heap, class_of(size), entry, -1, &dirty);
 	if (UNLIKELY(entry.block == NULL))
 		return (call_allocate(call, size, 0, zero));
 	background_consider();
@@ -134,7 +134,7 @@ allocate_aligned(const char *name, size_t size, size_t align)
 	return (call_allocate(CALL(name), size, align, false));
 }
 
-/* A block from another arena, from beyond the window, or no block at all. */
+/* A block from beyond the window, a very large one, or no block at all. */
 static NOINLINE void
 release_slow(void *p, size_t size, struct call call)
 {
@@ -144,7 +144,7 @@ release_slow(void *p, size_t size, struct call call)
 		return;
 	if ((call_is_plain(my_heap) || call_is_only_metered(my_heap)) &&
 	    block_at(map_get(p), p, &block) &&
-	    (int8_t)LOAD(*block_state(&block), RELAXED) >= SLOT_LIVE &&
+	    slot_is_plain(LOAD(*block_state(&block), RELAXED)) &&
 	    (size <= block.size || size == SIZE_UNKNOWN)) {
 		meter_note(block.size, NULL);
 		block_free(&block);
@@ -152,33 +152,32 @@ release_slow(void *p, size_t size, struct call call)
 		call_free(call, p, size);
 }
 
-/* The run of a live block that a thread of this arena allocated, or NULL. */
-static ALWAYS_INLINE struct run *
-own_block(const struct heap *heap, void *p, struct entry *entry)
+/* The run and the entry of a block in the window, whatever its state. */
+static ALWAYS_INLINE bool
+find_near(const struct heap *heap, void *p, struct run **run, struct entry *entry)
 {
-	struct run *run;
 	size_t slot, index = window_index(p);
 
 	if (UNLIKELY(index >= heap->window_limit))
-		return (NULL);
-	run = entry_run(LOAD_ONCE(window.leaf.entry[index]));
-	if (UNLIKELY(!slot_at(run, p, &slot)))
-		return (NULL);
-	*entry = (struct entry){ p, &run->state[slot] };
-	if (UNLIKELY(LOAD_ONCE(*entry->state) != heap->live))
-		return (NULL);
-	if (run == NULL)
-		__builtin_unreachable();
-	return (run);
+		return (false);
+	*run = entry_run(LOAD_ONCE(window.leaf.entry[index]));
+	if (UNLIKELY(!slot_at(*run, p, &slot)))
+		return (false);
+	*entry = (struct entry){ p, &(*run)->state[slot] };
+	return (true);
 }
 
-static ALWAYS_INLINE void
-release_own(struct heap *heap, const struct run *run, struct entry entry)
+/* False if the block is not live, or is sampled. */
+static ALWAYS_INLINE bool
+release_near(struct heap *heap, const struct run *run, struct entry entry)
 {
-	size_t sclass = run->sclass;
-
-	if (UNLIKELY(!bin_push(heap, sclass, entry)))
-		serve_overflow(entry.block, heap, sclass, entry.state);
+	if (LIKELY(LOAD_ONCE(*entry.state) == heap->live))
+		serve_push(heap, run->sclass, entry);
+	else if (slot_is_plain(LOAD(*entry.state, RELAXED)))
+		serve_push(heap, bin_for_foreign(run), entry);
+	else
+		return (false);
+	return (true);
 }
 
 static ALWAYS_INLINE void
@@ -186,11 +185,10 @@ release(const char *name, void *p)
 {
 	struct entry entry;
 	struct heap *heap = my_heap;
-	struct run *run = own_block(heap, p, &entry);
+	struct run *run;
 
-	if (LIKELY(run != NULL))
-		release_own(heap, run, entry);
-	else if (p != NULL)
+	if (!(find_near(heap, p, &run, &entry) && release_near(heap, run, entry)) &&
+	    p != NULL)
 		release_slow(p, SIZE_UNKNOWN, CALL(name));
 }
 
@@ -199,11 +197,10 @@ release_sized(const char *name, void *p, size_t size)
 {
 	struct entry entry;
 	struct heap *heap = my_heap;
-	struct run *run = own_block(heap, p, &entry);
+	struct run *run;
 
-	if (LIKELY(run != NULL && size <= run->slot_size))
-		release_own(heap, run, entry);
-	else
+	if (!(find_near(heap, p, &run, &entry) && LIKELY(size <= run->slot_size) &&
+		release_near(heap, run, entry)))
 		release_slow(p, min_size(size, SIZE_UNKNOWN - 1), CALL(name));
 }
 
@@ -222,7 +219,7 @@ reallocate_block(void *p, size_t size, struct call call)
 	}
 	if (UNLIKELY(size > SMALL_MAX || !call_is_plain(my_heap) ||
 		!block_at(map_get(p), p, &block) ||
-		(int8_t)LOAD(*block_state(&block), RELAXED) < SLOT_LIVE))
+		!slot_is_plain(LOAD(*block_state(&block), RELAXED))))
 		return (call_reallocate(call, p, size, 0, false));
 	if (block_suits(block.size, size))
 		return (p);

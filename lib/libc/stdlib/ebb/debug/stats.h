@@ -33,9 +33,8 @@ struct class_stats {
 static void
 stats_add_heap(struct heap *heap, size_t binned[2], struct stats *stats)
 {
-	struct entry *entry;
+	struct entry *base, *top;
 	unsigned sclass;
-	int32_t base, top;
 
 	/* With this a block in a bin stays ours, even if it is popped. */
 	lock_acquire(&heap->lock);
@@ -44,16 +43,12 @@ stats_add_heap(struct heap *heap, size_t binned[2], struct stats *stats)
 	for (sclass = 0; heap->status != HEAP_ROBBED &&
 	     heap->entries_used != 0 && sclass < CLASS_COUNT;
 	     sclass++) {
-		base = heap->bins[sclass].base;
+		base = bin_base(heap, sclass);
 		top = LOAD(heap->top[sclass], ACQUIRE);
 		if (sclass != OUTBOX && top > base)
-			binned[sclass >= SMALL_CLASSES] += (size_t)(top -
-							       base) /
-			    ENTRY * class_size(sclass);
-		for (; sclass == OUTBOX && base < top; base += ENTRY) {
-			entry = heap_entry(heap, base);
-			binned[0] += map_get_held(entry->block)->slot_size;
-		}
+			binned[sclass >= SMALL_CLASSES] += (size_t)(top - base) * class_size(sclass);
+		for (; sclass == OUTBOX && base < top; base++)
+			binned[0] += map_get_held(base->block)->slot_size;
 	}
 	lock_release(&heap->lock);
 }

@@ -100,10 +100,9 @@ cache_wake(bool *flag)
 
 /* Bring one holder's share of an amount up to date, if it has drifted. */
 static inline void
-cache_tell(enum amount amount, size_t now, size_t *told)
+cache_tell(enum amount amount, size_t now, size_t *told, size_t drift)
 {
-	if (now - *told + cache.drift <= 2 * cache.drift &&
-	    (now != 0 || *told == 0))
+	if (now - *told + drift <= 2 * drift && (now != 0 || *told == 0))
 		return;
 	(void)FETCH_ADD(cache.amount[amount], now - *told, RELAXED);
 	*told = now;

@@ -14,6 +14,7 @@
 #include "shelf.h"
 
 #define POOLS (sizeof(void *) > 4 ? 32U : 4U)
+#define DRIFT_MAX 16 /* times the usual, in a pool of many large blocks */
 #define FIT_LISTS WORD_BITS /* one bit each */
 
 struct pool {
@@ -51,14 +52,15 @@ static inline void
 pool_unlock(struct pool *pool)
 {
 	size_t *bytes = pool->bytes, *told = pool->told;
+	size_t drift = min_size(cache.drift * DRIFT_MAX, cache.drift + bytes[RUN_LARGE] / 32);
 
 	cache_tell(AMOUNT_RUNS, bytes[RUN_SLAB] + bytes[RUN_LARGE],
-	    &told[AMOUNT_RUNS]);
-	cache_tell(AMOUNT_DIRTY, bytes[RUN_DIRTY], &told[AMOUNT_DIRTY]);
-	cache_tell(AMOUNT_OFFERED, bytes[RUN_OFFERED], &told[AMOUNT_OFFERED]);
+	    &told[AMOUNT_RUNS], drift);
+	cache_tell(AMOUNT_DIRTY, bytes[RUN_DIRTY], &told[AMOUNT_DIRTY], drift);
+	cache_tell(AMOUNT_OFFERED, bytes[RUN_OFFERED], &told[AMOUNT_OFFERED], drift);
 	cache_tell(AMOUNT_OVERHEAD,
 	    bytes[RUN_READY] + pool->fragments * FRAGMENT_COST,
-	    &told[AMOUNT_OVERHEAD]);
+	    &told[AMOUNT_OVERHEAD], drift);
 	lock_release(&pool->lock);
 }
 

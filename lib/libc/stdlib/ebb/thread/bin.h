@@ -13,10 +13,13 @@
 #include "heap.h"
 
 #define BATCH_BYTES (32 * KIB)
+#ifndef BATCH_MAX
 #define BATCH_MAX 128
+#endif
 #define BIN_BYTES (512 * KIB) /* the most capacity, */
 #define BIN_BLOCKS 64	      /* unless that is fewer blocks than this */
 #define BIN_MAX 2047
+#define STREAK_MAX 7
 
 #define BUDGET_OF_CAP 3	      /* the budget is this part of the cache's cap, */
 #define BUDGET_SHARE 8	      /* plus this part of what is in use */
@@ -35,9 +38,9 @@ bin_block_size(unsigned sclass)
 }
 
 static inline size_t
-bin_count(const struct heap *heap, unsigned sclass)
+bin_count(struct heap *heap, unsigned sclass)
 {
-	return ((size_t)(heap->top[sclass] - heap->bins[sclass].base) / ENTRY);
+	return ((size_t)(heap->top[sclass] - bin_base(heap, sclass)));
 }
 
 /* How many blocks are worth moving at once, less one. */
@@ -57,14 +60,14 @@ bin_batch(unsigned sclass)
 static void
 bin_flush(struct heap *heap, unsigned sclass, size_t count)
 {
-	struct entry *base = heap_entry(heap, heap->bins[sclass].base);
+	struct entry *base = bin_base(heap, sclass);
 	size_t left = bin_count(heap, sclass) - count;
 
 	entries_put(sclass, base, count);
 	heap->flushed += count;
 	if (left != 0)
 		memmove(base, base + count, left * sizeof(*base));
-	STORE(heap->top[sclass], heap->top[sclass] - (int32_t)count * ENTRY,
+	STORE(heap->top[sclass], heap->top[sclass] - count,
 	    RELAXED);
 }
 
@@ -118,19 +121,19 @@ static bool
 bin_make_room(struct heap *heap, unsigned sclass, size_t room)
 {
 	struct bin *bin = &heap->bins[sclass];
-	size_t count = bin_count(heap, sclass), start = heap->entries_used + 1;
+	size_t count = bin_count(heap, sclass), start = max_size(heap->entries_used, NO_ROOM) + 1;
 
 	if (bin->room != 0 &&
-	    (size_t)bin->base / ENTRY + bin->room + 1 == start)
-		start = (size_t)bin->base / ENTRY;
+	    (size_t)bin->base + bin->room + 1 == start)
+		start = (size_t)bin->base;
 	if (!heap_ask_entries(heap, start + room))
 		return (false);
-	memmove(&heap->entries[start], heap_entry(heap, bin->base),
+	memmove(&heap->entries[start], bin_base(heap, sclass),
 	    count * sizeof(struct entry));
 	heap->entries_used = start + room;
-	bin->base = (int32_t)start * ENTRY;
-	bin->room = (uint16_t)room;
-	STORE(heap->top[sclass], bin->base + (int32_t)count * ENTRY, RELAXED);
+	bin->base = (unsigned)start;
+	bin->room = (unsigned)room;
+	STORE(heap->top[sclass], bin_base(heap, sclass) + count, RELAXED);
 	return (true);
 }
 
@@ -142,8 +145,8 @@ bin_learn(struct heap *heap, unsigned sclass, int event)
 	size_t capacity, held, size = bin_block_size(sclass);
 	int streak = bin->streak * event;
 
-	if (streak < INT8_MAX)
-		bin->streak = (int8_t)(streak > 0 ? bin->streak + event :
+	if (streak < STREAK_MAX)
+		bin->streak = (streak > 0 ? bin->streak + event :
 						    event);
 	/* The last blocks of a burst would keep the break from coming down. */
 	if (streak == 0 || heap == &stray.heap || thread_wishes.no_bins ||
@@ -168,7 +171,7 @@ bin_learn(struct heap *heap, unsigned sclass, int event)
 		    max_size(capacity,
 			min_size(2 * (size_t)bin->room, BIN_BLOCKS))))) {
 		heap->held = held;
-		bin->capacity = (uint16_t)capacity;
+		bin->capacity = (unsigned)capacity;
 	} else
 		heap->refusals++;
 }
@@ -187,7 +190,7 @@ bin_take(struct heap *heap, unsigned sclass, size_t *dirty)
 
 	if (count == 0)
 		bin_learn(heap, sclass, -1);
-	base = heap_entry(heap, bin->base);
+	base = bin_base(heap, sclass);
 	if (count == 0 && sclass >= SMALL_CLASSES) {
 		run = large_create(&heap->client, class_size(sclass), 0, dirty);
 		if (run != NULL)
@@ -201,7 +204,7 @@ bin_take(struct heap *heap, unsigned sclass, size_t *dirty)
 			    bin_batch(sclass)));
 	if (count != 0) {
 		entry = base[--count];
-		STORE(heap->top[sclass], bin->base + (int32_t)count * ENTRY,
+		STORE(heap->top[sclass], bin_base(heap, sclass) + count,
 		    RELAXED);
 	}
 	bin_open(heap, sclass);
@@ -214,8 +217,8 @@ bin_put(struct heap *heap, unsigned sclass, struct entry entry)
 	struct bin *bin = &heap->bins[sclass];
 	size_t count = bin_count(heap, sclass) + 1;
 
-	*heap_entry(heap, heap->top[sclass]) = entry;
-	STORE(heap->top[sclass], heap->top[sclass] + ENTRY, RELAXED);
+	*heap->top[sclass] = entry;
+	STORE(heap->top[sclass], heap->top[sclass] + 1, RELAXED);
 	if (count > bin->capacity)
 		bin_learn(heap, sclass, 1);
 	/* A large block is not cheaper by the batch. */
@@ -235,8 +238,8 @@ heap_flush_at(struct heap *heap, const char *base)
 	unsigned sclass;
 
 	for (sclass = SMALL_CLASSES; sclass < CLASS_COUNT; sclass++) {
-		oldest = heap_entry(heap, heap->bins[sclass].base);
-		for (entry = heap_entry(heap, heap->top[sclass]);
+		oldest = bin_base(heap, sclass);
+		for (entry = heap->top[sclass];
 		     entry-- > oldest;)
 			if (align_down(entry->block, MAP_PAGE) == base) {
 				found = *entry;

@@ -27,33 +27,31 @@
 
 #define GRACE 500 /* microseconds */
 #define HEAP_BYTES (64 * KIB)
+#define ENTRY_BITS 14 /* enough for a place among them */
+#define NO_ROOM 1 /* the base of a bin that has none */
 #define OUTBOX 0       /* the bin for other arenas' blocks, to go home */
 #define OUTBOX_MAX KIB /* larger ones stay with the thread that freed them */
 
-/* Places in entries[] are in bytes, which saves the fast paths a shift. */
-#define ENTRY ((int32_t)sizeof(struct entry))
-
 enum heap_status {
-	HEAP_OPEN,
+	HEAP_ROBBED, /* or new: bin_settle() will set it up */
 	HEAP_SHUT,
-	HEAP_ROBBED
+	HEAP_OPEN
 };
 
-/* All zero is a valid heap whose bins are empty and can hold nothing. */
 struct heap {
-	/* Only the thread writes these.  With 0 the fast paths turn away. */
-	size_t size_limit, window_limit;
+	/* Only the thread writes these. */
+	struct entry *top[CLASS_COUNT]; /* (atomic) */
+	size_t size_limit, window_limit; /* with 0 the fast paths turn away */
 	int until_tick;
 	uint8_t live;		  /* its state byte for a live block */
-	int32_t top[CLASS_COUNT]; /* (atomic) */
 	size_t until_sample;	  /* bytes */
 	size_t drawn_for; /* the period that until_sample was drawn with */
 	uint64_t dice;
 	struct clearing clearing;
 
 	/* The lock guards the rest, but the thread reads the limits without. */
-	int32_t low[CLASS_COUNT], high[CLASS_COUNT]; /* (atomic) */
-	struct lock lock LINE_ALIGNED;
+	uintptr_t low[CLASS_COUNT], high[CLASS_COUNT]; /* (atomic) */
+	struct lock lock;
 	uint8_t status;
 	bool trimmed;  /* a trim found it awake, so it empties itself */
 	bool orphaned; /* by a fork */
@@ -70,16 +68,16 @@ struct heap {
 	struct heap *next, *prev; /* under heaps_lock */
 	struct rack *rack;
 	struct bin {
-		int32_t base;
-		int32_t robbed_at; /* the top that was read */
-		uint16_t capacity;
-		uint16_t room; /* in entries[], less the one that overflows */
-		int8_t streak; /* of overflows; of refills if negative */
+		/* Places in entries[], and numbers of them. */
+		unsigned base : ENTRY_BITS;
+		unsigned robbed_at : ENTRY_BITS; /* the top that was read */
+		signed streak : 4; /* of overflows; of refills if negative */
+		unsigned capacity : ENTRY_BITS;
+		unsigned room : ENTRY_BITS; /* less the one that overflows */
 	} bins[CLASS_COUNT];
 
-	/* Bins with no room have the first entry to share. */
-	struct entry below_first;
-	struct entry entries[];
+	/* The first is only read.  Bins with no room share the second. */
+	_Alignas(2 * sizeof(void *)) struct entry entries[];
 };
 
 #define HEAP_ENTRIES ((HEAP_BYTES - sizeof(struct heap)) / sizeof(struct entry))
@@ -87,7 +85,7 @@ struct heap {
 /* For threads that have none: it never keeps a block. */
 static SET_APART union {
 	struct heap heap;
-	char bytes[sizeof(struct heap) + sizeof(struct entry)];
+	char bytes[sizeof(struct heap) + (NO_ROOM + 1) * sizeof(struct entry)];
 } stray;
 
 static THREAD_LOCAL struct heap *my_heap = &stray.heap;
@@ -100,60 +98,62 @@ static THREAD_LOCAL struct {
 /* The mean bytes between samples, or 0.  A tool may write it (relaxed). */
 static size_t sample_period;
 
-static ALWAYS_INLINE struct entry *
-heap_entry(struct heap *heap, ptrdiff_t place)
-{
-	return ((void *)((char *)heap->entries + place));
-}
-
 /* Release, in both: whoever reads the top finds the entries done with. */
 static ALWAYS_INLINE bool
 bin_pop(struct heap *heap, size_t sclass, struct entry *entry)
 {
-	int32_t top = heap->top[sclass];
+	struct entry *top = heap->top[sclass];
 
-	entry->block = LOAD_ONCE(heap_entry(heap, top)[-1].block);
-	entry->state = LOAD_ONCE(heap_entry(heap, top)[-1].state);
-	STORE_IN_ORDER(heap->top[sclass], top -= ENTRY);
-	return (LIKELY(top >= LOAD_ONCE(heap->low[sclass])));
+	entry->block = LOAD(top[-1].block, RELAXED);
+	entry->state = LOAD(top[-1].state, RELAXED);
+	STORE(heap->top[sclass], --top, RELEASE);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	return (LIKELY((uintptr_t)top >= LOAD_ONCE(heap->low[sclass])));
 }
 
 static ALWAYS_INLINE bool
 bin_push(struct heap *heap, size_t sclass, struct entry entry)
 {
-	int32_t top;
+	struct entry *top = heap->top[sclass];
 
 	STORE(*entry.state, SLOT_BINNED, RELAXED);
-	top = heap->top[sclass];
-	heap_entry(heap, top)->block = entry.block;
-	heap_entry(heap, top)->state = entry.state;
-	STORE_IN_ORDER(heap->top[sclass], top += ENTRY);
-	return (LIKELY(top <= LOAD_ONCE(heap->high[sclass])));
+	STORE(top->block, entry.block, RELAXED);
+	STORE(top->state, entry.state, RELAXED);
+	STORE(heap->top[sclass], ++top, RELEASE);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	return (LIKELY((uintptr_t)top <= LOAD_ONCE(heap->high[sclass])));
 }
 
 /* The rest needs the heap's lock. */
 
+static inline struct entry *
+bin_base(struct heap *heap, unsigned sclass)
+{
+	return (&heap->entries[heap->bins[sclass].base]);
+}
+
 static inline void
 bin_open(struct heap *heap, unsigned sclass)
 {
-	const struct bin *bin = &heap->bins[sclass];
+	struct entry *base = bin_base(heap, sclass);
 
-	STORE(heap->low[sclass], bin->base, RELAXED);
-	STORE(heap->high[sclass], bin->base + bin->capacity * ENTRY, RELAXED);
+	STORE(heap->low[sclass], (uintptr_t)base, RELAXED);
+	STORE(heap->high[sclass], (uintptr_t)(base + heap->bins[sclass].capacity),
+	    RELAXED);
 }
 
 /* It opens at its next use. */
 static inline void
 bin_shut(struct heap *heap, unsigned sclass)
 {
-	STORE(heap->low[sclass], INT32_MAX, RELAXED);
-	STORE(heap->high[sclass], INT32_MIN, RELAXED);
+	STORE(heap->low[sclass], UINTPTR_MAX, RELAXED);
+	STORE(heap->high[sclass], 0, RELAXED);
 }
 
 static inline bool
 bin_is_shut(const struct heap *heap, unsigned sclass)
 {
-	return (heap->low[sclass] == INT32_MAX);
+	return (heap->high[sclass] == 0);
 }
 
 /* Return blocks of a bin to their slabs or pools. */
@@ -186,12 +186,12 @@ heap_rob(struct heap *heap)
 
 	for (sclass = 0; sclass < CLASS_COUNT; sclass++) {
 		bin = &heap->bins[sclass];
-		bin->robbed_at = LOAD(heap->top[sclass], ACQUIRE);
+		bin->robbed_at = (unsigned)(LOAD(heap->top[sclass], ACQUIRE) - heap->entries);
 		if (bin->robbed_at > bin->base)
-			entries_put(sclass, heap_entry(heap, bin->base),
-			    (size_t)((bin->robbed_at - bin->base) / ENTRY));
+			entries_put(sclass, bin_base(heap, sclass),
+			    (size_t)(bin->robbed_at - bin->base));
 	}
-	STORE(heap->status, HEAP_ROBBED, RELAXED);
+	heap->status = HEAP_ROBBED;
 }
 
 /* Forget the bins, whose blocks are gone.  Only the thread may do this. */
@@ -200,10 +200,10 @@ heap_reset(struct heap *heap)
 {
 	unsigned sclass;
 
-	memset(heap->bins, 0, sizeof(heap->bins));
 	for (sclass = 0; sclass < CLASS_COUNT; sclass++) {
-		STORE(heap->top[sclass], 0, RELAXED);
-		bin_open(heap, sclass);
+		heap->bins[sclass] = (struct bin){ .base = NO_ROOM };
+		STORE(heap->top[sclass], &heap->entries[NO_ROOM], RELAXED);
+		bin_shut(heap, sclass);
 	}
 	heap->held = heap->entries_used = heap->refusals = 0;
 }
@@ -213,21 +213,20 @@ heap_reset(struct heap *heap)
  * Undo that, and return whether the entry in its hand is in no bin and its own.
  */
 static inline bool
-bin_settle(struct heap *heap, unsigned sclass, int32_t moved)
+bin_settle(struct heap *heap, unsigned sclass, int moved)
 {
 	const struct bin *bin = &heap->bins[sclass];
-	int32_t top = heap->top[sclass];
+	struct entry *top = heap->top[sclass];
 	bool in_hand = moved > 0;
 
 	if (LIKELY(heap->status != HEAP_ROBBED))
 		STORE(heap->top[sclass], top - moved, RELAXED);
 	else {
-		in_hand = moved > 0 ?
-		    bin->robbed_at != top :
-		    moved < 0 && bin->robbed_at == top && top >= bin->base;
+		in_hand = moved > 0 ? top != &heap->entries[bin->robbed_at] :
+		    moved < 0 && top == &heap->entries[bin->robbed_at] && bin->robbed_at >= bin->base;
 		heap_reset(heap);
 	}
-	STORE(heap->status, HEAP_OPEN, RELAXED);
+	heap->status = HEAP_OPEN;
 	return (in_hand);
 }
 

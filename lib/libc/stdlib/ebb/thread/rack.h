@@ -120,6 +120,7 @@ heap_create(void)
 	rack = heap->rack;
 	memset(heap, 0, sizeof(*heap));
 	heap->rack = rack;
+	(void)bin_settle(heap, 0, 0);
 	heap->arena = (unsigned)(quietest - arenas);
 	heap->live = (uint8_t)(SLOT_LIVE + heap->arena);
 	if (heaps == NULL)

@@ -10,7 +10,7 @@
 /* A pop has failed.  Returns a block of the class, or one that is NULL. */
 static inline struct entry
 serve_refill(struct heap *heap, unsigned sclass, struct entry entry,
-    int32_t moved, size_t *dirty)
+    int moved, size_t *dirty)
 {
 	heap_enter(heap);
 	if (!bin_settle(heap, sclass, moved))
@@ -24,9 +24,23 @@ static NOINLINE void
 serve_overflow(char *block, struct heap *heap, size_t sclass, uint8_t *state)
 {
 	heap_enter(heap);
-	if (bin_settle(heap, (unsigned)sclass, ENTRY))
+	if (bin_settle(heap, (unsigned)sclass, 1))
 		bin_put(heap, (unsigned)sclass, (struct entry){ block, state });
 	heap_leave(heap, 0);
+}
+
+static ALWAYS_INLINE void
+serve_push(struct heap *heap, size_t sclass, struct entry entry)
+{
+	if (UNLIKELY(!bin_push(heap, sclass, entry)))
+		serve_overflow(entry.block, heap, sclass, entry.state);
+}
+
+/* Kept, a small block of another arena's would share cache lines with it. */
+static ALWAYS_INLINE size_t
+bin_for_foreign(const struct run *run)
+{
+	return (run->slot_size <= OUTBOX_MAX ? OUTBOX : run->sclass);
 }
 
 /* Make a block live.  Its first bytes, so many, are to be zero. */
@@ -62,7 +76,7 @@ serve_take(size_t size, size_t align, bool zero)
 	} else if (heap == &stray.heap)
 		entry = serve_refill(heap, sclass, entry, 0, &dirty);
 	else if (!bin_pop(heap, sclass, &entry))
-		entry = serve_refill(heap, sclass, entry, -ENTRY, &dirty);
+		entry = serve_refill(heap, sclass, entry, -1, &dirty);
 	else if (--heap->until_tick < 0)
 		upkeep_tick();
 	critical_leave();
@@ -124,7 +138,7 @@ block_free(const struct block *block)
 {
 	struct entry entry = { block->base, block_state(block) };
 	struct heap *heap;
-	unsigned sclass = block->run->sclass;
+	size_t sclass = block->run->sclass;
 
 	/* Not at once: libc frees a few blocks after a thread's last hook. */
 	if (UNLIKELY(my_heap == &stray.heap) && ++stray_frees == STRAY_FREES)
@@ -133,18 +147,15 @@ block_free(const struct block *block)
 	if (UNLIKELY(sclass == 0 || heap == &stray.heap)) {
 		STORE(*entry.state, SLOT_BINNED, RELAXED);
 		(void)heap_enter_mine();
-		entries_put(sclass == 0 ? CLASS_COUNT : sclass, &entry, 1);
+		entries_put(sclass == 0 ? CLASS_COUNT : (unsigned)sclass, &entry, 1);
 		heap_leave(heap, block->size);
 		return;
 	}
-	/* Kept here, it would share a cache line with another thread's. */
-	if (block->size <= OUTBOX_MAX &&
-	    LOAD(*entry.state, RELAXED) != heap->live)
-		sclass = OUTBOX;
+	if (LOAD(*entry.state, RELAXED) != heap->live)
+		sclass = bin_for_foreign(block->run);
 	if (block->size > FAST_MAX)
 		critical_enter();
-	if (!bin_push(heap, sclass, entry))
-		serve_overflow(entry.block, heap, sclass, entry.state);
+	serve_push(heap, sclass, entry);
 	if (block->size > FAST_MAX)
 		critical_leave();
 }
