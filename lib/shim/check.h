@@ -430,7 +430,7 @@ check_heaps(void)
 	for (heap = heaps; heap != NULL; heap = heap_after(heap), count++)
 		check_heap_of_thread(heap);
 	REQUIRE(count == heap_count, heaps);
-	REQUIRE(checked.granted == bins_granted, heaps);
+	REQUIRE(checked.granted == cache.in_bins, heaps);
 	REQUIRE(checked.roomy == roomy_heaps, heaps);
 	/* No block is lost on its way between a bin and its slab. */
 	REQUIRE(!checked.still || checked.binned == 0, heaps);

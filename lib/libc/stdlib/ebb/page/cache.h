@@ -7,7 +7,7 @@
  *  - up to the floor, plus half of what is in use or, if that is more, twice
  *    what was given back and soon needed again (keep);
  *  - as far as the heap then passes its peak by no more than the floor, or by
- *    an eighth if it has shown that it needs to;
+ *    a fifth, the threads' bins included, if it has shown that it needs to;
  *  - until they have lain unused for the decay time.
  *
  * Beyond the cap, what stays is offered to the kernel.  This part only decides.
@@ -53,6 +53,7 @@ static struct {
 	bool keep_none;	   /* or every free page */
 
 	size_t amount[AMOUNTS] LINE_ALIGNED;
+	size_t in_bins; /* the most that threads may be holding */
 	size_t peak;  /* the most that was in use */
 	size_t given; /* back lately, and not yet taken again */
 	size_t keep;
@@ -191,7 +192,7 @@ cache_remedy(size_t *bytes)
 		CACHE_SET(goal, SIZE_MAX);
 
 	limit = peak - in_use + floor +
-	    min_size(CACHED(keep), peak / 8 + 4 * floor);
+	    min_size(CACHED(keep), less_by(peak / 5 + cache.cap / 4, CACHED(in_bins)));
 	cached += less_by(CACHED(amount[AMOUNT_LOOSE]), in_use / 16);
 	if ((*bytes = less_by(cached, limit)) != 0)
 		return (REMEDY_CURB);

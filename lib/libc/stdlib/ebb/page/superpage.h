@@ -25,13 +25,14 @@
 #define TRUST_MIN (-4 * TRUST_MAX)
 #define CREDIT_FOR_TRUST 8
 #define FAULT_SLOW 1500 /* microseconds: small pages would have cost less */
-#define PAUSE_MAX (64 * MIB)
+#define PAUSE_MIN (4 * MIB)
+#define PAUSE_MAX (128 * MIB)
 
 static struct {
 	struct lock lock;
 	size_t credit; /* bytes (relaxed) */
 	long trust;    /* bytes found touched, less thrice those not */
-	size_t pause;  /* the next, after a slow fault */
+	size_t pause;  /* the last, less what has gone well since (relaxed) */
 	size_t paused; /* bytes to hand out before the next credit */
 	size_t first, count, bytes;
 	struct probe {
@@ -111,9 +112,8 @@ superpages_back_off(void)
 {
 	lock_acquire(&superpages.lock);
 	STORE(superpages.credit, 0, RELAXED);
-	superpages.pause = min_size(2 * superpages.pause + SUPERPAGE,
-	    PAUSE_MAX);
-	superpages.paused = superpages.pause;
+	superpages.paused = min_size(2 * LOAD(superpages.pause, RELAXED) + PAUSE_MIN, PAUSE_MAX);
+	STORE(superpages.pause, superpages.paused, RELAXED);
 	lock_release(&superpages.lock);
 }
 
@@ -121,20 +121,26 @@ superpages_back_off(void)
 static void
 superpages_make(char *base, size_t size)
 {
-	uint32_t start = os_microseconds();
+	uint32_t before, now = os_microseconds();
 	size_t at;
+	bool slow = false;
 
 	STORE(superpages.credit, less_by(superpages_credit(), size), RELAXED);
 	if (!os_superpages(base, size, true)) {
 		superpages_back_off();
 		return;
 	}
-	for (at = 0; at < size; at += SUPERPAGE)
+	/* It is slow if the kernel must compact, or its host find the memory. */
+	for (at = 0; at < size && !slow; at += SUPERPAGE) {
 		*(volatile char *)(base + at) = 0;
+		before = now;
+		slow = (now = os_microseconds()) - before > FAULT_SLOW;
+	}
 	(void)os_superpages(base, size, false);
-	/* The kernel had to compact, or its host to find the memory. */
-	if (os_microseconds() - start > size / SUPERPAGE * FAULT_SLOW)
+	if (slow)
 		superpages_back_off();
+	else
+		STORE(superpages.pause, less_by(LOAD(superpages.pause, RELAXED), size), RELAXED);
 }
 
 #endif /* !EBB_PAGE_SUPERPAGE_H */

@@ -13,23 +13,20 @@
 #include "heap.h"
 
 #define BATCH_BYTES (32 * KIB)
-#ifndef BATCH_MAX
 #define BATCH_MAX 128
-#endif
 #define BIN_BYTES (512 * KIB) /* the most capacity, */
 #define BIN_BLOCKS 64	      /* unless that is fewer blocks than this */
 #define BIN_MAX 2047
 #define STREAK_MAX 7
 
-#define BUDGET_OF_CAP 3	      /* the budget is this part of the cache's cap, */
+#define BUDGET_OF_CAP 2	      /* the budget is this part of the cache's cap, */
 #define BUDGET_SHARE 8	      /* plus this part of what is in use */
 #define HELD_FREELY (8 * KIB) /* by each thread, outside the budget */
 #define GRANT_STEP (64 * KIB)
 #define ENTRIES_FREELY (8 * KIB / sizeof(struct entry))
 #define ROOMY_HEAPS 32 /* that may use more, and one for each MiB in use */
 
-/* Relaxed: they steer policy. */
-static size_t bins_granted, roomy_heaps;
+static size_t roomy_heaps; /* relaxed: it steers policy */
 
 static inline size_t
 bin_block_size(unsigned sclass)
@@ -78,7 +75,7 @@ heap_return_grant(struct heap *heap, size_t held)
 	size_t grant = round_up(less_by(held, HELD_FREELY), GRANT_STEP);
 
 	if (grant < heap->grant) {
-		(void)FETCH_ADD(bins_granted, grant - heap->grant, RELAXED);
+		(void)FETCH_ADD(cache.in_bins, grant - heap->grant, RELAXED);
 		heap->grant = grant;
 	}
 }
@@ -87,7 +84,7 @@ heap_return_grant(struct heap *heap, size_t held)
 static bool
 heap_ask_grant(struct heap *heap, size_t held)
 {
-	size_t budget, more, others = LOAD(bins_granted, RELAXED);
+	size_t budget, more, others = CACHED(in_bins);
 
 	if (held <= heap->grant + HELD_FREELY)
 		return (true);
@@ -98,7 +95,7 @@ heap_ask_grant(struct heap *heap, size_t held)
 	heap->pressed |= others - heap->grant > budget / 2;
 	if (others + more > budget)
 		return (false);
-	(void)FETCH_ADD(bins_granted, more, RELAXED);
+	(void)FETCH_ADD(cache.in_bins, more, RELAXED);
 	heap->grant += more;
 	cache_wake(&cache.aging);
 	return (true);

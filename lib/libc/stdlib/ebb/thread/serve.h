@@ -93,7 +93,7 @@ static COLD bool
 serve_may_find(size_t size)
 {
 	struct pool *pool;
-	size_t spare = LOAD(bins_granted, RELAXED) + GROW_MIN +
+	size_t spare = CACHED(in_bins) + GROW_MIN +
 	    LOAD(heap_count, RELAXED) * HELD_FREELY;
 	void *probe;
 

@@ -21,7 +21,7 @@
 #define LOOK_COST (8 * KIB) /* and a look at a slab */
 #define TICK_CALLS (64 * OS_CLOCK_INTERVAL)
 #define TICK_SLOW_PATH 8  /* calls that it counts as */
-#define REFUSALS_MAX 4096 /* before a thread shares out its capacity anew */
+#define REFUSALS_MAX 32768 /* before a thread shares out its capacity anew */
 
 /* One step towards what the cache asks for.  Returns its cost, or 0. */
 static size_t
@@ -90,7 +90,7 @@ static void
 upkeep_age(struct heap *heap)
 {
 	if (cache_age() && !CACHED(keep_all) &&
-	    (patrol(PATROL_THOROUGH) || LOAD(bins_granted, RELAXED) != 0))
+	    (patrol(PATROL_THOROUGH) || CACHED(in_bins) != 0))
 		cache_wake(&cache.aging);
 	if (heap->period != CACHED(periods)) {
 		heap->period = CACHED(periods);
