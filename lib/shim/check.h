@@ -280,13 +280,14 @@ check_shelves(const struct shelves *shelves)
 	for (shelf = shelves->all; shelf != NULL; shelf = shelf->next) {
 		for (group = 0; group < shelf->groups; group++)
 			check_group(shelf, group);
-		open += shelf->open != 0;
+		REQUIRE(shelf->listed || shelf->open == 0, shelf);
+		open += shelf->listed;
 		empty += count_bits(shelf->empty);
 	}
 	REQUIRE(empty == shelves->empty_groups, shelves);
 	for (shelf = shelves->open; shelf != NULL && open != 0;
 	     shelf = shelf->next_open, open--)
-		REQUIRE(shelf->open != 0, shelf);
+		REQUIRE(shelf->listed, shelf);
 	REQUIRE(shelf == NULL && open == 0, shelves);
 }
 
@@ -379,7 +380,8 @@ check_bin(struct heap *heap, unsigned sclass)
 	REQUIRE(heap->top[sclass] >= entry, bin);
 	REQUIRE(bin_count(heap, sclass) <= bin->capacity, bin);
 	REQUIRE(bin_is_shut(heap, sclass) ||
-		(heap->status == HEAP_OPEN && heap->low[sclass] == (uintptr_t)entry &&
+		(heap->status == HEAP_OPEN &&
+		    heap->low[sclass] == (uintptr_t)entry &&
 		    heap->high[sclass] == (uintptr_t)(entry + bin->capacity)),
 	    bin);
 	for (; entry < heap->top[sclass]; entry++) {
@@ -410,7 +412,8 @@ check_heap_of_thread(struct heap *heap)
 		bin = &heap->bins[i];
 		held += bin->capacity * bin_block_size(i);
 		REQUIRE(bin->capacity <= bin->room &&
-			(size_t)bin->base + bin->room <= max_size(heap->entries_used, NO_ROOM),
+			(size_t)bin->base + bin->room <=
+			    max_size(heap->entries_used, NO_ROOM),
 		    bin);
 		if (checked.still || heap == my_heap)
 			check_bin(heap, i);
@@ -530,6 +533,7 @@ ebb_check(void)
 	if (locks_held != 0)
 		return (fault);
 	locks_held++;
+	heap_close_paths(my_heap);
 	while (count < COUNT_OF(locks) && check_lock(locks[count]))
 		count++;
 	if (count == COUNT_OF(locks))

@@ -16,7 +16,7 @@
 /* Where a slab is listed. */
 enum slab_place {
 	SLAB_FULL,    /* nowhere: it has too few free slots to be worth it */
-	SLAB_AWAY,    /* nowhere: a thread is moving or purging it */
+	SLAB_AWAY,    /* nowhere: a thread is making or purging it */
 	SLAB_PARTIAL, /* with the others of its class; and from here on also */
 	SLAB_LOOSE,   /* with those that may have free pages, */
 	SLAB_SPARSE   /* or with those that are mostly free */
@@ -58,13 +58,16 @@ arena_lock(struct arena *arena)
 static inline void
 arena_unlock(struct arena *arena)
 {
-	cache_tell(AMOUNT_LOOSE, arena->idle[0].bytes, &arena->idle[0].told, cache.drift);
-	cache_tell(AMOUNT_SPARSE, arena->idle[1].bytes, &arena->idle[1].told, cache.drift);
-	cache_tell(AMOUNT_PURGED, arena->purged, &arena->purged_told, cache.drift);
+	cache_tell(AMOUNT_LOOSE, arena->idle[0].bytes, &arena->idle[0].told,
+	    cache.drift);
+	cache_tell(AMOUNT_SPARSE, arena->idle[1].bytes, &arena->idle[1].told,
+	    cache.drift);
+	cache_tell(AMOUNT_PURGED, arena->purged, &arena->purged_told,
+	    cache.drift);
 	lock_release(&arena->lock);
 }
 
-/* Lock a slab's arena.  A slab moves only with that lock held. */
+/* Lock a slab's arena.  A slab moves only with both arenas locked. */
 static inline struct arena *
 arena_lock_slab(const struct run *slab)
 {

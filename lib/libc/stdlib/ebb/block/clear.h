@@ -53,8 +53,10 @@ clear_by_page(char *p, size_t size, bool may_purge)
 			memset(p + at, 0, page_size);
 			used += page_size;
 			used_end = at;
-		} else if (may_purge && at - used_end > UNUSED_STRETCH + used) {
-			if (os_clear(p + at, size - at))
+		} else if (may_purge && at - used_end > UNUSED_STRETCH + used &&
+		    size - at >= CLEAR_SAMPLES * page_size) {
+			if (clear_looks_unused(p + at, size - at, 0) &&
+			    os_clear(p + at, size - at))
 				break;
 			may_purge = false;
 		}

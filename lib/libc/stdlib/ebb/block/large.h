@@ -117,7 +117,7 @@ large_create_apart(struct client *client, size_t size)
 
 	/* A copy into resident pages costs less than new ones. */
 	if (space_may_split() && !source_prefers_break() &&
-	    fit_resident(pool, whole, page_size) == NULL &&
+	    pool->bytes[RUN_DIRTY] + pool->bytes[RUN_OFFERED] < whole &&
 	    (run = space_grow(pool, whole, whole)) != NULL) {
 		run->kind = RUN_LARGE;
 		run->zeroed = false;

@@ -22,12 +22,14 @@ slab_purged_bytes(const struct run *slab)
 	return (slab->purged == 0 ? 0 : count_bits(slab->purged) * page_size);
 }
 
-/* The most slots that are taken in a slab worth reusing. */
+/* The most slots that are taken in a slab worth reusing, or purging. */
 static inline unsigned
 slab_reuse_level(const struct run *slab)
 {
-	return (slab->slots -
-	    (slab->slots + SLAB_REUSE_SHARE - 1U) / SLAB_REUSE_SHARE);
+	size_t page_slots, share = (slab->slots - 1U) / SLAB_REUSE_SHARE;
+
+	(void)slot_at(slab, slab->first + page_size - 1, &page_slots);
+	return (slab->slots - 1 - (unsigned)min_size(share, page_slots));
 }
 
 /* Choose the number of taken slots at which slab_review() is next due. */
@@ -120,7 +122,7 @@ slab_review(struct arena *arena, struct run *slab)
 	slab_plan(slab);
 }
 
-/* End a slab's time away, in its locked arena.  It has a free slot. */
+/* List a slab that has a free slot, and is not counted, in a locked arena. */
 static inline void
 slab_return(struct arena *arena, struct run *slab)
 {
@@ -162,7 +164,7 @@ slab_create(struct client *client, struct arena *arena, unsigned sclass,
 
 /*
  * Take a slab from an arena that has many free slots, whether its threads are
- * awake or not.  It is away, and counted nowhere, until slab_return().
+ * awake or not.  The own arena is locked, and the slab is then in neither.
  */
 static struct run *
 slab_borrow(struct arena *own, unsigned sclass)
@@ -175,9 +177,9 @@ slab_borrow(struct arena *own, unsigned sclass)
 		size = LOAD(arena->size, RELAXED);
 		if (arena == own ||
 		    less_by(size, LOAD(arena->taken, RELAXED)) <
-			kept + size / 8)
+			kept + size / 8 ||
+		    !lock_attempt(&arena->lock))
 			continue;
-		arena_lock(arena);
 		if ((slab = arena->partial[sclass]) != NULL) {
 			slab_move(arena, slab, SLAB_AWAY);
 			slab_count(arena, slab, SIZE_MAX);
@@ -190,7 +192,7 @@ slab_borrow(struct arena *own, unsigned sclass)
 	return (slab);
 }
 
-/* Give an arena a slab with free slots.  It is unlocked meanwhile. */
+/* Give an arena a slab with free slots.  It may be unlocked meanwhile. */
 static NOINLINE void
 slabs_add(struct client *client, struct arena *arena, unsigned sclass,
     size_t wanted)
@@ -202,15 +204,16 @@ slabs_add(struct client *client, struct arena *arena, unsigned sclass,
 	if (doublings < SLAB_DOUBLINGS)
 		doublings = (unsigned)max_size(doublings,
 		    highest_bit(wanted * class_size(sclass) / page_size | 1));
-	arena_unlock(arena);
 	/* Two threads on one slab are slow, so borrow only to save pages. */
 	if (LOAD(last_arena, RELAXED) != 0 &&
 	    CACHED(amount[AMOUNT_DIRTY]) < CACHED(floor) / 2)
 		slab = slab_borrow(arena, sclass);
-	if (slab == NULL)
+	if (slab == NULL) {
+		arena_unlock(arena);
 		slab = slab_create(client, arena, sclass,
 		    (unsigned)min_size(doublings, SLAB_DOUBLINGS));
-	arena_lock(arena);
+		arena_lock(arena);
+	}
 	/* First, or an empty one might wait for ever. */
 	if (slab != NULL) {
 		slab_return(arena, slab);
@@ -289,9 +292,10 @@ slabs_put(struct entry *entries, size_t count)
 		for (entry = later = entries; entry < end; entry++) {
 			slab = map_get_held(entry->block);
 			if (UNLIKELY(LOAD(slab->arena, RELAXED) != arena)) {
-				/* A robbed thread may be reading; see heap.h. */
- STORE(later->block, entry->block, RELAXED);
- STORE(later++->state, entry->state, RELAXED);
+				/* A robbed thread may be reading; see heap.h.
+				 */
+				STORE(later->block, entry->block, RELAXED);
+				STORE(later++->state, entry->state, RELAXED);
 				continue;
 			}
 			STORE(*entry->state, SLOT_FREE, RELAXED);

@@ -46,7 +46,9 @@ stats_add_heap(struct heap *heap, size_t binned[2], struct stats *stats)
 		base = bin_base(heap, sclass);
 		top = LOAD(heap->top[sclass], ACQUIRE);
 		if (sclass != OUTBOX && top > base)
-			binned[sclass >= SMALL_CLASSES] += (size_t)(top - base) * class_size(sclass);
+			binned[sclass >= SMALL_CLASSES] += (size_t)(top -
+							       base) *
+			    class_size(sclass);
 		for (; sclass == OUTBOX && base < top; base++)
 			binned[0] += map_get_held(base->block)->slot_size;
 	}
@@ -63,6 +65,7 @@ stats_gather(struct stats *stats)
 
 	memset(stats, 0, sizeof(*stats));
 	lock_acquire_shared(&heaps_lock);
+	heap_close_paths(my_heap);
 	for (heap = heaps; heap != NULL; heap = heap_after(heap))
 		stats_add_heap(heap, binned, stats);
 	ARENA_FOREACH(arena) {

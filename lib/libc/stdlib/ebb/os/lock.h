@@ -74,12 +74,19 @@ lock_wait(struct lock *lock)
 		os_wait(&lock->word, LOCK_WANTED, 0);
 }
 
+/* This and lock_drop() are for a caller that is in a critical section. */
+static inline void
+lock_take(struct lock *lock)
+{
+	if (!forking && !lock_try(lock))
+		lock_wait(lock);
+}
+
 static inline void
 lock_acquire(struct lock *lock)
 {
 	critical_enter();
-	if (!forking && !lock_try(lock))
-		lock_wait(lock);
+	lock_take(lock);
 }
 
 /* Acquire a lock only if that takes no waiting. */
@@ -101,10 +108,16 @@ lock_open(struct lock *lock)
 }
 
 static inline void
-lock_release(struct lock *lock)
+lock_drop(struct lock *lock)
 {
 	if (!forking)
 		lock_open(lock);
+}
+
+static inline void
+lock_release(struct lock *lock)
+{
+	lock_drop(lock);
 	critical_leave();
 }
 

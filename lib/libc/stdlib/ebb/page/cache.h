@@ -54,8 +54,8 @@ static struct {
 
 	size_t amount[AMOUNTS] LINE_ALIGNED;
 	size_t in_bins; /* the most that threads may be holding */
-	size_t peak;  /* the most that was in use */
-	size_t given; /* back lately, and not yet taken again */
+	size_t peak;	/* the most that was in use */
+	size_t given;	/* back lately, and not yet taken again */
 	size_t keep;
 	size_t goal; /* a shrinking under way ends here; else SIZE_MAX */
 	size_t low;  /* the least that was cached in this period */
@@ -192,7 +192,8 @@ cache_remedy(size_t *bytes)
 		CACHE_SET(goal, SIZE_MAX);
 
 	limit = peak - in_use + floor +
-	    min_size(CACHED(keep), less_by(peak / 5 + cache.cap / 4, CACHED(in_bins)));
+	    min_size(CACHED(keep),
+		less_by(peak / 5 + cache.cap / 2, CACHED(in_bins) / 4 * 3));
 	cached += less_by(CACHED(amount[AMOUNT_LOOSE]), in_use / 16);
 	if ((*bytes = less_by(cached, limit)) != 0)
 		return (REMEDY_CURB);

@@ -10,6 +10,7 @@
 
 #include "take.h"
 
+#define SHELF_PURGES 2	    /* with each run */
 #define EMPTY_GROUPS_MAX 32 /* of descriptors, that stay resident */
 
 enum giving {
@@ -35,6 +36,7 @@ give_run(struct pool *pool, struct run *run, size_t wanted, enum giving how)
 	struct run *tail;
 	char *cut;
 	size_t size;
+	unsigned tries;
 	bool offered;
 
 	if (wanted < run->size &&
@@ -52,8 +54,10 @@ give_run(struct pool *pool, struct run *run, size_t wanted, enum giving how)
 	    (run->size >= space_hole_min() ||
 		(run->size > GROW_MIN && space_is_whole(run))))
 		(void)space_release(pool, run);
-	if (pool->shelves.empty_groups > EMPTY_GROUPS_MAX)
-		shelves_purge(&pool->shelves);
+	for (tries = SHELF_PURGES;
+	     tries > 0 && pool->shelves.empty_groups > EMPTY_GROUPS_MAX;
+	     tries--)
+		shelves_purge(&pool->shelves, &pool->lock);
 	return (size);
 }
 
@@ -112,7 +116,7 @@ give_break(size_t limit)
 	    (run = free_run_at(pools->break_end - 1)) != NULL) {
 		size_t resident = run->kind != RUN_CLEAN ? run->size : 0;
 
-		if (!space_release(pools, run))
+		if (!space_lower_break(pools, run))
 			break;
 		cache_note_given(resident);
 	}
@@ -145,7 +149,7 @@ give_all(size_t hole_min)
 		    run->size >= hole_min && space_release(pool, run))
 			continue;
 		while (pool->shelves.empty_groups != 0)
-			shelves_purge(&pool->shelves);
+			shelves_purge(&pool->shelves, &pool->lock);
 		pool_unlock(pool);
 	}
 	if (OPTION(BREAK))

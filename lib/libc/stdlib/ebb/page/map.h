@@ -221,22 +221,18 @@ map_cover(char *base, size_t size, bool locked)
 	return (covered);
 }
 
-/*
- * Forget a run that is about to be unmapped, and give back its share of the
- * map.  Afterwards would be too late: another thread may have the addresses.
- */
+/* Give back the share of the map of a run that is off the lists. */
 static void
-map_forget(const struct run *run)
+map_purge_inside(const struct run *run)
 {
 	struct leaf *leaf;
-	char *p = run->base;
+	char *p = run->base + MAP_PAGE, *last = run_end(run) - MAP_PAGE;
 	size_t count, index;
 
-	map_set_ends(run, NULL);
-	for (; p < run_end(run); p += count * MAP_PAGE) {
+	for (; p < last; p += count * MAP_PAGE) {
 		leaf = map_locate(p, &index);
 		count = min_size(LEAF_ENTRIES - index,
-		    (size_t)(run_end(run) - p) / MAP_PAGE);
+		    (size_t)(last - p) / MAP_PAGE);
 		source_purge_within(&leaf->entry[index],
 		    count * sizeof(uintptr_t));
 	}

@@ -22,6 +22,7 @@ struct shelf {
 	unsigned long open;  /* has a free descriptor */
 	unsigned long empty; /* has no other, and is resident */
 	unsigned groups;
+	bool listed; /* as open, though it may have filled since */
 	uint32_t used[SHELF_GROUPS];
 } LINE_ALIGNED;
 
@@ -72,6 +73,17 @@ shelf_of(struct run *run)
 	    1);
 }
 
+static inline void
+shelf_open(struct shelves *shelves, struct shelf *shelf, unsigned long groups)
+{
+	shelf->open |= groups;
+	if (!shelf->listed) {
+		shelf->listed = true;
+		shelf->next_open = shelves->open;
+		shelves->open = shelf;
+	}
+}
+
 static NOINLINE bool
 shelf_add(struct shelves *shelves)
 {
@@ -81,9 +93,9 @@ shelf_add(struct shelves *shelves)
 	if ((shelf = source_get_guarded(sizeof(*shelf) + room)) == NULL)
 		return (false);
 	shelf->groups = (unsigned)min_size(room / group_size(), SHELF_GROUPS);
-	shelf->open = ULONG_MAX >> (WORD_BITS - shelf->groups);
+	shelf_open(shelves, shelf, ULONG_MAX >> (WORD_BITS - shelf->groups));
 	shelf->next = shelves->all;
-	shelves->all = shelves->open = shelf;
+	shelves->all = shelf;
 	return (true);
 }
 
@@ -96,7 +108,11 @@ shelves_take(struct shelves *shelves)
 	unsigned long bit;
 	unsigned group, place;
 
-	if (shelves->open == NULL && !shelf_add(shelves))
+	while ((shelf = shelves->open) != NULL && shelf->open == 0) {
+		shelf->listed = false;
+		shelves->open = shelf->next_open;
+	}
+	if (shelf == NULL && !shelf_add(shelves))
 		return (NULL);
 	shelf = shelves->open;
 	group = lowest_bit(shelf->open);
@@ -104,9 +120,8 @@ shelves_take(struct shelves *shelves)
 	shelves->empty_groups -= (shelf->empty & bit) != 0;
 	shelf->empty &= ~bit;
 	place = lowest_bit(~shelf->used[group]);
-	if ((shelf->used[group] |= (uint32_t)1 << place) == UINT32_MAX &&
-	    (shelf->open &= ~bit) == 0)
-		shelves->open = shelf->next_open;
+	if ((shelf->used[group] |= (uint32_t)1 << place) == UINT32_MAX)
+		shelf->open &= ~bit;
 	shelves->runs++;
 	run = shelf_run(shelf, (size_t)group * GROUP_RUNS + place);
 	run->number = (uint16_t)(group * GROUP_RUNS + place);
@@ -120,11 +135,7 @@ shelves_put(struct shelves *shelves, struct run *run)
 	unsigned group = run->number / GROUP_RUNS;
 
 	run->kind = RUN_UNUSED;
-	if (shelf->open == 0) {
-		shelf->next_open = shelves->open;
-		shelves->open = shelf;
-	}
-	shelf->open |= 1UL << group;
+	shelf_open(shelves, shelf, 1UL << group);
 	shelf->used[group] &= ~((uint32_t)1 << run->number % GROUP_RUNS);
 	if (shelf->used[group] == 0) {
 		shelf->empty |= 1UL << group;
@@ -133,9 +144,18 @@ shelves_put(struct shelves *shelves, struct run *run)
 	shelves->runs--;
 }
 
-/* Give back the empty groups of one shelf, by stretches: they share pages. */
+static inline bool
+group_is_unused(const struct shelf *shelf, size_t group)
+{
+	return (shelf->used[group] == 0 && (shelf->open >> group & 1) != 0);
+}
+
+/*
+ * Give back an empty group with its unused neighbours, since they share pages.
+ * They are closed meanwhile, and the lock is not held.
+ */
 static void
-shelves_purge(struct shelves *shelves)
+shelves_purge(struct shelves *shelves, struct lock *lock)
 {
 	struct shelf *shelf = shelves->all;
 	unsigned long stretch;
@@ -143,18 +163,20 @@ shelves_purge(struct shelves *shelves)
 
 	while (shelf->empty == 0)
 		shelf = shelf->next;
-	shelves->empty_groups -= count_bits(shelf->empty);
-	for (first = 0; shelf->empty != 0; first = last + 1) {
-		stretch = 0;
-		for (last = first;
-		     last < shelf->groups && shelf->used[last] == 0; last++)
-			stretch |= 1UL << last;
-		if ((shelf->empty & stretch) != 0)
-			source_purge_within(shelf_run(shelf,
-						first * GROUP_RUNS),
-			    (last - first) * group_size());
-		shelf->empty &= ~stretch;
-	}
+	first = last = lowest_bit(shelf->empty);
+	while (first > 0 && group_is_unused(shelf, first - 1))
+		first--;
+	while (last + 1 < shelf->groups && group_is_unused(shelf, last + 1))
+		last++;
+	stretch = (2UL << last) - (1UL << first);
+	shelves->empty_groups -= count_bits(shelf->empty & stretch);
+	shelf->empty &= ~stretch;
+	shelf->open &= ~stretch;
+	lock_release(lock);
+	source_purge_within(shelf_run(shelf, first * GROUP_RUNS),
+	    (last + 1 - first) * group_size());
+	lock_acquire(lock);
+	shelf_open(shelves, shelf, stretch);
 }
 
 /* Visit the descriptors in use. */

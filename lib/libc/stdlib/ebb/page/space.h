@@ -129,46 +129,61 @@ space_is_whole(const struct run *run)
 	    map_get(run_end(run)) == NULL);
 }
 
-/* Unmap a run and the guards beside it.  Its other ends become guards. */
+/* With the pool locked: lower the break over the free run at its top. */
 static bool
-space_cut(const struct run *run, bool low_end, bool high_end)
-{
-	char *start = low_end ? run->base - page_size : run->base + page_size;
-	char *end = run_end(run) + (high_end ? page_size : -page_size);
-
-	if (!os_unmap(start, (size_t)(end - start)))
-		return (false);
-	if (!low_end)
-		(void)os_guard(run->base, page_size);
-	if (!high_end)
-		(void)os_guard(end, page_size);
-	(void)FETCH_ADD(stretches, (size_t)1 - low_end - high_end, RELAXED);
-	return (true);
-}
-
-/* With the pool locked: return a free run's addresses, if that can be done. */
-static bool
-space_release(struct pool *pool, struct run *run)
+space_lower_break(struct pool *pool, struct run *run)
 {
 	enum run_kind kind = run->kind;
-	bool low_end = map_get(run->base - 1) == NULL;
-	bool high_end = map_get(run_end(run)) == NULL;
 
-	if (run->from_break ? !break_is_at(run_end(run)) :
-			      !low_end && !high_end &&
-		    (run->size <= 2 * page_size || !space_may_split()))
+	if (!break_is_at(run_end(run)))
 		return (false);
 	pool_unlink(pool, run);
-	map_forget(run);
-	if (!(run->from_break ? break_lower(run->base, run->size) :
-				space_cut(run, low_end, high_end))) {
+	map_purge_inside(run);
+	map_set_ends(run, NULL);
+	if (!break_lower(run->base, run->size)) {
 		pool_link(pool, run, kind);
 		return (false);
 	}
 	pool->mapped -= run->size;
-	if (run->from_break)
-		pool->break_end = run->base;
+	pool->break_end = run->base;
 	shelves_put(&pool->shelves, run);
+	return (true);
+}
+
+/*
+ * Return a clean run's addresses, if that can be done.  A guard beside it goes
+ * too, and an end with none beside it becomes one.  The pool is unlocked for
+ * the system calls, so the guards are made before the map shows them.
+ */
+static bool
+space_release(struct pool *pool, struct run *run)
+{
+	char *start = run->base, *end = run_end(run);
+	bool low = map_get(start - 1) == NULL, high = map_get(end) == NULL;
+
+	if (run->from_break)
+		return (space_lower_break(pool, run));
+	if (!low && !high && (run->size <= 2 * page_size || !space_may_split()))
+		return (false);
+	pool_unlink(pool, run);
+	pool_unlock(pool);
+	map_purge_inside(run);
+	if (!low)
+		(void)os_guard(start, page_size);
+	if (!high)
+		(void)os_guard(end - page_size, page_size);
+	pool_lock(pool);
+	low = map_get(start - 1) == NULL;
+	high = map_get(end) == NULL;
+	map_set_ends(run, NULL);
+	pool->mapped -= run->size;
+	shelves_put(&pool->shelves, run);
+	(void)FETCH_ADD(stretches, (size_t)1 - low - high, RELAXED);
+	pool_unlock(pool);
+	start = low ? start - page_size : start + page_size;
+	end = high ? end + page_size : end - page_size;
+	(void)os_unmap(start, (size_t)(end - start));
+	pool_lock(pool);
 	return (true);
 }
 

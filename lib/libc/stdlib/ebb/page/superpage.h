@@ -17,7 +17,7 @@
 #include "cache.h"
 #include "source.h"
 
-#define SUPERPAGE_MIN_HEAP (3 * MIB)
+#define SUPERPAGE_MIN_HEAP (6 * MIB)
 #define PROBE_BYTES (256 * KIB) /* in small pages, for each credit */
 #define PROBE_WINDOW MIB	/* how much of a large range is looked at */
 #define PROBES 16		/* ranges that wait for their look */
@@ -112,7 +112,9 @@ superpages_back_off(void)
 {
 	lock_acquire(&superpages.lock);
 	STORE(superpages.credit, 0, RELAXED);
-	superpages.paused = min_size(2 * LOAD(superpages.pause, RELAXED) + PAUSE_MIN, PAUSE_MAX);
+	superpages.paused = min_size(2 * LOAD(superpages.pause, RELAXED) +
+		PAUSE_MIN,
+	    PAUSE_MAX);
 	STORE(superpages.pause, superpages.paused, RELAXED);
 	lock_release(&superpages.lock);
 }
@@ -130,7 +132,8 @@ superpages_make(char *base, size_t size)
 		superpages_back_off();
 		return;
 	}
-	/* It is slow if the kernel must compact, or its host find the memory. */
+	/* It is slow if the kernel must compact, or its host find the memory.
+	 */
 	for (at = 0; at < size && !slow; at += SUPERPAGE) {
 		*(volatile char *)(base + at) = 0;
 		before = now;
@@ -140,7 +143,8 @@ superpages_make(char *base, size_t size)
 	if (slow)
 		superpages_back_off();
 	else
-		STORE(superpages.pause, less_by(LOAD(superpages.pause, RELAXED), size), RELAXED);
+		STORE(superpages.pause,
+		    less_by(LOAD(superpages.pause, RELAXED), size), RELAXED);
 }
 
 #endif /* !EBB_PAGE_SUPERPAGE_H */

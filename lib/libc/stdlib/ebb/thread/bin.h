@@ -53,6 +53,15 @@ bin_batch(unsigned sclass)
 	    1);
 }
 
+/* Beside the cost of using a very large block, a lock is nothing. */
+static inline size_t
+bin_capacity_max(size_t size)
+{
+	if (size > TABLE_MAX)
+		return (1);
+	return (min_size(max_size(BIN_BYTES / size, BIN_BLOCKS), BIN_MAX));
+}
+
 /* Return the oldest blocks of a bin. */
 static void
 bin_flush(struct heap *heap, unsigned sclass, size_t count)
@@ -64,8 +73,7 @@ bin_flush(struct heap *heap, unsigned sclass, size_t count)
 	heap->flushed += count;
 	if (left != 0)
 		memmove(base, base + count, left * sizeof(*base));
-	STORE(heap->top[sclass], heap->top[sclass] - count,
-	    RELAXED);
+	STORE(heap->top[sclass], heap->top[sclass] - count, RELAXED);
 }
 
 /* Keep no more of the budget than so many bytes need. */
@@ -97,7 +105,8 @@ heap_ask_grant(struct heap *heap, size_t held)
 		return (false);
 	(void)FETCH_ADD(cache.in_bins, more, RELAXED);
 	heap->grant += more;
-	cache_wake(&cache.aging);
+	if (others + more > CACHED(floor))
+		cache_wake(&cache.aging);
 	return (true);
 }
 
@@ -118,10 +127,10 @@ static bool
 bin_make_room(struct heap *heap, unsigned sclass, size_t room)
 {
 	struct bin *bin = &heap->bins[sclass];
-	size_t count = bin_count(heap, sclass), start = max_size(heap->entries_used, NO_ROOM) + 1;
+	size_t count = bin_count(heap, sclass),
+	       start = max_size(heap->entries_used, NO_ROOM) + 1;
 
-	if (bin->room != 0 &&
-	    (size_t)bin->base + bin->room + 1 == start)
+	if (bin->room != 0 && (size_t)bin->base + bin->room + 1 == start)
 		start = (size_t)bin->base;
 	if (!heap_ask_entries(heap, start + room))
 		return (false);
@@ -143,21 +152,19 @@ bin_learn(struct heap *heap, unsigned sclass, int event)
 	int streak = bin->streak * event;
 
 	if (streak < STREAK_MAX)
-		bin->streak = (streak > 0 ? bin->streak + event :
-						    event);
+		bin->streak = (streak > 0 ? bin->streak + event : event);
 	/* The last blocks of a burst would keep the break from coming down. */
 	if (streak == 0 || heap == &stray.heap || thread_wishes.no_bins ||
 	    OPTION(HINT) == HINT_AT_ONCE || size >= CACHED(unkept_min) ||
 	    (streak > 0 && event > 0 && source_prefers_break()))
 		return;
-	capacity = min_size(bin->capacity < 16 && sclass < SMALL_CLASSES ?
-		4 * (size_t)bin->capacity + 3 :
-		2 * (size_t)bin->capacity + 1,
-	    streak > 0 ?
-		bin_batch(sclass) :
-		min_size(max_size(BIN_BYTES / size, BIN_BLOCKS), BIN_MAX));
-	if (streak < 0)
-		capacity = min_size(capacity,
+	capacity = 2 * (size_t)bin->capacity + 1;
+	if (capacity < 32 && sclass < SMALL_CLASSES)
+		capacity = 2 * capacity + 1;
+	if (streak > 0)
+		capacity = min_size(capacity, bin_batch(sclass));
+	else
+		capacity = min_size(min_size(capacity, bin_capacity_max(size)),
 		    bin->capacity + max_size(BIN_BYTES / size, 1));
 	if (capacity <= bin->capacity)
 		return;
@@ -236,8 +243,7 @@ heap_flush_at(struct heap *heap, const char *base)
 
 	for (sclass = SMALL_CLASSES; sclass < CLASS_COUNT; sclass++) {
 		oldest = bin_base(heap, sclass);
-		for (entry = heap->top[sclass];
-		     entry-- > oldest;)
+		for (entry = heap->top[sclass]; entry-- > oldest;)
 			if (align_down(entry->block, MAP_PAGE) == base) {
 				found = *entry;
 				*entry = *oldest;

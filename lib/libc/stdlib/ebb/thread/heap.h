@@ -27,8 +27,8 @@
 
 #define GRACE 500 /* microseconds */
 #define HEAP_BYTES (64 * KIB)
-#define ENTRY_BITS 14 /* enough for a place among them */
-#define NO_ROOM 1 /* the base of a bin that has none */
+#define ENTRY_BITS 14  /* enough for a place among them */
+#define NO_ROOM 1      /* the base of a bin that has none */
 #define OUTBOX 0       /* the bin for other arenas' blocks, to go home */
 #define OUTBOX_MAX KIB /* larger ones stay with the thread that freed them */
 
@@ -40,12 +40,12 @@ enum heap_status {
 
 struct heap {
 	/* Only the thread writes these. */
-	struct entry *top[CLASS_COUNT]; /* (atomic) */
+	struct entry *top[CLASS_COUNT];	 /* (atomic) */
 	size_t size_limit, window_limit; /* with 0 the fast paths turn away */
 	int until_tick;
-	uint8_t live;		  /* its state byte for a live block */
-	size_t until_sample;	  /* bytes */
-	size_t drawn_for; /* the period that until_sample was drawn with */
+	uint8_t live;	     /* its state byte for a live block */
+	size_t until_sample; /* bytes */
+	size_t drawn_for;    /* the period that until_sample was drawn with */
 	uint64_t dice;
 	struct clearing clearing;
 
@@ -124,6 +124,18 @@ bin_push(struct heap *heap, size_t sclass, struct entry entry)
 	return (LIKELY((uintptr_t)top <= LOAD_ONCE(heap->high[sclass])));
 }
 
+/*
+ * Before a thread locks its own heap.  A signal handler's call would wait for
+ * that lock, so the fast paths turn it away until the next slow path ends.
+ */
+static inline void
+heap_close_paths(struct heap *heap)
+{
+	if (heap != &stray.heap)
+		heap->size_limit = heap->window_limit = 0;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
 /* The rest needs the heap's lock. */
 
 static inline struct entry *
@@ -138,8 +150,8 @@ bin_open(struct heap *heap, unsigned sclass)
 	struct entry *base = bin_base(heap, sclass);
 
 	STORE(heap->low[sclass], (uintptr_t)base, RELAXED);
-	STORE(heap->high[sclass], (uintptr_t)(base + heap->bins[sclass].capacity),
-	    RELAXED);
+	STORE(heap->high[sclass],
+	    (uintptr_t)(base + heap->bins[sclass].capacity), RELAXED);
 }
 
 /* It opens at its next use. */
@@ -186,7 +198,8 @@ heap_rob(struct heap *heap)
 
 	for (sclass = 0; sclass < CLASS_COUNT; sclass++) {
 		bin = &heap->bins[sclass];
-		bin->robbed_at = (unsigned)(LOAD(heap->top[sclass], ACQUIRE) - heap->entries);
+		bin->robbed_at = (unsigned)(LOAD(heap->top[sclass], ACQUIRE) -
+		    heap->entries);
 		if (bin->robbed_at > bin->base)
 			entries_put(sclass, bin_base(heap, sclass),
 			    (size_t)(bin->robbed_at - bin->base));
@@ -222,8 +235,10 @@ bin_settle(struct heap *heap, unsigned sclass, int moved)
 	if (LIKELY(heap->status != HEAP_ROBBED))
 		STORE(heap->top[sclass], top - moved, RELAXED);
 	else {
-		in_hand = moved > 0 ? top != &heap->entries[bin->robbed_at] :
-		    moved < 0 && top == &heap->entries[bin->robbed_at] && bin->robbed_at >= bin->base;
+		in_hand = moved > 0 ?
+		    top != &heap->entries[bin->robbed_at] :
+		    moved < 0 && top == &heap->entries[bin->robbed_at] &&
+			bin->robbed_at >= bin->base;
 		heap_reset(heap);
 	}
 	heap->status = HEAP_OPEN;

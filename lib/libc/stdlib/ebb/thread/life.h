@@ -132,6 +132,7 @@ threads_lock(void)
 	struct heap *heap;
 
 	lock_acquire(&heaps_lock);
+	heap_close_paths(my_heap);
 	for (heap = heaps; heap != NULL; heap = heap_after(heap))
 		lock_acquire(&heap->lock);
 	lock_acquire(&stray.heap.lock);

@@ -13,6 +13,7 @@
 
 #define PATROL_VISITS 1024 /* bounds on what a call does unasked */
 #define PATROL_ROBBERIES 32
+#define NAPS_MAX 64
 
 enum patrol {
 	PATROL_SHUT, /* rob none: the last patrol may have been just now */
@@ -103,15 +104,19 @@ static void
 patrol_all(void)
 {
 	uint32_t never = 0;
+	unsigned naps = 0;
 
 	if (LOAD(heap_count, RELAXED) <= (my_heap != &stray.heap))
 		return;
 	lock_acquire_shared(&heaps_lock);
 	if (patrol_round(patrol_may_start() ? PATROL_THOROUGH : PATROL_SHUT,
 		true)) {
-		while (!patrol_may_start())
+		/* A signal cuts a nap short, and a sandbox may stop the clock.
+		 */
+		while (!patrol_may_start() && naps++ < NAPS_MAX)
 			os_wait(&never, 0, GRACE);
-		(void)patrol_round(PATROL_THOROUGH, true);
+		if (patrol_may_start())
+			(void)patrol_round(PATROL_THOROUGH, true);
 	}
 	lock_release(&heaps_lock);
 }

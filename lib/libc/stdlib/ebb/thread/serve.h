@@ -9,8 +9,8 @@
 
 /* A pop has failed.  Returns a block of the class, or one that is NULL. */
 static inline struct entry
-serve_refill(struct heap *heap, unsigned sclass, struct entry entry,
-    int moved, size_t *dirty)
+serve_refill(struct heap *heap, unsigned sclass, struct entry entry, int moved,
+    size_t *dirty)
 {
 	heap_enter(heap);
 	if (!bin_settle(heap, sclass, moved))
@@ -70,9 +70,11 @@ serve_take(size_t size, size_t align, bool zero)
 	if (sclass == 0) {
 		run = large_create(&heap_enter_mine()->client, size, align,
 		    &dirty);
-		heap_leave(heap, size);
-		if (run != NULL)
+		if (run != NULL) {
 			entry = large_entry(run);
+			heap_leave(heap, size);
+		} else
+			heap_unlock(heap);
 	} else if (heap == &stray.heap)
 		entry = serve_refill(heap, sclass, entry, 0, &dirty);
 	else if (!bin_pop(heap, sclass, &entry))
@@ -97,14 +99,14 @@ serve_may_find(size_t size)
 	    LOAD(heap_count, RELAXED) * HELD_FREELY;
 	void *probe;
 
-	(void)heap_enter_mine();
+	lock_acquire_shared(&heaps_lock);
 	POOL_FOREACH(pool) {
 		pool_lock(pool);
 		spare += pool->mapped - pool->bytes[RUN_SLAB] -
 		    pool->bytes[RUN_LARGE];
 		pool_unlock(pool);
 	}
-	heap_leave(my_heap, 0);
+	lock_release(&heaps_lock);
 	if (size <= spare)
 		return (true);
 	size = round_up(size - spare, page_size);
@@ -147,7 +149,8 @@ block_free(const struct block *block)
 	if (UNLIKELY(sclass == 0 || heap == &stray.heap)) {
 		STORE(*entry.state, SLOT_BINNED, RELAXED);
 		(void)heap_enter_mine();
-		entries_put(sclass == 0 ? CLASS_COUNT : (unsigned)sclass, &entry, 1);
+		entries_put(sclass == 0 ? CLASS_COUNT : (unsigned)sclass,
+		    &entry, 1);
 		heap_leave(heap, block->size);
 		return;
 	}

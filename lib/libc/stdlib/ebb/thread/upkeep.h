@@ -14,13 +14,14 @@
 
 #include "patrol.h"
 
-#define QUOTA (4 * MIB) /* given back by one call: about a millisecond */
-#define CALL_COST                                                           \
-	(96 * KIB)	    /* a system call takes as long as so many bytes \
-			     */
-#define LOOK_COST (8 * KIB) /* and a look at a slab */
+/* Work, in bytes given back in the same time. */
+#define QUOTA (4 * MIB)	     /* for one call: well under a millisecond */
+#define CALL_COST (96 * KIB) /* a system call */
+#define LOOK_COST (8 * KIB)  /* a look at a slab */
+
+#define SWEEP_GROWTH (512 * KIB)
 #define TICK_CALLS (64 * OS_CLOCK_INTERVAL)
-#define TICK_SLOW_PATH 8  /* calls that it counts as */
+#define TICK_SLOW_PATH 8   /* calls that it counts as */
 #define REFUSALS_MAX 32768 /* before a thread shares out its capacity anew */
 
 /* One step towards what the cache asks for.  Returns its cost, or 0. */
@@ -90,7 +91,7 @@ static void
 upkeep_age(struct heap *heap)
 {
 	if (cache_age() && !CACHED(keep_all) &&
-	    (patrol(PATROL_THOROUGH) || CACHED(in_bins) != 0))
+	    (patrol(PATROL_THOROUGH) || CACHED(in_bins) > CACHED(floor)))
 		cache_wake(&cache.aging);
 	if (heap->period != CACHED(periods)) {
 		heap->period = CACHED(periods);
@@ -113,7 +114,7 @@ upkeep(struct heap *heap, size_t moved)
 		decaying = CACHED(goal) != SIZE_MAX;
 	}
 	/* Before the heap grows much, see what lies unused in bins. */
-	if (heap->client.grown > MIB + cache_in_use() / 16) {
+	if (heap->client.grown > SWEEP_GROWTH + cache_in_use() / 16) {
 		heap->client.grown = 0;
 		heap_sweep(heap);
 		heap->pressed = true;
@@ -148,34 +149,35 @@ heap_is_plain(const struct heap *heap)
 	return (!options.slow && heap != &stray.heap && !thread_wishes.meter);
 }
 
-/*
- * Start a slow path.  A signal handler's call would find the bins in disorder,
- * so the fast paths turn it away.
- */
 static inline void
 heap_enter(struct heap *heap)
 {
-	lock_acquire(&heap->lock);
-	if (heap_is_plain(heap)) {
-		heap->size_limit = heap->window_limit = 0;
-		__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	}
+	critical_enter();
+	heap_close_paths(heap);
+	lock_take(&heap->lock);
 }
 
 static inline void
-heap_leave(struct heap *heap, size_t moved)
+heap_unlock(struct heap *heap)
 {
-	if ((heap->until_tick -= TICK_SLOW_PATH) < 0 || CACHED(unsettled) ||
-	    heap->pressed || heap->trimmed || heap->client.grown > MIB)
-		upkeep(heap, moved);
 	heap->flushed = 0;
+	lock_drop(&heap->lock);
 	if (heap_is_plain(heap)) {
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);
 		heap->window_limit = LEAF_ENTRIES;
 		if (LOAD(sample_period, RELAXED) == 0 && !OPTION(SYSV))
 			heap->size_limit = FAST_MAX + 1;
 	}
-	lock_release(&heap->lock);
+	critical_leave();
+}
+
+static inline void
+heap_leave(struct heap *heap, size_t moved)
+{
+	if ((heap->until_tick -= TICK_SLOW_PATH) < 0 || CACHED(unsettled) ||
+	    heap->pressed || heap->trimmed || heap->client.grown > SWEEP_GROWTH)
+		upkeep(heap, moved);
+	heap_unlock(heap);
 }
 
 /* Start a slow path that follows no push or pop. */
