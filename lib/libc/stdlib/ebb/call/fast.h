@@ -93,17 +93,13 @@ allocate_metered(size_t size, bool zero, struct call call)
 	return (p);
 }
 
-/* While sampling is on, this is the way of the blocks that are not chosen. */
 static NOINLINE void *
 allocate_slow(size_t size, bool zero, struct call call)
 {
 	struct heap *heap = my_heap;
 
 	if (size - 1 < FAST_MAX && call_is_plain(heap) &&
-	    (OPTION(SYSV) && LOAD(sample_period, RELAXED) == 0 ?
-		    true :
-		    heap_pass_unsampled(heap,
-			class_size(class_in_table(size)))))
+	    LOAD(sample_period, RELAXED) == 0)
 		return (allocate_from(heap, size, zero, call.name,
 		    call.caller));
 	if (size - 1 < FAST_MAX && call_is_only_metered(heap))
@@ -111,12 +107,22 @@ allocate_slow(size_t size, bool zero, struct call call)
 	return (call_allocate(call, size, 0, zero));
 }
 
+/* While sampling is on the limit is 0, and those not chosen get in behind it.
+ */
+static ALWAYS_INLINE bool
+allocate_is_fast(struct heap *heap, size_t size)
+{
+	return (LIKELY(size < heap->size_limit) ||
+	    (size - 1 < FAST_MAX && heap->window_limit != 0 &&
+		heap_pass_unsampled(heap, size)));
+}
+
 static ALWAYS_INLINE void *
 allocate(const char *name, size_t size, bool zero)
 {
 	struct heap *heap = my_heap;
 
-	if (UNLIKELY(size >= heap->size_limit))
+	if (!allocate_is_fast(heap, size))
 		return (allocate_slow(size, zero, CALL(name)));
 	return (allocate_from(heap, size, zero, name, NULL));
 }
@@ -223,7 +229,7 @@ reallocate_block(void *p, size_t size, struct call call)
 		return (call_reallocate(call, p, size, 0, false));
 	if (block_suits(block.size, size))
 		return (p);
-	result = LIKELY(my_heap->size_limit != 0) ?
+	result = allocate_is_fast(my_heap, size) ?
 	    allocate_from(my_heap, size, false, call.name, call.caller) :
 	    allocate_slow(size, false, call);
 	if (LIKELY(result != NULL)) {

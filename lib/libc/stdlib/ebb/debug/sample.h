@@ -231,8 +231,7 @@ sample_consider(const void *p, size_t size)
 	struct block block;
 
 	if (UNLIKELY(sample_is_due(size)) && block_find(p, &block))
-		sample_add(&block, size,
-		    sample_weight(block_size_for(size, 0)));
+		sample_add(&block, size, sample_weight(SAMPLE_CHARGE(size)));
 }
 
 /*

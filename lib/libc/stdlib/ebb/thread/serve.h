@@ -221,13 +221,16 @@ heap_draw_interval(struct heap *heap, size_t period)
 	return (log < SIZE_MAX ? (size_t)log + 1 : SIZE_MAX);
 }
 
+/* What a request counts as: cheap to work out, and never nothing. */
+#define SAMPLE_CHARGE(size) ((size) + MIN_ALIGN)
+
 /* Charge a block's bytes, unless the next sample falls on them. */
 static ALWAYS_INLINE bool
 heap_pass_unsampled(struct heap *heap, size_t size)
 {
-	if (heap->until_sample <= size)
+	if (heap->until_sample <= SAMPLE_CHARGE(size))
 		return (false);
-	heap->until_sample -= size;
+	heap->until_sample -= SAMPLE_CHARGE(size);
 	return (true);
 }
 
@@ -246,7 +249,7 @@ heap_sample_is_due(size_t size)
 	}
 	if (heap->until_sample == 0 || heap->drawn_for != period)
 		heap->until_sample = heap_draw_interval(heap, period);
-	if (heap_pass_unsampled(heap, block_size_for(size, 0)))
+	if (heap_pass_unsampled(heap, size))
 		return (false);
 	heap->until_sample = heap_draw_interval(heap, period);
 	return (true);
