@@ -30,6 +30,17 @@ struct filter_input {
 #define FILTER_MODE_SECCOMP 1
 #define FILTER_WAIT_SPINS 100000000
 
+/* These end as soon as a filter is announced, since we may not get to see it.
+ */
+#define MAY_UNJUDGED (MAY_BE_UNUSUAL | MAY_ASK_LIMIT)
+
+#ifdef SYS_mmap2
+#define MMAP_NUMBER SYS_mmap2
+#else
+#define MMAP_NUMBER SYS_mmap
+#endif
+#define THREAD_FLAGS 0x3d0f00 /* pthread_create()'s for clone */
+
 static uint32_t
 filter_compute(unsigned operation, uint32_t a, uint32_t b)
 {
@@ -145,6 +156,11 @@ filter_objections(const struct filter_program *program)
 		{ MAY_GUARD, SYS_mprotect, PROT_NONE, 0 },
 		{ MAY_REMAP, SYS_mremap, 2 * MIB, MREMAP_MAYMOVE },
 		{ MAY_BREAK, SYS_brk, 0, 0 },
+		{ MAY_GUARD, SYS_mprotect, PROT_READ | PROT_WRITE, 0 },
+		{ MAY_RESERVE, MMAP_NUMBER, PROT_NONE, MAP_PRIVATE | MAP_ANON },
+		{ MAY_RESERVE, MMAP_NUMBER, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANON | MAP_FIXED },
+		{ MAY_START_THREAD, SYS_clone, 0, 0 },
 	};
 	const uint32_t allow = 0x7fff, log = 0x7ffc;
 	const uint32_t is_64_bit = 0x80000000, is_little_endian = 0x40000000;
@@ -153,13 +169,16 @@ filter_objections(const struct filter_program *program)
 		    (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ?
 			    is_little_endian :
 			    0),
-		.arguments = { (uintptr_t)&__ehdr_start, MIB } };
+		.arguments = { [1] = MIB, [4] = UINT32_MAX } };
 	size_t i;
 	uint32_t action;
 	unsigned objections = 0;
 
 	for (i = 0; i < COUNT_OF(calls); i++) {
 		input.number = calls[i].number;
+		input.arguments[0] = calls[i].number == SYS_clone ?
+		    THREAD_FLAGS :
+		    (uintptr_t)&__ehdr_start;
 		input.arguments[2] = (uint64_t)calls[i].third;
 		input.arguments[3] = (uint64_t)calls[i].fourth;
 		action = filter_run(program, &input) >> 16;
@@ -193,7 +212,7 @@ filter_installed(long result, const struct filter_program *program)
 	if (result >= 0)
 		filter_forbid(program == NULL ?
 			MAY_ALL :
-			MAY_ADVISE | filter_objections(program));
+			MAY_UNJUDGED | filter_objections(program));
 	(void)__atomic_fetch_sub(&filters.installing, 1, __ATOMIC_RELEASE);
 	return (result);
 }
@@ -211,7 +230,7 @@ static bool
 prctl_installs(long option)
 {
 	if (option == PR_SET_NO_NEW_PRIVS)
-		filter_forbid(MAY_ADVISE);
+		filter_forbid(MAY_UNJUDGED);
 	return (option == PR_SET_SECCOMP);
 }
 

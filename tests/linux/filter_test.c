@@ -42,10 +42,12 @@ static void
 allow_the_least(size_t way, uint32_t verdict)
 {
 	const struct filter_step steps[] = { LOAD(CALL_NUMBER),
-		ON_CALL(SYS_MMAP, ALLOW), ON_CALL(SYS_munmap, ALLOW),
-		ON_CALL(SYS_futex, ALLOW), ON_CALL(SYS_clock_gettime, ALLOW),
-		ON_CALL(SYS_write, ALLOW), ON_CALL(SYS_exit_group, ALLOW),
-		VERDICT(verdict) };
+		ON_CALL(SYS_munmap, ALLOW), ON_CALL(SYS_futex, ALLOW),
+		ON_CALL(SYS_clock_gettime, ALLOW), ON_CALL(SYS_write, ALLOW),
+		ON_CALL(SYS_exit_group, ALLOW), IF_EQUAL(SYS_MMAP, 0, 5),
+		LOAD(ARGUMENT(2)), IF_EQUAL(PROT_READ | PROT_WRITE, 0, 3),
+		LOAD(ARGUMENT(3)), IF_EQUAL(MAP_PRIVATE | MAP_ANON, 0, 1),
+		VERDICT(ALLOW), VERDICT(verdict) };
 
 	install(way, steps, LENGTH(steps));
 }
@@ -60,6 +62,8 @@ take_every_path(void)
 		block = touch(resize(block, size), 1);
 	free(block);
 	burst_free(burst_get(24 * MIB, 1000));
+	for (int round = 0; round < 3; round++)
+		burst_free(burst_get(64 * MIB, 4 * MIB));
 	check_calloc_after_reuse(2 * MIB);
 	trim_heap(0);
 }
@@ -89,6 +93,8 @@ TEST(any_verdict, "Only mmap and munmap need be allowed, whatever the verdict")
 		passes(&confine_then_work, "", i / 2 * 2 * WAYS + i % 2);
 	passes(&confine_then_work, "H", 1);
 	passes(&confine_then_work, "thp:always", 1);
+	passes(&confine_then_work, "background_thread:true", 0);
+	passes(&confine_then_work, "guard:sample,guard_interval:64k", 1);
 }
 
 TEST(any_way, "A filter is noticed when it is installed through syscall")
@@ -159,6 +165,8 @@ TEST(other_threads, "Threads that are in the allocator meanwhile survive")
 		passes(&confine_busy_threads, "H", 0);
 }
 
+static uint32_t other_advice = MADV_DONTNEED;
+
 /* Kill for what neither the run-time linker nor glibc's malloc does. */
 static void
 forbid_the_unusual(void)
@@ -171,8 +179,9 @@ forbid_the_unusual(void)
 #ifdef SYS_readlink
 		ON_CALL(SYS_readlink, KILL),
 #endif
-		IF_EQUAL(SYS_madvise, 0, 3),
+		IF_EQUAL(SYS_madvise, 0, 4),
 		LOAD(ARGUMENT(2)),
+		IF_EQUAL(other_advice, 2, 0),
 		IF_EQUAL(MADV_DONTNEED, 1, 0),
 		VERDICT(KILL),
 		VERDICT(ALLOW),
@@ -193,6 +202,10 @@ TEST(inherited, "A filter from before the exec is found, unless vouched for")
 	need_shared_library();
 	need_no_system_options();
 	run_passes(&work, &run);
+	run.options = "l";
+	run_passes(&work, &run);
+	other_advice = MADV_FREE;
+	run.options = NULL;
 	run.conf = "trust_seccomp:true";
 	launch(&work, &run);
 	EXPECT(&run, WIFSIGNALED(run.status) && WTERMSIG(run.status) == SIGSYS);

@@ -90,6 +90,36 @@ SCENARIO_TEST(odd_requests, "",
 	CHECK(set_parameter(-3, 128 * 1024) == 1);
 }
 
+static size_t
+kept_of(size_t total, size_t size)
+{
+	size_t before = resident();
+
+	burst_free(burst_get(total, size));
+	return (resident_since(before));
+}
+
+SCENARIO_TEST(parameters, "l", "mallopt does what it says, or fails")
+{
+	const int trim_threshold = -1, mmap_threshold = -3, mmap_max = -4;
+	const int arena_max = -8;
+
+	CHECK(set_parameter(arena_max, 1) == 0 &&
+	    set_parameter(mmap_max, 9) == 0);
+	AT_MOST(kept_of(32 * MIB, MIB / 2), scaled(8 * MIB));
+	CHECK(set_parameter(trim_threshold, 64 * MIB) == 1);
+	trim_heap(0);
+	AT_LEAST(kept_of(32 * MIB, MIB / 2), 32 * MIB);
+	CHECK(set_parameter(mmap_threshold, MIB / 4) == 1);
+	trim_heap(0);
+	AT_MOST(kept_of(32 * MIB, MIB / 2), scaled(MIB));
+	/* As a real-time program does before it locks its reserve. */
+	CHECK(set_parameter(mmap_max, 0) == 1);
+	CHECK(set_parameter(trim_threshold, -1) == 1);
+	trim_heap(0);
+	AT_LEAST(kept_of(128 * MIB, 128 * MIB), 127 * MIB);
+}
+
 SCENARIO_TEST(reallocf_frees, "a", "reallocf frees the block once if it fails")
 {
 	char *block = get(100);

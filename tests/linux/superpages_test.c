@@ -9,6 +9,9 @@
 #define SUPERPAGE (2 * MIB)
 #define HEAP (128 * MIB)
 
+/* The tests may be in a container. */
+const char *malloc_conf = "trust_seccomp:true";
+
 static void
 need_superpages(void)
 {

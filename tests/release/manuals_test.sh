@@ -4,10 +4,10 @@
 parts=$EBB_SRC/lib/libc/stdlib/ebb
 conf=$EBB_SRC/share/man/man5/malloc.conf.5
 
-# render PAGE: its words, on one line, into the file "page".
+# render PAGE...: their words, on one line, into the file "page".
 render() {
 	command -v mandoc >/dev/null || atf_skip "mandoc is not installed"
-	mandoc -Tascii -Owidth=1000 "$EBB_SRC/share/man/$1" |
+	(cd "$EBB_SRC/share/man" && mandoc -Tascii -Owidth=1000 "$@") |
 	    sed "s/.$(printf '\b')//g" | tr -s ' \t\n' ' ' >page
 }
 
@@ -63,7 +63,7 @@ settings_body() {
 	    "$parts/conf/options.h" >settings
 	[ "$(wc -l <settings)" -ge 9 ] || atf_fail "no table of settings"
 	while read -r name; do
-		grep -qE "^\\.It (.* )?Cm $name([ :]|\$)" "$conf" ||
+		grep -qE "^\\.(It (.* )?)?Cm $name([ :]|\$)" "$conf" ||
 		    atf_fail "not in the manual: $name"
 	done <settings
 }
@@ -71,10 +71,11 @@ settings_body() {
 # Any literal of two words or more is taken for something that a user may see.
 atf_test_case messages
 messages_body() {
-	render man5/malloc.conf.5
+	render man5/malloc.conf.5 man3/malloc.3
 	{
 		cat "$parts/../malloc.c" "$parts"/*/*.h
 		cat "$EBB_SRC/lib/shim/shim.c" "$EBB_SRC"/lib/shim/trace_file.h
+		cat "$EBB_SRC/lib/shim/deepbind.h"
 	} | sed -e '/^} settings\[\]/,/^};/d' -e '/foreign_.*\[\] =/,/;$/d' \
 	    -e '/word_is_in("/d' \
 	    -e '/^#error/d' -e '/_Static_assert/d' -e '/__asm__/,/)$/d' |
@@ -85,8 +86,8 @@ messages_body() {
 atf_test_case control_names
 control_names_body() {
 	render man3/mallocx.3
-	sed -n 's/^	{ "\(.*\)", CTL_.*/\1/p' "$parts/compat/mallctl.h" |
-	    tr '#' N >names
+	sed -n 's/^	{ "\(.*\)", TYPE_.*/\1/p' "$parts/compat/ctl_names.h" |
+	    sed 's/#/N/; s/%/C/; s/@/name/' >names
 	mentions 30 <names
 }
 
@@ -113,8 +114,9 @@ examples_body() {
 	$(example man3/malloc.3)
 	}
 	int main(void) {
+	char *block = grow(grow(NULL, 10), 100);
 	$(example man3/mallocx.3)
-	return grow(grow(NULL, 10), 100) == NULL;
+	return block == NULL;
 	}
 	EOF
 	# shellcheck disable=SC2086 # it may hold flags

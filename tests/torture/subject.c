@@ -8,6 +8,13 @@ void subject_pause(void);
 
 #include "subject.h"
 
+/* Its kernel is ours, whatever filter a container has put on the real one. */
+__attribute__((__constructor__)) static void
+ignore_filter(void)
+{
+	malloc_conf = "trust_seccomp:true";
+}
+
 const char *
 subject_check(void)
 {

@@ -59,6 +59,7 @@ static void *os_map(size_t size);
 /* Addresses that are inaccessible, or NULL; and fresh zero pages for some. */
 static void *os_reserve(size_t size);
 static bool os_fill(void *addr, size_t size);
+static bool os_may_reserve(void); /* a sandbox may forbid those two */
 static bool os_unmap(void *addr, size_t size);
 /* Make pages inaccessible. */
 static bool os_guard(void *addr, size_t size);

@@ -30,7 +30,7 @@
 static bool
 os_can_start_thread(void)
 {
-	return (true);
+	return (IF_PERMITTED(MAY_START_THREAD, true));
 }
 
 static bool
@@ -101,8 +101,8 @@ os_hint(void *addr, size_t size)
 static bool
 os_superpages(void *addr, size_t size, bool wanted)
 {
-	return (IF_UNFILTERED(advise(addr, size,
-	    wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE)));
+	return (IF_UNFILTERED(MAY_SUPERPAGES,
+	    advise(addr, size, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE)));
 }
 
 static bool
@@ -113,9 +113,9 @@ os_resident(void *addr, size_t size, size_t *bytes)
 
 	for (*bytes = at = 0; at < size; at += part) {
 		part = min_size(size - at, sizeof(pages) * page_size);
-		if (!IF_UNFILTERED(OS_CALL(SYSCALL_OTHER,
-				       mincore((char *)addr + at, part,
-					   pages)) == 0))
+		if (!IF_UNFILTERED(MAY_SUPERPAGES,
+			OS_CALL(SYSCALL_OTHER,
+			    mincore((char *)addr + at, part, pages)) == 0))
 			return (false);
 		for (i = 0; i < part / page_size; i++)
 			*bytes += (pages[i] & 1) * page_size;
@@ -127,7 +127,7 @@ static void
 os_allow_superpages(bool allowed, bool trust_filter)
 {
 	if (!allowed)
-		filter_forbid(MAY_ADVISE);
+		filter_forbid(MAY_SUPERPAGES);
 	if (trust_filter)
 		STORE(filters.inspected, true, RELAXED);
 }
@@ -144,14 +144,15 @@ os_wait(uint32_t *word, uint32_t value, uint32_t microseconds)
 		microseconds != 0 ? time : NULL));
 }
 
-/* A filter that forbids what we merely like would hardly allow this. */
+/* glibc asks for a limit as it starts, so an inherited filter allows it. */
 static size_t
 os_space_limit(void)
 {
 	size_t limit = SIZE_MAX;
 
-	(void)IF_UNFILTERED((limit = min_size(resource_limit(RLIMIT_AS),
-				 resource_limit(RLIMIT_DATA))) != 0);
+	(void)IF_PERMITTED(MAY_ASK_LIMIT,
+	    (limit = min_size(resource_limit(RLIMIT_AS),
+		 resource_limit(RLIMIT_DATA))) != 0);
 	return (limit);
 }
 

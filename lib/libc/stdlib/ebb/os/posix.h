@@ -19,6 +19,7 @@
 #include "seccomp.h"
 #else
 #define IF_PERMITTED(call, attempt) (attempt)
+#define IF_UNFILTERED(call, attempt) (attempt)
 #endif
 
 extern char **environ;
@@ -58,10 +59,13 @@ os_map_closed(void *addr, size_t size)
 #ifdef PROT_MPROTECT /* or NetBSD would refuse os_unguard() */
 	access |= PROT_MPROTECT(PROT_READ | PROT_WRITE);
 #endif
-	addr = OS_CALL(SYSCALL_MMAP,
-	    mmap(addr, size, access, MAP_PRIVATE | MAP_ANON | MAP_APART | flags,
-		-1, 0));
-	return (addr == MAP_FAILED ? NULL : addr);
+	return (IF_PERMITTED(MAY_RESERVE,
+		    (addr = OS_CALL(SYSCALL_MMAP,
+			 mmap(addr, size, access,
+			     MAP_PRIVATE | MAP_ANON | MAP_APART | flags, -1,
+			     0))) != MAP_FAILED) ?
+		addr :
+		NULL);
 }
 
 static void *
@@ -74,7 +78,14 @@ os_reserve(size_t size)
 static bool
 os_fill(void *addr, size_t size)
 {
-	return (map_anonymous(addr, size, MAP_FIXED) != NULL);
+	return (IF_PERMITTED(MAY_RESERVE,
+	    map_anonymous(addr, size, MAP_FIXED) != NULL));
+}
+
+static bool
+os_may_reserve(void)
+{
+	return (IF_PERMITTED(MAY_RESERVE, true));
 }
 
 static bool
@@ -127,7 +138,7 @@ advise(void *addr, size_t size, int advice)
 static bool
 os_offer(void *addr, size_t size)
 {
-	return (IF_PERMITTED(MAY_ADVISE, advise(addr, size, MADV_FREE)));
+	return (IF_UNFILTERED(MAY_OFFER, advise(addr, size, MADV_FREE)));
 }
 
 static size_t

@@ -21,8 +21,14 @@ enum optional_call {
 	MAY_GUARD = 1 << 1,
 	MAY_REMAP = 1 << 2,
 	MAY_BREAK = 1 << 3,
-	MAY_ADVISE = 1 << 4, /* any other advice, and mincore */
-	MAY_ALL = (1 << 5) - 1
+	MAY_RESERVE = 1 << 4, /* mmap with PROT_NONE or MAP_FIXED */
+	MAY_START_THREAD = 1 << 5,
+	MAY_ASK_LIMIT = 1 << 6,
+	MAY_OFFER = 1 << 7,
+	MAY_SUPERPAGES = 1 << 8, /* the advice, and mincore */
+	MAY_ALL = (1 << 9) - 1,
+	/* What no process with glibc's malloc does, so no filter need allow. */
+	MAY_BE_UNUSUAL = MAY_OFFER | MAY_SUPERPAGES
 };
 
 static struct {
@@ -94,17 +100,17 @@ process_is_unfiltered(void)
 
 /* Between filter_enter() and filter_leave().  Racing threads find the same. */
 static bool
-filter_none_inherited(void)
+filter_none_inherited(enum optional_call call)
 {
 	if (!LOAD(filters.inspected, ACQUIRE)) {
 		if (!process_is_unfiltered())
-			filter_forbid(MAY_ADVISE);
+			filter_forbid(MAY_BE_UNUSUAL);
 		STORE(filters.inspected, true, RELEASE);
 	}
-	return ((LOAD(filters.forbidden, RELAXED) & MAY_ADVISE) == 0);
+	return ((LOAD(filters.forbidden, RELAXED) & call) == 0);
 }
 
-#define IF_UNFILTERED(attempt) \
-	IF_PERMITTED(MAY_ADVISE, filter_none_inherited() && (attempt))
+#define IF_UNFILTERED(call, attempt) \
+	IF_PERMITTED(call, filter_none_inherited(call) && (attempt))
 
 #endif /* !EBB_OS_SECCOMP_H */

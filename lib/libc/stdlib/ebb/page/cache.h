@@ -200,7 +200,7 @@ cache_remedy(size_t *bytes)
 
 	*bytes = less_by(CACHED(amount[AMOUNT_DIRTY]) +
 		CACHED(amount[AMOUNT_SPARSE]),
-	    less_by(cache.cap, floor) + in_use / 2);
+	    max_size(less_by(cache.cap, floor), floor) + in_use / 2);
 	return (*bytes != 0 ? REMEDY_OFFER : REMEDY_NONE);
 }
 

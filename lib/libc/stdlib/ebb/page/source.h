@@ -75,6 +75,17 @@ source_unmap_guarded(char *addr, size_t size)
 	return (os_unmap(addr - page_size, size + 2 * page_size));
 }
 
+/* Close the first and last of some pages, if a sandbox allows it. */
+static void *
+source_guard_ends(char *start, size_t size)
+{
+	if (start == NULL)
+		return (NULL);
+	(void)os_guard(start, page_size);
+	(void)os_guard(start + page_size + size, page_size);
+	return (start + page_size);
+}
+
 static void *
 source_fill(char *reserved, size_t size)
 {
@@ -104,20 +115,9 @@ source_map_guarded(size_t size)
 	if (start == NULL && (start = os_reserve(span + ahead)) != NULL &&
 	    ahead != 0)
 		STORE(reserved_ahead, start + span, RELEASE);
-	return (source_fill(start, size));
-}
-
-/* The same from the break.  A sandbox may leave the guards accessible. */
-static void *
-break_raise_guarded(size_t size)
-{
-	char *start = break_raise(size + 2 * page_size);
-
-	if (start == NULL)
-		return (NULL);
-	(void)os_guard(start, page_size);
-	(void)os_guard(start + page_size + size, page_size);
-	return (start + page_size);
+	if ((start = source_fill(start, size)) == NULL && !os_may_reserve())
+		start = source_guard_ends(os_map(span), size);
+	return (start);
 }
 
 /* It heads each mapping of bookkeeping, for ebb(1) to know it as ours. */
@@ -139,7 +139,8 @@ source_get_guarded(size_t size)
 
 	size = round_up(sizeof(*ledger) + size, page_size);
 	if ((ledger = source_map_guarded(size)) == NULL && OPTION(BREAK))
-		ledger = break_raise_guarded(size);
+		ledger = source_guard_ends(break_raise(size + 2 * page_size),
+		    size);
 	if (ledger == NULL)
 		return (NULL);
 	ledger->size = size;
