@@ -107,6 +107,7 @@ TEST(correct_program, "Threads and forks see no change under any guard")
 {
 	passes(&work, "G", 0);
 	passes(&work, "GCFJZ", 0);
+	passes(&work, "guard:sample,guard_interval:1k,prof:true", 0);
 	passes(&work, "guard:sparing,guard_exact:true,match:true", 0);
 }
 
@@ -224,6 +225,57 @@ TEST(yields_space, "G gives way under a limit on the address space")
 {
 	need_real_kernel();
 	runs_short(&little_space, limit_space);
+}
+
+/* How many blocks of 1 KiB are guarded, out of so many MiB. */
+SCENARIO(count_samples)
+{
+	size_t count = 0;
+	char *block;
+
+	for (size_t i = 0; i < parameter * KIB; i++) {
+		block = get(KIB);
+		if (is_guarded(block, KIB)) {
+			count++;
+			usleep(1000); /* to stay within the budget of time */
+		}
+		free(block);
+	}
+	answer(count);
+}
+
+TEST(samples_are_few, "guard:sample guards a block an interval, profile or not")
+{
+	static const char *const sets[] = { "guard:sample,guard_interval:64k",
+		"guard:sample,guard_interval:64k,prof:true,lg_prof_sample:12" };
+	size_t count;
+
+	for (size_t i = 0; i < LENGTH(sets); i++) {
+		count = measure(&count_samples, sets[i], 16);
+		AT_LEAST(count, 128);
+		AT_MOST(count, 384);
+	}
+	CHECK(measure(&count_samples, "guard:false", 16) == 0);
+}
+
+/* Blocks that are kept and blocks that are freed, all of them due. */
+SCENARIO(sampled_memory)
+{
+	size_t before = resident();
+
+	for (size_t i = 0; i < 2000; i++) {
+		get_filled(100, 1);
+		free(get_filled(20000, 1));
+	}
+	answer(resident_since(before));
+}
+
+TEST(samples_are_small, "guard:sample takes less than 1 MiB")
+{
+	size_t plain = measure(&sampled_memory, "", 0);
+
+	AT_MOST(measure(&sampled_memory, "guard:sample,guard_interval:1", 0),
+	    plain + scaled(MIB));
 }
 
 enum {

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -37,6 +38,7 @@ static char pipe_path[PATH_MAX];
 
 /* What the program believes to be the action for SIGSEGV. */
 static struct sigaction wanted;
+static pid_t owner;
 
 static char *
 append(char *at, const char *end, const char *text)
@@ -76,13 +78,13 @@ send_line(const char *a, const char *b, const char *c, const char *d)
 }
 
 static int
-real_sigaction(int number, const struct sigaction *new, struct sigaction *old)
+real_sigaction(int number, const struct sigaction *given, struct sigaction *old)
 {
 	static __typeof__(real_sigaction) *next;
 
 	if (next == NULL)
 		next = (__typeof__(next))dlsym(RTLD_NEXT, SIGACTION_SYMBOL);
-	return (next(number, new, old));
+	return (next(number, given, old));
 }
 
 static void
@@ -110,6 +112,19 @@ on_fault(int number, siginfo_t *info, void *context)
 		raise(number);
 }
 
+/* A child of vfork(2) has actions of its own, but its parent's memory. */
+static bool
+is_borrowed(void)
+{
+	return (owner != 0 && owner != getpid());
+}
+
+static void
+note_owner(void)
+{
+	owner = getpid();
+}
+
 /* Note the action that is in force, and get in front of it. */
 static void
 take_over(const struct sigaction *action)
@@ -118,7 +133,9 @@ take_over(const struct sigaction *action)
 
 	if (action->sa_sigaction == on_fault)
 		return;
-	wanted = *action;
+	/* Rust, for one, sets its handler only if it finds no other. */
+	if (action->sa_sigaction != ebb_on_fault)
+		wanted = *action;
 	if (action->sa_handler != SIG_IGN) {
 		front.sa_sigaction = on_fault;
 		front.sa_flags = (front.sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
@@ -136,15 +153,19 @@ take_over_present(void)
 }
 
 int
-sigaction(int number, const struct sigaction *new, struct sigaction *old)
+sigaction(int number, const struct sigaction *given, struct sigaction *old)
 {
 	const struct sigaction before = wanted;
 
-	if (number != SIGSEGV)
-		return (real_sigaction(number, new, old));
-	/* Rust, for one, installs its handler only if it finds no other. */
-	if (new != NULL &&new->sa_sigaction != ebb_on_fault)
-		take_over(new);
+	if (number != SIGSEGV || is_borrowed()) {
+		if (real_sigaction(number, given, old) != 0)
+			return (-1);
+		if (old != NULL && old->sa_sigaction == on_fault)
+			*old = before;
+		return (0);
+	}
+	if (given != NULL)
+		take_over(given);
 	if (old != NULL)
 		*old = before;
 	return (0);
@@ -152,24 +173,25 @@ sigaction(int number, const struct sigaction *new, struct sigaction *old)
 
 /* Each form has flags of its own, so the C library sets the action first. */
 static handler *
-set_handler(handler *(*real)(int, handler *), int number, handler *new)
+set_handler(handler *(*real)(int, handler *), int number, handler *given)
 {
-	handler *before = wanted.sa_handler, *old = real(number, new);
+	handler *before = wanted.sa_handler, *old = real(number, given);
 
 	if (number != SIGSEGV || old == SIG_ERR)
 		return (old);
-	take_over_present();
-	return (before);
+	if (!is_borrowed())
+		take_over_present();
+	return ((void (*)(void))old == (void (*)(void))on_fault ? before : old);
 }
 
 #define SIGNAL_FORM(name)                                                 \
-	handler *name(int number, handler *new)                           \
+	handler *name(int number, handler *given)                         \
 	{                                                                 \
 		static __typeof__(name) *next;                            \
                                                                           \
 		if (next == NULL)                                         \
 			next = (__typeof__(next))dlsym(RTLD_NEXT, #name); \
-		return (set_handler(next, number, new));                  \
+		return (set_handler(next, number, given));                \
 	}
 
 SIGNAL_FORM(signal)
@@ -186,6 +208,8 @@ start(void)
 	if (path != NULL)
 		append(pipe_path, pipe_path + sizeof(pipe_path) - 1, path);
 	_malloc_message = send_line;
+	note_owner();
+	pthread_atfork(NULL, NULL, note_owner);
 	take_over_present();
 	if (block != NULL && strstr(ebb_describe(block), "live") == NULL)
 		send_line(CHECK_OWN_MALLOC, "", "", "");

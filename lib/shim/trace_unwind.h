@@ -26,15 +26,16 @@ unwind_forget(void)
 
 /*
  * Assembly code and coroutines may have wrong rules.  The kernel copies a
- * signal set before it looks at what to do with it, and sandboxes allow this
- * call.
+ * signal set before it looks at what to do with it, and most sandboxes allow
+ * this call.
  */
 static bool
 stack_probe(uintptr_t page)
 {
-	return (syscall(SYS_rt_sigprocmask, -1, page, NULL, _NSIG / CHAR_BIT) ==
-		0 ||
-	    errno == EINVAL);
+	return (IF_PERMITTED(MAY_PROBE,
+	    syscall(SYS_rt_sigprocmask, -1, page, NULL, _NSIG / CHAR_BIT) ==
+		    0 ||
+		errno == EINVAL));
 }
 
 #ifdef CFI_CAPTURE

@@ -120,8 +120,10 @@ crash_body() {
 
 atf_test_case handlers
 handlers_body() {
-	finds 'error: read after free' "$faults" read_after_free handler
-	atf_check -o inline:'caught\n' cat output
+	for setting in handler spawner; do
+		finds 'error: read after free' "$faults" read_after_free $setting
+		atf_check -o inline:'caught\n' cat output
+	done
 	finds 'error: read after free' "$faults" read_after_free prober
 	atf_check -s exit:7 -o inline:'probed\nprobed\n' \
 	    "$ebb" check "$faults" nothing prober
@@ -184,10 +186,10 @@ correct_programs_body() {
 atf_test_case signals_are_passed_on
 signals_are_passed_on_body() {
 	mkfifo ready
-	"$ebb" check sh -c 'trap "exit 9" TERM; echo >ready
+	"$ebb" check sh -c 'trap "exit 9" TERM; echo $PPID >ready
 	    while :; do sleep 0.1; done' &
-	read -r _ <ready
-	kill $!
+	read -r parent <ready
+	kill "$parent"
 	wait $!
 	atf_check_equal 9 $?
 }
@@ -215,7 +217,7 @@ out_of_reach_body() {
 
 atf_init_test_cases() {
 	for name in double_free invalid_free use_after_free overrun one_byte \
-	    in_a_crowd without_guards crash handlers descendants \
+	    in_a_crowd without_guards crash handlers descendants mismatch \
 	    correct_programs signals_are_passed_on mistakes out_of_reach; do
 		atf_add_test_case $name
 	done

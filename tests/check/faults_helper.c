@@ -161,6 +161,31 @@ write_before_start(void)
 }
 
 static void
+read_before_start(void)
+{
+	peek(-1);
+}
+
+/* One block among very many from the same place. */
+static void
+read_in_crowd(void)
+{
+	static char *blocks[CROWD];
+
+	for (size_t i = 0; i < CROWD; i++)
+		blocks[i] = malloc(size);
+	block = blocks[CROWD - 1000];
+	read_after_free();
+}
+
+static void
+read_unset(void)
+{
+	if (block[0] == 1)
+		puts("one");
+}
+
+static void
 read_null(void)
 {
 	block = other; /* which is null */
@@ -226,6 +251,19 @@ handler(void)
 	signal(SIGSEGV, say_caught);
 }
 
+/* As Python does before it starts a command. */
+static void
+spawner(void)
+{
+	handler();
+	/* NOLINTBEGIN(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork) */
+	if (vfork() == 0) {
+		signal(SIGSEGV, SIG_DFL);
+		_exit(0);
+	}
+	/* NOLINTEND(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork) */
+}
+
 static sigjmp_buf probe;
 
 static void
@@ -239,14 +277,14 @@ end_probe(int number, siginfo_t *info, void *context)
 static void
 prober(void)
 {
-	struct sigaction new = { .sa_sigaction = end_probe,
+	struct sigaction mine = { .sa_sigaction = end_probe,
 		.sa_flags = SA_SIGINFO };
 	struct sigaction old;
 	size_t page = (size_t)getpagesize();
 
 	other = aligned_alloc(page, page);
 	mprotect(other, page, PROT_NONE);
-	sigaction(SIGSEGV, &new, &old);
+	sigaction(SIGSEGV, &mine, &old);
 	for (volatile int i = 0; i < 2; i++)
 		switch (sigsetjmp(probe, 1)) {
 		case 0:
@@ -285,9 +323,11 @@ run(const char *name)
 		ACT(write_after_free), ACT(read_after_realloc),
 		ACT(read_past_end), ACT(write_past_end),
 		ACT(write_past_end_and_exit), ACT(copy_past_end),
-		ACT(write_before_start), ACT(read_null), ACT(threaded_read),
-		ACT(nothing), ACT(odd), ACT(large), ACT(crowd), ACT(handler),
-		ACT(prober), ACT(daemonic) };
+		ACT(write_before_start), ACT(read_before_start),
+		ACT(read_in_crowd), ACT(read_unset), ACT(read_null),
+		ACT(threaded_read), ACT(nothing), ACT(odd), ACT(large),
+		ACT(crowd), ACT(handler), ACT(spawner), ACT(prober),
+		ACT(daemonic) };
 
 	for (size_t i = 0; i < sizeof(acts) / sizeof(acts[0]); i++)
 		if (strcmp(acts[i].name, name) == 0) {

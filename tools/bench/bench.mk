@@ -36,4 +36,7 @@ instructions: $(B)/bench/scenario
 contention: $(B)/bench/contention
 	@$(B)/bench/contention
 
-.PHONY: bench demo instructions contention
+bench-check: all
+	@sh tools/bench/valgrind.sh $(B)
+
+.PHONY: bench bench-check demo instructions contention

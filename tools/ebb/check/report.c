@@ -37,7 +37,7 @@ read_frame(struct recording *r, const char *text)
 	return (frame);
 }
 
-/* Returns whether it is in main(), whose callers are of no interest. */
+/* Returns whether it is main() or Rust's like, whose callers are no matter. */
 static bool
 print_frame(const struct recording *r, uint32_t frame)
 {
@@ -48,6 +48,9 @@ print_frame(const struct recording *r, uint32_t frame)
 
 	for (size_t i = 0; i < location->source_count; i++) {
 		function = location->sources[i].function;
+		if (function != NULL &&
+		    strstr(function, "__rust_begin_short_backtrace") != NULL)
+			return (true);
 		text = describe_source(&location->sources[i]);
 		fprintf(stderr, CHECK_FRAME_INDENT "%s\n", text);
 		free(text);

@@ -69,8 +69,10 @@ set_period(struct target *t, uint64_t period)
 	if (!target_field(t, t->root[ROOT_SAMPLES], ROOT_SAMPLES_IDLE, &idle) ||
 	    !target_word(t, t->root[ROOT_SAMPLE_PERIOD], &now))
 		return (false);
-	if (period == 0 || (idle != 0 && idle < period))
+	if (period == 0)
 		period = idle;
+	else if (period == idle) /* At that, samples are only for guards. */
+		period++;
 	return (now == period ||
 	    write_number_to(t, t->root[ROOT_SAMPLE_PERIOD], t->word_size,
 		period));

@@ -73,24 +73,16 @@ call_fail(int error)
 static void *
 call_take(size_t size, size_t roomy, size_t align, bool zero)
 {
-	struct block block;
 	void *p = NULL;
 
 	zero = zero || OPTION(ZERO);
-	if (UNLIKELY(options.guarded) &&
-	    (p = guard_take(size, roomy, align, zero)) != NULL)
-		return (p);
 	if (roomy > size)
 		p = block_take(debug_padded(roomy), align, zero, false);
 	if (p == NULL)
 		p = block_take(debug_padded(size), align, zero, true);
 	if (UNLIKELY(p == NULL) && debug_flush())
 		p = block_take(debug_padded(size), align, zero, true);
-	if (UNLIKELY(options.slow) && p != NULL && block_find(p, &block))
-		debug_prepare(&block, zero ? block.size : 0, size);
-	if (p != NULL)
-		sample_consider(p, size);
-	return (p);
+	return (p != NULL ? debug_take(p, size, roomy, align, zero) : NULL);
 }
 
 /* The alignment is a power of two, or 0.  On failure errno is set. */
@@ -152,7 +144,8 @@ call_fit(struct block *block, size_t size, bool zero, bool remap)
 			remap))
 			return (false);
 		sample_remove(block);
-		sample_consider(block->base, size);
+		if (sample_is_due(size))
+			sample_keep(block, size);
 	}
 	if (options.slow)
 		debug_prepare(block, kept, size);

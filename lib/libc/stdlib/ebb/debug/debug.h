@@ -15,6 +15,30 @@ debug_start(void)
 	report_stacks = explain_call;
 	if (OPTION(DELAY))
 		delay_start();
+	if (OPTION(GUARD) == GUARD_SAMPLE)
+		samples.idle_period = (size_t)OPTION(GUARD_INTERVAL);
+}
+
+/* Make a new block ready for the program, or put a guarded one in its place. */
+static inline void *
+debug_take(void *p, size_t size, size_t roomy, size_t align, bool zero)
+{
+	struct block block;
+	void *guarded;
+	bool due = sample_is_due(size);
+
+	if (LIKELY(!due && !options.slow) || !block_find(p, &block))
+		return (p);
+	if ((options.guarded ||
+		(due && OPTION(GUARD) == GUARD_SAMPLE && guard_is_due(size))) &&
+	    (guarded = guard_take(size, roomy, align, zero)) != NULL) {
+		block_free(&block);
+		block = (struct block){ .base = guarded };
+	} else if (options.slow)
+		debug_prepare(&block, zero ? block.size : 0, size);
+	if (due)
+		sample_keep(&block, size);
+	return (block.base);
 }
 
 /* Whether the present call may free an ordinary block; if not, it is told. */

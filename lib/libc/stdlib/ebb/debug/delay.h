@@ -39,8 +39,7 @@ delay_filled(const struct block *block)
 	    max_size((size_t)OPTION(QUARANTINE), MIB)));
 }
 
-/* Free the oldest until no more is held than so much; then add one, if given.
- */
+/* Free the oldest until so much at most is held; then add one, if given. */
 static void
 delay_rotate(size_t most, const struct delayed *newest)
 {
@@ -51,6 +50,9 @@ delay_rotate(size_t most, const struct delayed *newest)
 		oldest = delay.ring[delay.first].block;
 		delay.first = (delay.first + 1) % delay.places;
 		delay.bytes -= max_size(oldest.size, DELAY_SIZE_MIN);
+		/* They have long left the processor's cache. */
+		__builtin_prefetch(delay.ring[(delay.first + 2) % delay.places]
+				       .block.base);
 		lock_release(&delay_lock);
 		if (!is_all(oldest.base, delay_filled(&oldest), JUNK_FREED))
 			report_fault("write after free", oldest.base,
@@ -81,7 +83,7 @@ delay_add(const struct block *block, const struct site *allocated)
 	}
 	memset(block->base, JUNK_FREED, delay_filled(block));
 	/* Relaxed: a second free that is ordered after this one sees it. */
-	STORE(block->run->state[block->slot], SLOT_DELAYED, RELAXED);
+	STORE(*block_state(block), SLOT_DELAYED, RELAXED);
 	delay_rotate(less_by((size_t)OPTION(QUARANTINE),
 			 max_size(block->size, DELAY_SIZE_MIN)),
 	    &newest);

@@ -53,12 +53,12 @@ explain_call(const void *p)
 	uintptr_t frames[GUARD_DEPTH];
 	size_t offset;
 
-	if (run != NULL && !run_is_free(run)) {
-		offset = (uintptr_t)p - (uintptr_t)run->base;
+	if (run != NULL && (run->kind == RUN_SLAB || run->kind == RUN_LARGE)) {
+		offset = (uintptr_t)p - (uintptr_t)run->first;
 		p = (const char *)p -
 		    (run->kind == RUN_SLAB ? offset % run->slot_size : offset);
 		if (block_at(run, p, &block) &&
-		    LOAD(run->state[block.slot], RELAXED) == SLOT_DELAYED)
+		    LOAD(*block_state(&block), RELAXED) == SLOT_DELAYED)
 			past = delay_find(p);
 		else
 			past.allocated = sample_find(p, false).site;
@@ -70,6 +70,39 @@ explain_call(const void *p)
 		explain_guard(guard);
 	explain_site("freed", past.freed);
 	explain_site("allocated", past.allocated);
+}
+
+/* Where the segment of code that holds an address starts, or 0. */
+static NOINLINE uintptr_t
+code_start(uintptr_t address)
+{
+	struct segment segment;
+
+	return (segment_find(address, &segment) && segment.code ?
+		segment.start :
+		0);
+}
+
+static size_t
+fault_stack(struct fault_place at, uintptr_t *frames)
+{
+	/* One is added, as if the instruction were a call that had returned. */
+	struct stack_place from = { at.pc + 1, at.sp, at.fp };
+	uintptr_t caller = at.link != 0 ? code_start(at.link) : 0;
+	size_t depth;
+
+	if (at.pc == 0)
+		return (0);
+	depth = stack_walk(from, from.pc, frames, GUARD_DEPTH);
+	/* A function with no frame of its own, as memcpy, hides its caller. */
+	if (caller != 0 &&
+	    (depth == 1 ||
+		(frames[1] != at.link && caller != code_start(at.pc)))) {
+		from.pc = at.link;
+		depth = 1 +
+		    stack_walk(from, from.pc, frames + 1, GUARD_DEPTH - 1);
+	}
+	return (depth);
 }
 
 static void
@@ -85,7 +118,6 @@ explain_access(const char *address, const struct guard *guard,
 {
 	struct text text;
 	uintptr_t frames[GUARD_DEPTH];
-	size_t depth;
 
 	text_start(&text, at.write ? "write" : at.read ? "read" : "access");
 	if (guard == NULL) {
@@ -103,16 +135,7 @@ explain_access(const char *address, const struct guard *guard,
 		text_add_offset(&text, address, guard);
 	}
 	report_say(NULL, &text, true);
-	/* One is added, as if the instruction were a call that had returned. */
-	depth = at.pc == 0 ?
-	    0 :
-	    stack_walk((struct stack_place){ at.pc + 1, at.sp, at.fp },
-		at.pc + 1, frames, GUARD_DEPTH);
-	if (depth == 1 && at.link != 0) /* A leaf has saved nothing. */
-		depth += stack_walk((struct stack_place){ at.link, at.sp,
-					at.fp },
-		    at.link, frames + 1, GUARD_DEPTH - 1);
-	explain_stack("accessed", frames, depth);
+	explain_stack("accessed", frames, fault_stack(at, frames));
 	if (guard != NULL)
 		explain_guard(guard);
 }

@@ -7,6 +7,7 @@
 
 #include "guard_budget.h"
 #include "match.h"
+#include "sample.h"
 
 /* Every guarded block is copied when it grows, which would be quadratic. */
 #define GUARD_GROWING_MAX (64 * KIB)
@@ -36,6 +37,21 @@ guard_note_stack(uintptr_t *frames)
 {
 	memset(frames, 0, GUARD_DEPTH * sizeof(*frames));
 	(void)stack_capture(frames, GUARD_DEPTH);
+}
+
+/* Of a block that the sampler chose, which for a profile it does more often. */
+static COLD bool
+guard_is_due(size_t size)
+{
+	bool due;
+
+	lock_acquire_shared(&guard_lock);
+	budget.passed += max_size(size, LOAD(sample_period, RELAXED));
+	if ((due = budget.passed >= (size_t)OPTION(GUARD_INTERVAL)))
+		budget.passed = 0;
+	due = due && guard_has_time();
+	lock_release(&guard_lock);
+	return (due);
 }
 
 /* A record and its pages, if the budget and the kernel allow. */
@@ -141,10 +157,7 @@ guard_complain(const void *p)
 			(small ? "modified (chunk-) pointer" :
 				 "modified (page-) pointer"),
 		    p, guard->size, OPTION(ABORT));
-	} else if (LOAD(guards.used, RELAXED) != 0 &&
-	    LOAD(highest_address, RELAXED) == 0)
-		report_fault("junk pointer", p, 0, OPTION(ABORT));
-	else
+	} else
 		block_complain(p);
 }
 
@@ -184,6 +197,7 @@ guard_free(struct guard *guard)
 	if ((fault = guard_damage(guard)) != NULL)
 		report_fault(fault, base, guard->size, OPTION(ABORT));
 	guard_note_stack(guard->freed);
+	(void)sample_find(base, true);
 	lock_acquire_shared(&guard_lock);
 	if (*(link = guard_link(base)) == guard) {
 		guard_refund(guard);

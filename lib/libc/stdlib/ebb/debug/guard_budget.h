@@ -15,10 +15,11 @@
 #define GUARDS_MAX 32768 /* Half may be live: half of Linux's mappings. */
 #define GUARDS_SAMPLED 256
 #define GUARD_ROOM_MAX ((size_t)1 << (sizeof(size_t) > 4 ? 34 : 28))
-#define GUARD_SITE_DEPTH 10 /* frames that tell one place from another */
-#define GUARD_SITE_SHARE 8  /* what a place gets however low the budget */
-#define GUARD_SITE_BUSY 256 /* blocks from a place that make it busy */
-#define SPARING_GAP 100	    /* microseconds between guards, in the long run */
+#define GUARD_SITE_DEPTH 10  /* frames that tell one place from another */
+#define GUARD_SITE_SHARE 8   /* what a place gets however low the budget */
+#define GUARD_SITE_BUSY 256  /* blocks from a place that make it busy */
+#define SPARING_GAP 500	     /* microseconds between guards, in the long run */
+#define CLOCK_TICK_MAX 10000 /* A coarse clock grants so many at once. */
 #define SAMPLED_GAP(interval) ((int64_t)(interval) / 400) /* 10 ms at 4 MiB */
 
 /* A place in the program, and any others with the same hash. */
@@ -31,6 +32,7 @@ static struct {
 	struct guard_site *sites; /* twice as many as there are records */
 	size_t load, load_max;	  /* see guard_load() */
 	int64_t credit, credit_max, gap; /* in microseconds */
+	size_t passed; /* bytes since the last sampled guard */
 	uint32_t credited_at, refusals;
 	bool warned;
 } budget;
@@ -42,9 +44,8 @@ guard_budget_start(void)
 	bool sampled = OPTION(GUARD) == GUARD_SAMPLE;
 	size_t places;
 
-	guards.room = sampled ?
-	    4 * page_size * GUARDS_SAMPLED :
-	    min_size(os_mapping_limit() / 8, GUARD_ROOM_MAX);
+	guards.room = sampled ? 4 * page_size * GUARDS_SAMPLED :
+				min_size(os_space_limit() / 8, GUARD_ROOM_MAX);
 	places = min_size(guards.room / (4 * page_size), GUARDS_MAX);
 	guards.table = source_get_guarded(places *
 	    (sizeof(struct guard) + sizeof(void *) +
@@ -57,8 +58,9 @@ guard_budget_start(void)
 	budget.gap = sampled ? SAMPLED_GAP(OPTION(GUARD_INTERVAL)) :
 	    OPTION(GUARD) == GUARD_SPARING ? SPARING_GAP :
 					     0;
-	budget.credit = budget.credit_max = budget.gap *
-	    (sampled ? 1 : GUARDS_MAX);
+	budget.credit_max = sampled ? budget.gap + CLOCK_TICK_MAX :
+				      budget.gap * (GUARDS_MAX / 2);
+	budget.credit = budget.credit_max;
 	budget.credited_at = os_milliseconds();
 	guards.places = places;
 	return (true);
@@ -135,7 +137,7 @@ guard_retreat(void)
 	if (budget.load <= budget.load_max)
 		for (size_t i = 0; i < guards.used; i++)
 			if (guards.table[i].state == GUARD_LIVE)
-				(void)os_open_pages(guards.table[i].pages,
+				(void)os_unguard(guards.table[i].pages,
 				    guards.table[i].span);
 	budget.load_max = min_size(budget.load_max, budget.load / 2);
 }

@@ -135,10 +135,10 @@ guard_map(size_t size, size_t align)
 		guard = &guards.table[guards.used];
 		STORE(guards.used, guards.used + 1, RELEASE);
 	}
-	if ((guard->pages = os_map_closed(NULL, span)) != NULL) {
+	if ((guard->pages = os_reserve(span)) != NULL) {
 		guards.room -= guard->span = span;
 		end = align_up(guard->pages + page_size, align) + inner;
-		if (inner == 0 || os_open_pages(end - inner, inner)) {
+		if (inner == 0 || os_unguard(end - inner, inner)) {
 			guard->base = align_down(end - size, align);
 			guard->size = size;
 			memset(end - inner, CANARY,

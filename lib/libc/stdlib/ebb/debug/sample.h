@@ -166,7 +166,8 @@ sample_add(const struct block *block, size_t size, uint64_t weight)
 		dump = sample_ends_interval(&new);
 		*sample_place(new.key) = new;
 		samples.count++;
-		STORE(*block_state(block), SLOT_SAMPLED, RELAXED);
+		if (block->run != NULL)
+			STORE(*block_state(block), SLOT_SAMPLED, RELAXED);
 	}
 	lock_release(&sample_lock);
 	if (new.site != NULL)
@@ -224,14 +225,14 @@ sample_remove(const struct block *block)
 	return (sample_find(block->base, true));
 }
 
-/* After a block is taken. */
-static inline void
-sample_consider(const void *p, size_t size)
+/* Of a block that was due.  One with guard pages has no run. */
+static void
+sample_keep(const struct block *block, size_t size)
 {
-	struct block block;
-
-	if (UNLIKELY(sample_is_due(size)) && block_find(p, &block))
-		sample_add(&block, size, sample_weight(SAMPLE_CHARGE(size)));
+	/* "ebb profile -p" changes nothing but the period. */
+	if (LOAD(samples.active, RELAXED) ||
+	    LOAD(sample_period, RELAXED) != samples.idle_period)
+		sample_add(block, size, sample_weight(SAMPLE_CHARGE(size)));
 }
 
 /*

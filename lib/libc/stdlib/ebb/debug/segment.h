@@ -20,6 +20,7 @@ struct segment {
 	uintptr_t start, end;
 	uintptr_t offset; /* of the start, in the file */
 	uintptr_t bias;	  /* An address less this is what addr2line takes. */
+	bool code;
 	char path[1024];
 };
 
@@ -77,6 +78,7 @@ segment_find(uintptr_t address, struct segment *segment)
 			segment->start = start;
 			segment->end = start + part->p_memsz;
 			segment->offset = part->p_offset;
+			segment->code = (part->p_flags & PF_X) != 0;
 		}
 	}
 	memcpy(segment->path, path, strnlen(path, sizeof(segment->path) - 1));

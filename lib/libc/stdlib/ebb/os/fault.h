@@ -1,47 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* What guard pages ask of a system: pages that fault, and facts of a fault. */
+/* What each system tells a signal handler about a fault. */
 
 #ifndef EBB_OS_FAULT_H
 #define EBB_OS_FAULT_H
-
-#include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <signal.h>
 #include <ucontext.h>
 
 #include "os.h"
 
-static bool
-os_open_pages(void *addr, size_t size)
-{
-	return (OS_CALL(SYSCALL_OTHER,
-		    mprotect(addr, size, PROT_READ | PROT_WRITE)) == 0);
-}
-
-/* The lowest limit that may apply to this process's mappings. */
-static size_t
-os_mapping_limit(void)
-{
-	static const int limits[] = { RLIMIT_AS,
-#ifdef __linux__
-		RLIMIT_DATA
-#endif
-	};
-	struct rlimit limit;
-	size_t least = SIZE_MAX;
-
-	for (size_t i = 0; i < COUNT_OF(limits); i++)
-		if (OS_CALL(SYSCALL_OTHER, getrlimit(limits[i], &limit)) == 0 &&
-		    (uintmax_t)limit.rlim_cur < least)
-			least = (size_t)limit.rlim_cur;
-	return (least);
-}
-
 /* The registers at a fault.  What the machine does not tell is 0 or false. */
 struct fault_place {
-	uintptr_t pc, sp, fp, link;
+	uintptr_t pc, sp, fp;
+	uintptr_t link; /* where it would return to, if it had saved nothing */
 	bool read, write;
 };
 
@@ -50,9 +22,16 @@ os_fault_place(const ucontext_t *context)
 {
 	const mcontext_t *m UNUSED = &context->uc_mcontext;
 
+#ifdef __linux__ /* Its walk needs no help, and the stack may have overflowed. \
+		  */
+#define X86_LINK(sp) 0
+#else
+#define X86_LINK(sp) (*(const uintptr_t *)(sp))
+#endif
 #define X86_PLACE(pc, sp, fp, error)                             \
 	((struct fault_place){ (uintptr_t)(pc), (uintptr_t)(sp), \
-	    (uintptr_t)(fp), 0, ((error)&2) == 0, ((error)&2) != 0 })
+	    (uintptr_t)(fp), X86_LINK(sp), ((error)&2) == 0,     \
+	    ((error)&2) != 0 })
 #define ARM_PLACE(pc, sp, fp, link) \
 	((struct fault_place){ pc, sp, fp, link, false, false })
 

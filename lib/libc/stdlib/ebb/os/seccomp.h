@@ -26,7 +26,8 @@ enum optional_call {
 	MAY_ASK_LIMIT = 1 << 6,
 	MAY_OFFER = 1 << 7,
 	MAY_SUPERPAGES = 1 << 8, /* the advice, and mincore */
-	MAY_ALL = (1 << 9) - 1,
+	MAY_PROBE = 1 << 9,	 /* rt_sigprocmask, to walk a stack */
+	MAY_ALL = (1 << 10) - 1,
 	/* What no process with glibc's malloc does, so no filter need allow. */
 	MAY_BE_UNUSUAL = MAY_OFFER | MAY_SUPERPAGES
 };
