@@ -88,6 +88,16 @@ is_cxx_library(struct symbols object)
 	    symbol_find(object, "_ZSt17__throw_bad_allocv") != NULL);
 }
 
+/* Quickly, since every process asks: the other forms do not come alone. */
+static bool
+defines_operators(struct symbols object)
+{
+	return (symbol_find(object, "_Znw" WITH_SIZE) != NULL ||
+	    symbol_find(object, "_Zna" WITH_SIZE) != NULL ||
+	    symbol_find(object, "_ZdlPv") != NULL ||
+	    symbol_find(object, "_Znw" WITH_SIZE WITH_ALIGNMENT) != NULL);
+}
+
 /*
  * A replacement is whatever the run-time linker would have chosen without us,
  * unless that is the C++ library's default or belongs to another malloc.
@@ -113,9 +123,12 @@ note_replacements(struct dl_phdr_info *info, size_t size UNUSED, void *past_us)
 			    "aligned_alloc");
 		if (operators.free == NULL)
 			operators.free = symbol_address(object, "free");
-	} else if (is_cxx_library(object))
+	}
+	if (!defines_operators(object))
+		return (0);
+	if (!in_front && is_cxx_library(object))
 		return (1);
-	else if (symbol_find(object, "malloc") != NULL)
+	if (!in_front && symbol_find(object, "malloc") != NULL)
 		return (0);
 	for (form = 0; form < FORM_COUNT; form++)
 		if (form_exists(form) && operators.replacement[form] == NULL &&
