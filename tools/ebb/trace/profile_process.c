@@ -11,8 +11,7 @@
 
 #include "profile_process.h"
 
-#define SHORTEST_REST 100000 /* Microseconds between two readings, */
-#define REST_FACTOR 100	     /* or so many times what one takes. */
+#define SECOND 1000000
 #define MOST_SITES (1 << 21) /* More than a process has room for. */
 
 struct watched_site {
@@ -46,7 +45,7 @@ microseconds(clockid_t clock)
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return ((uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000);
+	return ((uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec / 1000);
 }
 
 static uint64_t
@@ -173,6 +172,14 @@ tell_changes(struct watch *w)
 	}
 }
 
+/* Readings take 1% of the time; up to 10% to have one each second. */
+static uint64_t
+rest_after(uint64_t reading)
+{
+	return (MAX(MAX(SECOND / 10, 10 * reading),
+	    MIN(100 * reading, SECOND)));
+}
+
 /* Returns false if the process could no longer be read. */
 static bool
 follow(struct watch *w, const struct profile_request *request)
@@ -194,13 +201,13 @@ follow(struct watch *w, const struct profile_request *request)
 		now = age(w);
 		progress("sampling %s: %" PRIu64 " s, %" PRIu64
 			 " KiB live; ^C stops",
-		    w->target.name, now / 1000000,
+		    w->target.name, now / SECOND,
 		    w->heap.processes[w->process].live_bytes / 1024);
-		rest = MIN(MAX(SHORTEST_REST, (now - before) * REST_FACTOR),
+		rest = MIN(rest_after(now - before),
 		    request->duration - MIN(now, request->duration));
 		if (!interrupted)
-			nanosleep(&(struct timespec){ (time_t)(rest / 1000000),
-				      (long)(rest % 1000000 * 1000) },
+			nanosleep(&(struct timespec){ (time_t)(rest / SECOND),
+				      (long)(rest % SECOND * 1000) },
 			    NULL);
 	}
 }
