@@ -41,7 +41,7 @@ subject_census(void)
 
 	POOL_FOREACH(pool) {
 		shelves_walk(&pool->shelves, census_add, &census);
-		census.mapped += pool->mapped;
+		census.mapped += pool->mapped + pool->reserved;
 	}
 	census.mapped += 2 * page_size * stretches;
 	if (reserved_ahead != NULL)

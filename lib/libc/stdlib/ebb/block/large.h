@@ -12,7 +12,7 @@
 #include "slot.h"
 #include "../page/give.h"
 
-#define BLOCK_MAX ((size_t)PTRDIFF_MAX - 4 * GROW_USUAL)
+#define BLOCK_MAX ((size_t)PTRDIFF_MAX - 8 * APART_MIN)
 #define SPARE_ROOM_MAX (1024 * MIB) /* in a block, to fit run_unasked() */
 #define STAGGER_SPAN (4 * KIB)	    /* the sets of a first-level cache */
 #define STAGGER_STEP 37		    /* lines; odd, so it comes to them all */
@@ -107,7 +107,7 @@ large_release(struct run *run)
 	pool_unlock(pool);
 }
 
-/* Give a block a stretch to itself, which can then be remapped.  Or NULL. */
+/* A block with a stretch to itself, which can then be remapped; or NULL. */
 static struct run *
 large_create_apart(struct client *client, size_t size)
 {
@@ -118,7 +118,7 @@ large_create_apart(struct client *client, size_t size)
 	/* A copy into resident pages costs less than new ones. */
 	if (space_may_split() && !source_prefers_break() &&
 	    pool->bytes[RUN_DIRTY] + pool->bytes[RUN_OFFERED] < whole &&
-	    (run = space_grow(pool, whole, whole)) != NULL) {
+	    (run = space_create(pool, whole, whole, 0)) != NULL) {
 		run->kind = RUN_LARGE;
 		run->zeroed = false;
 		pool->bytes[RUN_LARGE] += whole;

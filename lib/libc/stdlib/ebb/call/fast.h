@@ -140,7 +140,7 @@ allocate_aligned(const char *name, size_t size, size_t align)
 	return (call_allocate(CALL(name), size, align, false));
 }
 
-/* A block from beyond the window, a very large one, or no block at all. */
+/* A very large block, a sampled one, or no block at all. */
 static NOINLINE void
 release_slow(void *p, size_t size, struct call call)
 {
@@ -158,25 +158,18 @@ release_slow(void *p, size_t size, struct call call)
 		call_free(call, p, size);
 }
 
-/* The run and the entry of a block in the window, whatever its state. */
+/* Free p, given its entry in the map.  False if it is no plain, live block. */
 static ALWAYS_INLINE bool
-find_near(const struct heap *heap, void *p, struct run **run, struct entry *entry)
+release_in(struct heap *heap, uintptr_t mapped, void *p, size_t size)
 {
-	size_t slot, index = window_index(p);
+	struct run *run = entry_run(mapped);
+	struct entry entry;
+	size_t slot;
 
-	if (UNLIKELY(index >= heap->window_limit))
+	if (UNLIKELY(!slot_at(run, p, &slot)) ||
+	    UNLIKELY(size != SIZE_UNKNOWN && size > run->slot_size))
 		return (false);
-	*run = entry_run(LOAD_ONCE(window.leaf.entry[index]));
-	if (UNLIKELY(!slot_at(*run, p, &slot)))
-		return (false);
-	*entry = (struct entry){ p, &(*run)->state[slot] };
-	return (true);
-}
-
-/* False if the block is not live, or is sampled. */
-static ALWAYS_INLINE bool
-release_near(struct heap *heap, const struct run *run, struct entry entry)
-{
+	entry = (struct entry){ p, &run->state[slot] };
 	if (LIKELY(LOAD_ONCE(*entry.state) == heap->live))
 		serve_push(heap, run->sclass, entry);
 	else if (slot_is_plain(LOAD(*entry.state, RELAXED)))
@@ -186,28 +179,42 @@ release_near(struct heap *heap, const struct run *run, struct entry entry)
 	return (true);
 }
 
+/* In a large heap, most blocks are beyond the window. */
+static NOINLINE void
+release_far(void *p, size_t size, struct call call)
+{
+	struct heap *heap = my_heap;
+	struct leaf *leaf = leaf_find((uintptr_t)p);
+
+	if (leaf == NULL || heap->window_limit == 0 ||
+	    !release_in(heap, LOAD_ONCE(leaf->entry[leaf_index(p)]), p, size))
+		release_slow(p, size, call);
+}
+
+static ALWAYS_INLINE void
+release_checking(const char *name, void *p, size_t size)
+{
+	struct heap *heap = my_heap;
+	size_t index = window_index(p);
+
+	if (UNLIKELY(index >= heap->window_limit)) {
+		if (p != NULL)
+			release_far(p, size, CALL(name));
+	} else if (UNLIKELY(!release_in(heap,
+		       LOAD_ONCE(window.leaf.entry[index]), p, size)))
+		release_slow(p, size, CALL(name));
+}
+
 static ALWAYS_INLINE void
 release(const char *name, void *p)
 {
-	struct entry entry;
-	struct heap *heap = my_heap;
-	struct run *run;
-
-	if (!(find_near(heap, p, &run, &entry) && release_near(heap, run, entry)) &&
-	    p != NULL)
-		release_slow(p, SIZE_UNKNOWN, CALL(name));
+	release_checking(name, p, SIZE_UNKNOWN);
 }
 
 static ALWAYS_INLINE void
 release_sized(const char *name, void *p, size_t size)
 {
-	struct entry entry;
-	struct heap *heap = my_heap;
-	struct run *run;
-
-	if (!(find_near(heap, p, &run, &entry) && LIKELY(size <= run->slot_size) &&
-		release_near(heap, run, entry)))
-		release_slow(p, min_size(size, SIZE_UNKNOWN - 1), CALL(name));
+	release_checking(name, p, min_size(size, SIZE_UNKNOWN - 1));
 }
 
 static NOINLINE void *

@@ -183,9 +183,11 @@ cache_remedy(size_t *bytes)
 	if (cached > floor)
 		cache_wake(&cache.aging);
 
-	/* Down to half, so that each system call covers much. */
+	/* Well below it, so that each system call covers much. */
 	if (weight > (limit = cache_limit(in_use)))
-		CACHE_SET(goal, min_size(CACHED(goal), limit / 2));
+		CACHE_SET(goal,
+		    min_size(CACHED(goal),
+			less_by(limit, max_size(limit / 4, floor / 2))));
 	if ((*bytes = less_by(weight, CACHED(goal))) != 0)
 		return (REMEDY_SHRINK);
 	if (CACHED(goal) != SIZE_MAX)

@@ -29,6 +29,14 @@ give_pages(void *addr, size_t size, enum giving how)
 		os_purge(addr, size));
 }
 
+/* A hole keeps its neighbours apart for good, so a busy heap gets few. */
+static inline size_t
+give_hole_min(void)
+{
+	return (max_size(space_hole_min(),
+	    min_size(cache_in_use() / 4, CACHED(space) / 256)));
+}
+
 /* Give back a resident run of a locked pool, or about so much from its end. */
 static size_t
 give_run(struct pool *pool, struct run *run, size_t wanted, enum giving how)
@@ -51,7 +59,7 @@ give_run(struct pool *pool, struct run *run, size_t wanted, enum giving how)
 	pool_lock(pool);
 	pool_put(pool, run, offered ? RUN_OFFERED : RUN_CLEAN);
 	if (!offered &&
-	    (run->size >= space_hole_min() ||
+	    (run->size >= give_hole_min() ||
 		(run->size > GROW_MIN && space_is_whole(run))))
 		(void)space_release(pool, run);
 	for (tries = SHELF_PURGES;
@@ -148,6 +156,8 @@ give_all(size_t hole_min)
 		while ((run = fit_largest(pool, RUN_CLEAN)) != NULL &&
 		    run->size >= hole_min && space_release(pool, run))
 			continue;
+		if (hole_min <= GROW_MIN)
+			space_unreserve(pool);
 		while (pool->shelves.empty_groups != 0)
 			shelves_purge(&pool->shelves, &pool->lock);
 		pool_unlock(pool);

@@ -25,6 +25,8 @@ struct pool {
 	size_t mapped;
 	size_t large; /* usable bytes in large blocks */
 	size_t told[AMOUNT_OVERHEAD + 1];
+	char *frontier;	 /* the guard page of the stretch that can grow, */
+	size_t reserved; /* and by how much */
 	char *break_end;
 	struct {
 		unsigned long occupied;
@@ -52,12 +54,14 @@ static inline void
 pool_unlock(struct pool *pool)
 {
 	size_t *bytes = pool->bytes, *told = pool->told;
-	size_t drift = min_size(cache.drift * DRIFT_MAX, cache.drift + bytes[RUN_LARGE] / 32);
+	size_t drift = min_size(cache.drift * DRIFT_MAX,
+	    cache.drift + bytes[RUN_LARGE] / 32);
 
 	cache_tell(AMOUNT_RUNS, bytes[RUN_SLAB] + bytes[RUN_LARGE],
 	    &told[AMOUNT_RUNS], drift);
 	cache_tell(AMOUNT_DIRTY, bytes[RUN_DIRTY], &told[AMOUNT_DIRTY], drift);
-	cache_tell(AMOUNT_OFFERED, bytes[RUN_OFFERED], &told[AMOUNT_OFFERED], drift);
+	cache_tell(AMOUNT_OFFERED, bytes[RUN_OFFERED], &told[AMOUNT_OFFERED],
+	    drift);
 	cache_tell(AMOUNT_OVERHEAD,
 	    bytes[RUN_READY] + pool->fragments * FRAGMENT_COST,
 	    &told[AMOUNT_OVERHEAD], drift);

@@ -86,14 +86,15 @@ source_guard_ends(char *start, size_t size)
 	return (start + page_size);
 }
 
+/* Map the inside of a reservation that has so much more at its end. */
 static void *
-source_fill(char *reserved, size_t size)
+source_fill(char *reserved, size_t size, size_t more)
 {
 	if (reserved == NULL)
 		return (NULL);
 	if (os_fill(reserved + page_size, size))
 		return (reserved + page_size);
-	(void)source_unmap_guarded(reserved + page_size, size);
+	(void)source_unmap_guarded(reserved + page_size, size + more);
 	return (NULL);
 }
 
@@ -115,7 +116,7 @@ source_map_guarded(size_t size)
 	if (start == NULL && (start = os_reserve(span + ahead)) != NULL &&
 	    ahead != 0)
 		STORE(reserved_ahead, start + span, RELEASE);
-	if ((start = source_fill(start, size)) == NULL && !os_may_reserve())
+	if ((start = source_fill(start, size, 0)) == NULL && !os_may_reserve())
 		start = source_guard_ends(os_map(span), size);
 	return (start);
 }

@@ -3,8 +3,9 @@
 /*
  * The heap's address space.  It is made of stretches with a guard page at each
  * end, so that no overrun leaves the heap; a page beside a run that is not in
- * the map is such a guard.  Stretches grow with the heap, and only large holes
- * are cut in them, so they stay few.  The break has no guards.
+ * the map is such a guard.  A stretch grows into addresses reserved behind it,
+ * at least as many as the heap has, and only large holes are cut in it, so they
+ * stay few.  The break has no guards.
  */
 
 #ifndef EBB_PAGE_SPACE_H
@@ -12,8 +13,10 @@
 
 #include "fit.h"
 
-#define GROW_USUAL (32 * MIB) /* steps quadruple up to this, or 1/8 of all */
-#define STRETCHES_MAX 2048    /* beyond this, none is made without need */
+#define GROW_MAX (16 * MIB)  /* steps quadruple up to this */
+#define APART_MIN (64 * MIB) /* so large a request gets a stretch to itself */
+#define RESERVE_STEPS (sizeof(void *) > 4 ? 16 : 2)
+#define STRETCHES_MAX 2048 /* beyond this, none is made without need */
 
 static size_t stretches; /* relaxed: the limit is a rough one */
 
@@ -30,35 +33,49 @@ space_hole_min(void)
 	return (min_size(OS_HOLE_MIN, max_size(CACHED(space) / 256, GROW_MIN)));
 }
 
-static char *
-space_map(size_t size)
+/* The kernel may use superpages unasked. */
+static inline void
+space_advise(char *base, size_t size)
 {
-	char *base = source_map_guarded(size);
-
-	if (base == NULL)
-		return (NULL);
-	(void)FETCH_ADD(stretches, 1, RELAXED);
-	/* The kernel may use superpages unasked.  The guards must stay alike.
-	 */
 	if (OS_SUPERPAGES && OPTION(SUPERPAGES) != SUPERPAGES_NEVER &&
 	    size >= SUPERPAGE)
-		(void)os_superpages(base - page_size, size + 2 * page_size,
+		(void)os_superpages(base, size,
 		    OPTION(SUPERPAGES) == SUPERPAGES_ALWAYS);
+}
+
+/* A new stretch, and if possible so many addresses behind it; or NULL. */
+static char *
+space_map(size_t size, size_t *more)
+{
+	char *base = NULL;
+
+	if (*more != 0)
+		base = source_fill(os_reserve(size + *more + 2 * page_size),
+		    size, *more);
+	if (base == NULL) {
+		*more = 0;
+		if ((base = source_map_guarded(size)) == NULL)
+			return (NULL);
+	}
+	(void)FETCH_ADD(stretches, 1, RELAXED);
+	/* The guards too, or it could not be remapped. */
+	space_advise(base - page_size, size + 2 * page_size);
 	return (base);
 }
 
 static char *
-space_get(size_t size, bool may_break, bool *from_break)
+space_get(size_t size, size_t *more, bool may_break, bool *from_break)
 {
 	char *base = NULL;
 
 	*from_break = false;
-	if (!source_prefers_break() && (base = space_map(size)) != NULL)
+	if (!source_prefers_break() && (base = space_map(size, more)) != NULL)
 		return (base);
+	*more = 0;
 	if (may_break && OPTION(BREAK) && (base = break_raise(size)) != NULL)
 		*from_break = true;
 	else if (OPTION(MMAP) && source_prefers_break())
-		base = space_map(size);
+		base = space_map(size, more);
 	return (base);
 }
 
@@ -71,26 +88,33 @@ space_put(char *base, size_t size, bool from_break)
 	return (source_unmap_guarded(base, size));
 }
 
-/* How much to map for a request, ahead of need. */
-static size_t
-space_step(const struct pool *pool, size_t size)
+/* With the pool locked: let go of the addresses that it has reserved. */
+static void
+space_unreserve(struct pool *pool)
 {
-	size_t step = min_size(3 * (pool->mapped + GROW_MIN / 3), GROW_USUAL);
+	if (pool->reserved != 0)
+		(void)os_unmap(pool->frontier + page_size, pool->reserved);
+	pool->frontier = NULL;
+	pool->reserved = 0;
+}
 
-	if (pool->mapped > GROW_USUAL)
-		step = max_size(GROW_USUAL, pool->mapped / 8);
-	if (source_prefers_break())
-		step = min_size(step, SUPERPAGE);
-	step = min_size(step, CACHED(space) / 64);
-	return (max_size(size, round_up(step, max_size(GROW_MIN, page_size))));
+static inline struct run *
+space_add(struct pool *pool, struct run *run, char *base, size_t size)
+{
+	run->base = base;
+	run->size = size;
+	run->zeroed = true;
+	pool->mapped += size;
+	return (run);
 }
 
 /*
  * A new clean run, not yet listed, of the size or if possible of the roomier
- * one; or NULL.  The pool is unlocked meanwhile.
+ * one, with so much reserved behind it; or NULL.  The pool is unlocked
+ * meanwhile.
  */
 static NOINLINE struct run *
-space_grow(struct pool *pool, size_t size, size_t roomy)
+space_create(struct pool *pool, size_t size, size_t roomy, size_t more)
 {
 	struct run *run;
 	char *base;
@@ -101,11 +125,14 @@ space_grow(struct pool *pool, size_t size, size_t roomy)
 	pool_unlock(pool);
 	if (roomy >= SUPERPAGE)
 		CACHE_SET(space, os_space_limit());
-	if ((base = space_get(roomy, pool == pools, &from_break)) == NULL &&
+	more = min_size(more, CACHED(space) / 32) & ~(SUPERPAGE - 1);
+	if ((base = space_get(roomy, &more, pool == pools, &from_break)) ==
+		NULL &&
 	    roomy != size)
-		base = space_get(roomy = size, pool == pools, &from_break);
+		base = space_get(roomy = size, &more, pool == pools,
+		    &from_break);
 	if (base != NULL && !map_cover(base, roomy, false)) {
-		(void)space_put(base, roomy, from_break);
+		(void)space_put(base, roomy + more, from_break);
 		base = NULL;
 	}
 	pool_lock(pool);
@@ -113,20 +140,57 @@ space_grow(struct pool *pool, size_t size, size_t roomy)
 		shelves_put(&pool->shelves, run);
 		return (NULL);
 	}
-	run->base = base;
-	run->size = roomy;
-	run->zeroed = true;
-	if ((run->from_break = from_break) && run_end(run) > pool->break_end)
-		pool->break_end = run_end(run);
-	pool->mapped += roomy;
-	return (run);
+	if (more != 0) {
+		space_unreserve(pool);
+		pool->frontier = base + roomy;
+		pool->reserved = more;
+	}
+	if ((run->from_break = from_break) && base + roomy > pool->break_end)
+		STORE(pool->break_end, base + roomy, RELAXED);
+	return (space_add(pool, run, base, roomy));
+}
+
+/* A new clean run of at least the size, not yet listed; or NULL. */
+static struct run *
+space_grow(struct pool *pool, size_t size)
+{
+	struct run *run;
+	char *base = pool->frontier;
+	size_t step = min_size(3 * pool->mapped + GROW_MIN,
+	    source_prefers_break() ? SUPERPAGE : GROW_MAX);
+
+	step = round_up(min_size(step, CACHED(space) / 64),
+	    max_size(GROW_MIN, page_size));
+	step = max_size(size, step);
+	if (size >= APART_MIN && space_may_split())
+		return (space_create(pool, size, size, 0));
+	if (size > pool->reserved)
+		return (space_create(pool, size, step,
+		    step < SUPERPAGE ?
+			0 :
+			max_size(pool->mapped,
+			    RESERVE_STEPS * min_size(step, GROW_MAX))));
+	step = min_size(step, pool->reserved);
+	if (!map_cover(base, step, false) ||
+	    (run = run_create(pool, NULL, 0, false)) == NULL)
+		return (NULL);
+	if (!os_fill(base, step)) {
+		shelves_put(&pool->shelves, run);
+		space_unreserve(pool);
+		return (space_create(pool, size, size, 0));
+	}
+	space_advise(base, step);
+	pool->frontier += step;
+	pool->reserved -= step;
+	return (space_add(pool, run, base, step));
 }
 
 static inline bool
 space_is_whole(const struct run *run)
 {
 	return (!run->from_break && map_get(run->base - 1) == NULL &&
-	    map_get(run_end(run)) == NULL);
+	    map_get(run_end(run)) == NULL &&
+	    run_end(run) != run->pool->frontier);
 }
 
 /* With the pool locked: lower the break over the free run at its top. */
@@ -145,7 +209,7 @@ space_lower_break(struct pool *pool, struct run *run)
 		return (false);
 	}
 	pool->mapped -= run->size;
-	pool->break_end = run->base;
+	STORE(pool->break_end, run->base, RELAXED);
 	shelves_put(&pool->shelves, run);
 	return (true);
 }
@@ -165,6 +229,8 @@ space_release(struct pool *pool, struct run *run)
 		return (space_lower_break(pool, run));
 	if (!low && !high && (run->size <= 2 * page_size || !space_may_split()))
 		return (false);
+	if (end == pool->frontier)
+		space_unreserve(pool);
 	pool_unlink(pool, run);
 	pool_unlock(pool);
 	map_purge_inside(run);

@@ -191,7 +191,7 @@ take_find_more(struct pool **pool, size_t size, size_t *align)
 		(from = fit_partly_resident(*pool, size)) != NULL) ||
 	    (from = take_find_clean(*pool, size, align)) != NULL)
 		return (from);
-	if ((from = space_grow(*pool, need, space_step(*pool, need))) != NULL) {
+	if ((from = space_grow(*pool, need)) != NULL) {
 		pool_put(*pool, from, RUN_CLEAN);
 		return (from);
 	}

@@ -18,6 +18,8 @@
 #define BIN_BLOCKS 64	      /* unless that is fewer blocks than this */
 #define BIN_MAX 2047
 #define STREAK_MAX 7
+#define HURRY_GAP 8 /* microseconds between wishes, on average */
+#define HURRY_WISHES (4 * OS_CLOCK_INTERVAL)
 
 #define BUDGET_OF_CAP 2	      /* the budget is this part of the cache's cap, */
 #define BUDGET_SHARE 8	      /* plus this part of what is in use */
@@ -143,6 +145,24 @@ bin_make_room(struct heap *heap, unsigned sclass, size_t room)
 	return (true);
 }
 
+/*
+ * Large blocks in bins keep their neighbours from merging, which is worth it
+ * only while the slow paths would be a fair part of the program's time.
+ */
+static inline bool
+heap_is_hurried(struct heap *heap)
+{
+	uint32_t now;
+
+	if (++heap->wishes % HURRY_WISHES == 0) {
+		now = os_microseconds();
+		heap->hurried = now - heap->wished_at <
+		    HURRY_WISHES * HURRY_GAP;
+		heap->wished_at = now;
+	}
+	return (heap->hurried);
+}
+
 /* A bin has run full (1) or empty (-1): let it grow if that would help. */
 static void
 bin_learn(struct heap *heap, unsigned sclass, int event)
@@ -166,7 +186,8 @@ bin_learn(struct heap *heap, unsigned sclass, int event)
 	else
 		capacity = min_size(min_size(capacity, bin_capacity_max(size)),
 		    bin->capacity + max_size(BIN_BYTES / size, 1));
-	if (capacity <= bin->capacity)
+	if (capacity <= bin->capacity ||
+	    (sclass >= SMALL_CLASSES && !heap_is_hurried(heap)))
 		return;
 	held = heap->held + (capacity - bin->capacity) * size;
 	if (heap_ask_grant(heap, held) &&

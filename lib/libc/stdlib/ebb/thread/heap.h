@@ -53,10 +53,13 @@ struct heap {
 	uintptr_t low[CLASS_COUNT], high[CLASS_COUNT]; /* (atomic) */
 	struct lock lock;
 	uint8_t status;
-	bool trimmed;  /* a trim found it awake, so it empties itself */
-	bool orphaned; /* by a fork */
-	bool roomy;    /* it may use all of entries[] */
-	bool pressed;  /* it has found the budget for bins tight */
+	bool trimmed;	    /* a trim found it awake, so it empties itself */
+	bool orphaned;	    /* by a fork */
+	bool roomy;	    /* it may use all of entries[] */
+	bool pressed;	    /* it has found the budget for bins tight */
+	bool hurried;	    /* large blocks come and go fast */
+	unsigned wishes;    /* for more of those in a bin, */
+	uint32_t wished_at; /* and when it last counted so many */
 	unsigned refusals;
 	uint32_t period; /* of the cache, when it last swept its bins */
 	size_t held;	 /* bytes that the bins could hold */

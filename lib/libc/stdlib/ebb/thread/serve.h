@@ -102,7 +102,7 @@ serve_may_find(size_t size)
 	lock_acquire_shared(&heaps_lock);
 	POOL_FOREACH(pool) {
 		pool_lock(pool);
-		spare += pool->mapped - pool->bytes[RUN_SLAB] -
+		spare += pool->mapped + pool->reserved - pool->bytes[RUN_SLAB] -
 		    pool->bytes[RUN_LARGE];
 		pool_unlock(pool);
 	}
@@ -173,14 +173,17 @@ block_resize(struct block *block, size_t size, size_t roomy, bool may_move)
 	struct heap *heap = heap_enter_mine();
 	struct run *apart = NULL, *run = block->run;
 	size_t had = block->size;
-	bool done;
+	bool done, whole;
 
 	size = block_size_for(size, 0);
 	roomy = block_size_for(roomy, 0);
+	pool_lock(run->pool);
+	whole = space_is_whole(run);
+	pool_unlock(run->pool);
 	if (size > had)
 		heap_flush_at(heap, run_end(run));
 	done = large_resize(&heap->client, run, size, roomy, may_move);
-	if (!done && may_move && roomy >= REMAP_MIN && !space_is_whole(run))
+	if (!done && may_move && roomy >= REMAP_MIN && !whole)
 		apart = large_create_apart(&heap->client, roomy);
 	heap_leave(heap, max_size(had, roomy) - min_size(had, roomy));
 	if (apart != NULL) {

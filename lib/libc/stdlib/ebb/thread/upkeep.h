@@ -14,21 +14,37 @@
 
 #include "patrol.h"
 
-/* Work, in bytes given back in the same time. */
-#define QUOTA (4 * MIB)	     /* for one call: well under a millisecond */
-#define CALL_COST (96 * KIB) /* a system call */
-#define LOOK_COST (8 * KIB)  /* a look at a slab */
+/* What any call may give back: well under a millisecond's work. */
+#define QUOTA_BYTES (4 * MIB)
+#define QUOTA_CALLS 32
+#define LOOKS_FOR_CALL 8 /* at a slab, in the time of a system call */
 
 #define SWEEP_GROWTH (512 * KIB)
 #define TICK_CALLS (64 * OS_CLOCK_INTERVAL)
 #define TICK_SLOW_PATH 8   /* calls that it counts as */
 #define REFUSALS_MAX 32768 /* before a thread shares out its capacity anew */
 
-/* One step towards what the cache asks for.  Returns its cost, or 0. */
-static size_t
-upkeep_give_once(enum remedy remedy, size_t bytes, size_t quota)
+struct quota {
+	size_t bytes, looks;
+};
+
+/* To keep pace, a call must be able to give back more than it has freed. */
+static inline struct quota
+upkeep_quota(const struct heap *heap, size_t moved)
 {
-	size_t runs = CACHED(amount[AMOUNT_DIRTY]), given = 0;
+	size_t blocks = min_size(heap->flushed, BATCH_MAX);
+
+	moved = min_size(moved, SIZE_MAX / 4);
+	return ((struct quota){
+	    QUOTA_BYTES + 2 * moved + blocks * SLAB_USUAL / 2,
+	    (QUOTA_CALLS + 2 * blocks + moved / SLAB_MAX) * LOOKS_FOR_CALL });
+}
+
+/* One step towards what the cache asks for.  False if there is none to take. */
+static bool
+upkeep_give_once(enum remedy remedy, size_t bytes, struct quota *quota)
+{
+	size_t runs = CACHED(amount[AMOUNT_DIRTY]), found = 0;
 	unsigned calls = 0;
 	bool slabs_first;
 
@@ -37,38 +53,41 @@ upkeep_give_once(enum remedy remedy, size_t bytes, size_t quota)
 	slabs_first = CACHED(amount[AMOUNT_SPARSE]) > runs;
 	/* When curbing, the last free runs are about to be needed. */
 	if (slabs_first || (remedy == REMEDY_CURB && runs <= CACHED(floor) / 2))
-		given = slabs_give_one(slabs_first ? SLAB_SPARSE : SLAB_LOOSE,
+		found = slabs_give_one(slabs_first ? SLAB_SPARSE : SLAB_LOOSE,
 		    &calls);
-	if (given == 0 &&
-	    (given = give_some(min_size(max_size(bytes, SUPERPAGE), quota),
+	if (found == 0 &&
+	    (found = give_some(min_size(max_size(bytes, SUPERPAGE),
+				   quota->bytes),
 		 remedy == REMEDY_OFFER ? GIVE_LAZILY : GIVE_NOW,
 		 remedy == REMEDY_SHRINK)) != 0)
-		return (given + CALL_COST);
-	if (given == 0 && (given = slabs_give_one(SLAB_SPARSE, &calls)) == 0)
-		return (0);
-	return (LOOK_COST + (calls != 0 ? given + calls * CALL_COST : 0));
+		calls = 1;
+	if (found == 0)
+		found = slabs_give_one(SLAB_SPARSE, &calls);
+	quota->bytes = less_by(quota->bytes, calls != 0 ? found : 0);
+	quota->looks = less_by(quota->looks,
+	    max_size(calls * LOOKS_FOR_CALL, 1));
+	return (found != 0);
 }
 
 /* Give back what the cache asks for, up to a quota.  True if the heap shrank.
  */
 static NOINLINE bool
-upkeep_give(size_t quota)
+upkeep_give(struct quota quota)
 {
 	enum remedy remedy;
-	size_t bytes, cost;
+	size_t bytes;
 	bool shrank = false;
 
 	CACHE_SET(unsettled, false);
 	while ((remedy = cache_remedy(&bytes)) != REMEDY_NONE) {
-		if (quota == 0) {
+		if (quota.bytes == 0 || quota.looks == 0) {
 			cache_wake(&cache.unsettled);
 			break;
 		}
-		if ((cost = upkeep_give_once(remedy, bytes, quota)) == 0) {
+		if (!upkeep_give_once(remedy, bytes, &quota)) {
 			CACHE_SET(goal, SIZE_MAX);
 			break;
 		}
-		quota = less_by(quota, cost);
 		shrank |= remedy == REMEDY_SHRINK;
 	}
 	/* What was taken ahead of need must not go straight back. */
@@ -76,14 +95,6 @@ upkeep_give(size_t quota)
 		give_break(cache_limit(cache_in_use()) + cache_in_use() +
 		    SUPERPAGE);
 	return (shrank);
-}
-
-/* To keep pace, a call must be able to give back more than it has freed. */
-static inline size_t
-upkeep_quota(const struct heap *heap, size_t moved)
-{
-	return (QUOTA + 2 * min_size(moved, SIZE_MAX / 4) +
-	    2 * CALL_COST * min_size(heap->flushed, BATCH_MAX));
 }
 
 /* What the clock drives. */
@@ -133,8 +144,8 @@ upkeep(struct heap *heap, size_t moved)
 	    !decaying) {
 		heap->flushed = 0;
 		heap_empty(heap);
-		if (CACHED(unsettled))
-			(void)upkeep_give(upkeep_quota(heap, 0) / 2);
+		if (heap->flushed != 0 && CACHED(unsettled))
+			(void)upkeep_give(upkeep_quota(heap, 0));
 	}
 	/* Come back soon for the rest. */
 	if (CACHED(unsettled))
