@@ -261,6 +261,28 @@ SCENARIO_TEST(trim_around_live_blocks, "",
 	check_trim(pool.size * 7 * page_size());
 }
 
+SCENARIO(trim_nearly_full_heap)
+{
+	size_t needed = 0;
+
+	begin(0);
+	job = burst_get(192 * MIB, parameter);
+	for (size_t i = 0; i < job.count; i++) {
+		if (i % 17 == 0)
+			free(job.blocks[i]);
+		else
+			needed += parameter;
+	}
+	burst_forget(job);
+	check_trim(needed);
+}
+
+TEST(trim_finds_single_pages, "A trim finds the few free pages of a full heap")
+{
+	passes(&trim_nearly_full_heap, "", 4 * KIB);
+	passes(&trim_nearly_full_heap, "", 8 * KIB);
+}
+
 SCENARIO(phases_of_sizes)
 {
 	begin(parameter);

@@ -131,6 +131,7 @@ TEST(calloc_partly_used, "A calloc that is partly used is not faulted in anew")
 {
 	passes(&calloc_in_part, "l", 100000);
 	passes(&calloc_in_part, "l", 384 * KIB);
+	passes(&calloc_in_part, "l", 2 * MIB);
 }
 
 SCENARIO(calloc_then_untouched)
@@ -154,6 +155,20 @@ TEST(calloc_barely_used, "Nor is one that is barely used made resident")
 {
 	passes(&calloc_then_untouched, "", 96 * KIB);
 	passes(&calloc_then_untouched, "", MIB);
+}
+
+SCENARIO_TEST(small_program, "",
+    "A short program that passes through many sizes stays small")
+{
+	size_t before = resident(), peak = 0;
+
+	for (size_t size = 16; size <= 256 * KIB; size += 16 + size / 16) {
+		struct burst burst = burst_get(MAX(size, 96 * KIB), size);
+
+		peak = MAX(peak, resident_since(before));
+		burst_free(burst);
+	}
+	AT_MOST(peak, scaled(3 * MIB));
 }
 
 SCENARIO(equal_buffers)

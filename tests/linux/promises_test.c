@@ -42,6 +42,108 @@ end_call(void)
 	calls = given_back = 0;
 }
 
+static void
+free_counted(char **block)
+{
+	free(*block);
+	*block = NULL;
+	end_call();
+}
+
+SCENARIO(holes_decay)
+{
+	const struct timespec span = { 0, 5000000 };
+	size_t before = resident(), heap = 192 * MIB;
+	struct burst burst;
+
+	need_memory(heap);
+	burst = burst_get(heap, parameter);
+	/* Teach the cache that the holes will be wanted again. */
+	for (int round = 0; round < 3; round++) {
+		for (size_t i = 0; i < burst.count; i += 2)
+			free(burst.blocks[i]);
+		for (size_t i = 0; i < burst.count; i += 2)
+			burst.blocks[i] = touch(get(parameter), parameter);
+	}
+	start_watching(count_call);
+	for (size_t i = 0; i < burst.count; i += 2)
+		free_counted(&burst.blocks[i]);
+	for (int pause = 0; pause < 200; pause++) {
+		nanosleep(&span, NULL);
+		calls = 0;
+		for (size_t i = 0; i < 500; i++) {
+			char *block = get(16 << i % 16);
+
+			end_call();
+			free_counted(&block);
+		}
+	}
+	for (size_t i = 0; i < burst.count; i++)
+		free_counted(&burst.blocks[i]);
+	AT_MOST(most_calls, MOST_SYSTEM_CALLS_A_CALL);
+	AT_MOST(most_given_back, MOST_BYTES_A_CALL);
+	/* A bound is no use if nothing was given back. */
+	AT_LEAST(most_given_back, 1);
+	AT_MOST(resident_since(before), promised_at_any_time(heap, 2));
+}
+
+TEST(bounded_work, "No call gives back more than a millisecond's worth")
+{
+	passes(&holes_decay, "dirty_decay_ms:200", 8 * KIB);
+	passes(&holes_decay, "dirty_decay_ms:200", 40000);
+	passes(&holes_decay, "dirty_decay_ms:200", MIB);
+}
+
+static pid_t giver;
+static size_t stops;
+
+static void
+allocate_afresh(size_t thread __attribute__((__unused__)))
+{
+	burst_free(burst_get(2 * MIB, 3000));
+	free(get(700 * KIB));
+}
+
+static void
+stop_giver(const struct system_call *call)
+{
+	if (call->thread == giver && bytes_given_back(call) > 0 &&
+	    stops++ % 4 == 0)
+		watch_hold(call);
+}
+
+static void *
+work_while_giver_waits(void *unused)
+{
+	for (;;) {
+		watch_await_held();
+		pool_run_in_turn(allocate_afresh);
+		watch_release();
+	}
+	return (unused);
+}
+
+/* If the giver holds a lock that the others need, they wait for ever. */
+SCENARIO(give_back_slowly)
+{
+	struct burst burst = burst_get(48 * MIB, parameter);
+
+	giver = (pid_t)syscall(SYS_gettid);
+	start_watching(stop_giver);
+	pool_start(9);
+	start_thread(work_while_giver_waits, NULL);
+	alarm(60);
+	burst_free(burst);
+	AT_LEAST(stops, 1);
+}
+
+TEST(others_go_on, "A thread that is giving memory back holds up no other")
+{
+	passes(&give_back_slowly, "", 2 * KIB);
+	passes(&give_back_slowly, "", 400 * KIB);
+	passes(&give_back_slowly, "", 48 * MIB);
+}
+
 /* Refusal. */
 
 static void

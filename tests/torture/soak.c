@@ -1,18 +1,22 @@
 /*
- * usage: soak SECONDS IDLE-SECONDS WORK
+ * usage: soak SECONDS WORK
  *
  * Short-lived threads replace each other's blocks in a live set of bounded
  * size, while the sizes shift through a cycle.  The work, in thousands of small
- * blocks for each thread, is spread over the time.  Resident memory and
- * mappings must level off, and what goes back at the end must stay gone.
+ * blocks for each thread, is spread over the time.  Resident memory must keep
+ * to the promises throughout, mappings must level off, and what is freed at the
+ * end must go back.
  */
 
 #include <sys/param.h>
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <time.h>
 
+#include "../cliffs/needed.h"
+#include "../malloc_promises.h"
 #include "process.h"
 #include "torture.h"
 
@@ -22,6 +26,8 @@
 #define SHIFTS 4 /* of threads, in a phase */
 #define THREADS_MAX 8
 #define SURVIVOR_ODDS 200
+#define QUIET_SLACK (16 * MIB)
+#define QUIET_TICKS 6000 /* of 10 ms; this only ends a failing run */
 
 static const struct phase {
 	size_t least, most;
@@ -29,13 +35,9 @@ static const struct phase {
 	{ 64 * KIB, 4 * MIB }, { 16, 64 * KIB }, { 500, 520 },
 	{ 16 * KIB, 256 * KIB } };
 
-struct level {
-	size_t resident, mappings;
-	size_t held; /* resident, and not on offer to the kernel */
-};
-
 static size_t **slots; /* a block starts with its size */
 static size_t live_bytes, replaced, threads_made, sweep, work;
+static size_t first_anonymous, first_resident;
 static const struct phase *phase;
 
 void
@@ -54,6 +56,8 @@ make_block(size_t size, bool zero)
 		EXPECT(!zero || block[at / sizeof(size)] == 0);
 		block[at / sizeof(size)] = size;
 	}
+	needed_add_block(block, malloc_usable_size(block));
+	needed_touch(block, at - 4 * KIB + sizeof(size));
 	BUMP(live_bytes, size);
 	return (block);
 }
@@ -71,6 +75,7 @@ replace(size_t slot, size_t *block)
 	for (at = 0; at + sizeof(size) <= size; at += 4 * KIB)
 		EXPECT(block[at / sizeof(size)] == size);
 	BUMP(live_bytes, -size);
+	needed_remove_block(block, malloc_usable_size(block));
 	free(block);
 }
 
@@ -100,20 +105,22 @@ churn(void *arg)
 }
 
 static void
-run_shift(size_t count, struct level *peak)
+run_shift(size_t count)
 {
 	pthread_t threads[THREADS_MAX];
-	size_t i, now;
+	size_t i;
 
 	for (i = 0; i < count; i++)
 		EXPECT(pthread_create(&threads[i], NULL, churn, NULL) == 0);
 	for (i = 0; i < count; i++)
 		EXPECT(pthread_join(threads[i], NULL) == 0);
-	now = memory_figure("Rss:") - SLOTS * sizeof(*slots);
-	peak->resident = MAX(peak->resident, now);
-	peak->held = MAX(peak->held, now - memory_figure("LazyFree:"));
-	now = count_mappings();
-	peak->mappings = MAX(peak->mappings, now);
+}
+
+/* What is the heap's, of a figure for the whole process. */
+static size_t
+of_heap(size_t resident)
+{
+	return (resident - MIN(resident, first_resident + needed_overhead()));
 }
 
 static void
@@ -126,61 +133,74 @@ wait_until(struct timespec *due, double later)
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, due, NULL);
 }
 
-static void
-check_idle(unsigned seconds, size_t peak)
+/* Pages on offer are the kernel's to take. */
+static size_t
+held(void)
 {
-	size_t slot, before, after, lazy;
+	return (of_heap(memory_figure("Rss:") - memory_figure("LazyFree:")));
+}
+
+/* The program goes on with small calls, during which its cache must decay. */
+static void
+check_quiet_end(void)
+{
+	size_t i, left, slot, ticks;
 
 	for (slot = 0; slot < SLOTS; slot++)
 		if (slot % SURVIVOR_ODDS != 0)
 			replace(slot, NULL);
-	EXPECT(munmap(slots, SLOTS * sizeof(*slots)) == 0);
-	before = memory_figure("Rss:");
-	sleep(seconds);
-	after = memory_figure("Rss:");
-	lazy = memory_figure("LazyFree:");
-	printf("with %zu MiB live: %zu MiB resident, and after %u idle seconds "
-	       "%zu MiB, of which %zu on offer\n",
-	    live_bytes / MIB, before / MIB, seconds, after / MIB, lazy / MIB);
-	EXPECT(after <= before + MIB);
-	EXPECT(after - lazy <= peak / 2);
+	printf("with %zu MiB needed: %zu MiB held at first, ",
+	    needed_now() / MIB, held() / MIB);
+	for (ticks = 0;
+	     ticks < QUIET_TICKS && held() > needed_now() + QUIET_SLACK;
+	     ticks++) {
+		for (i = 0; i < 1000; i++)
+			replace(1 + i % 100, make_block(16 + i, false));
+		usleep(10000);
+	}
+	printf("%zu after %zu thousand more blocks\n", held() / MIB, ticks);
+	EXPECT(held() <= needed_now() + QUIET_SLACK);
+	malloc_trim(0);
+	left = memory_figure("Anonymous:") - first_anonymous -
+	    needed_overhead();
+	printf("after a trim: %zu KiB resident for %zu needed\n", left / KIB,
+	    needed_now() / KIB);
+	EXPECT(left <= promised_after_trim(needed_now(), 1));
 }
 
 int
 main(int argc, char **argv)
 {
-	struct level peak, thirds[3] = { { 0, 0, 0 } }, *third;
 	struct timespec due;
 	size_t cycle, shift, shifts = CYCLES * LENGTH(phases) * SHIFTS;
+	size_t peak, mappings[3] = { 0 }, *third;
 	double pause;
 
-	if (argc != 4 || (work = strtoul(argv[3], NULL, 10) * 1000) == 0)
-		errx(2, "usage: soak SECONDS IDLE-SECONDS WORK");
+	if (argc != 3 || (work = strtoul(argv[2], NULL, 10) * 1000) == 0)
+		errx(2, "usage: soak SECONDS WORK");
 	pause = strtod(argv[1], NULL) / (double)shifts;
 	setlinebuf(stdout);
 	slots = map_table(SLOTS * sizeof(*slots));
+	first_anonymous = memory_figure("Anonymous:");
+	first_resident = memory_figure("Rss:");
 	clock_gettime(CLOCK_MONOTONIC, &due);
 	for (cycle = 0; cycle < CYCLES; cycle++) {
-		peak.resident = peak.held = peak.mappings = 0;
+		third = &mappings[cycle * 3 / CYCLES];
 		for (phase = phases; phase < phases + LENGTH(phases); phase++)
 			for (shift = 1; shift <= SHIFTS; shift++) {
-				run_shift(shift * THREADS_MAX / SHIFTS, &peak);
+				run_shift(shift * THREADS_MAX / SHIFTS);
+				*third = MAX(*third, count_mappings());
 				wait_until(&due, pause);
 			}
-		printf("cycle %zu: at most %zu MiB resident, %zu not on offer; "
+		peak = of_heap(status_figure("VmHWM:"));
+		printf("cycle %zu: at most %zu MiB resident for %zu needed; "
 		       "%zu mappings\n",
-		    cycle + 1, peak.resident / MIB, peak.held / MIB,
-		    peak.mappings);
-		third = &thirds[cycle * 3 / CYCLES];
-		third->resident = MAX(third->resident, peak.resident);
-		third->held = MAX(third->held, peak.held);
-		third->mappings = MAX(third->mappings, peak.mappings);
+		    cycle + 1, peak / MIB, needed_at_most() / MIB, *third);
+		EXPECT(peak <=
+		    promised_at_any_time(needed_at_most(), THREADS_MAX + 1));
 	}
 	printf("%zu threads made %zu replacements\n", threads_made, replaced);
-	check_idle((unsigned)strtoul(argv[2], NULL, 10), thirds[2].held);
-	/* With the pages on offer it varies by a quarter between cycles. */
-	EXPECT(thirds[2].resident <= thirds[1].resident / 4 * 5);
-	EXPECT(thirds[2].held <= thirds[1].held / 100 * 115);
-	EXPECT(thirds[2].mappings <= thirds[1].mappings * 5 / 4 + 16);
+	EXPECT(mappings[2] <= mappings[1] * 5 / 4 + 16);
+	check_quiet_end();
 	return (0);
 }

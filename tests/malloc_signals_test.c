@@ -1,0 +1,88 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * A signal handler may not allocate, but real ones do.  Such a call is served
+ * or is refused as recursive; it does not hang, or harm the heap.
+ */
+
+#include <sys/time.h>
+
+#include "malloc_tests.h"
+
+#define SIGNALS 20000
+
+static volatile sig_atomic_t signals;
+static size_t handler_size;
+static char *kept[40];
+
+static void
+use_the_heap(int number __attribute__((__unused__)))
+{
+	size_t count = 1 + (size_t)signals++ % LENGTH(kept);
+	int saved_errno = errno;
+
+	for (size_t i = 0; i < count; i++) {
+		int before = diagnostics;
+
+		if (kept[i] == NULL) {
+			if ((kept[i] = malloc(handler_size)) != NULL)
+				memset(kept[i], 0x77, handler_size);
+			continue;
+		}
+		CHECK(holds(kept[i], handler_size, 0x77));
+		free(hide(kept[i]));
+		if (diagnostics == before)
+			kept[i] = NULL;
+		else
+			CHECK_MSG(diagnosed("recursive call"), "%s",
+			    last_diagnostic);
+	}
+	errno = saved_errno;
+}
+
+static void
+set_timer(long microseconds)
+{
+	struct itimerval timer = { { 0, microseconds }, { 0, microseconds } };
+
+	CHECK(setitimer(ITIMER_REAL, &timer, NULL) == 0);
+}
+
+SCENARIO(interrupt_bursts)
+{
+	static char *blocks[3000];
+	struct sigaction action = { .sa_handler = use_the_heap };
+	size_t before = resident();
+
+	handler_size = parameter;
+	catch_diagnostics();
+	free(get(1));
+	CHECK(sigaction(SIGALRM, &action, NULL) == 0);
+	set_timer(100);
+	/* The second limit is for systems whose timers tick slowly. */
+	for (int round = 0; signals < SIGNALS && round < 20000; round++) {
+		size_t size = round % 8 == 0 ? 6000 : 48;
+
+		for (size_t i = 0; i < LENGTH(blocks); i++)
+			*(size_t *)(void *)(blocks[i] = get(size)) = i;
+		for (size_t i = 0; i < LENGTH(blocks); i++) {
+			CHECK(*(size_t *)(void *)blocks[i] == i);
+			free(blocks[i]);
+		}
+	}
+	set_timer(0);
+	purge_heap();
+	AT_MOST(resident_since(before),
+	    scaled(promised_after_trim(LENGTH(kept) * handler_size, 1)));
+}
+
+TEST(other_sizes, "A handler that uses other sizes does no harm")
+{
+	passes(&interrupt_bursts, "a", 300);
+	passes(&interrupt_bursts, "a", 40000);
+}
+
+ATF_TP_ADD_TCS(tp)
+{
+	return (add_tests(tp));
+}
