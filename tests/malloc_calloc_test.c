@@ -176,8 +176,8 @@ SCENARIO(classic_loop)
 		free(block);
 	}
 	/* The largest block has 250 pages; all of them together 125,000.
-	 * The untouched loops clear one block of each class below 64 KiB. */
-	AT_MOST(faults() - before, parameter & WRITTEN ? 2000 : 320);
+	 * A fast loop keeps, and may clear, one block of each class. */
+	AT_MOST(faults() - before, parameter & WRITTEN ? 4000 : 320);
 }
 
 TEST(four_loops, "Neither the untouched loops nor the written ones fault much")

@@ -23,7 +23,7 @@ static struct {
 		uint32_t slabs[SMALL_CLASSES];
 		struct class_count classes[SMALL_CLASSES];
 	} arena[ARENAS];
-} checked;
+} checked SET_APART;
 
 static COLD bool
 check_failed(const char *invariant, const void *where)

@@ -161,6 +161,9 @@ space_grow(struct pool *pool, size_t size)
 
 	step = round_up(min_size(step, CACHED(space) / 64),
 	    max_size(GROW_MIN, page_size));
+	/* So that the next steps of the break are whole superpages. */
+	if (step == SUPERPAGE && source_prefers_break())
+		step -= (uintptr_t)pool->break_end % SUPERPAGE;
 	step = max_size(size, step);
 	if (size >= APART_MIN && space_may_split())
 		return (space_create(pool, size, size, 0));
