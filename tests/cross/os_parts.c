@@ -45,8 +45,10 @@ int __isthreaded;
 #define THREADS 4
 
 static bool
-all_are(const unsigned char *p, size_t size, int byte)
+all_are(const void *block, size_t size, int byte)
 {
+	const unsigned char *p = block;
+
 	return (p[0] == byte && memcmp(p, p + 1, size - 1) == 0);
 }
 
