@@ -29,11 +29,23 @@ SCENARIO_TEST(realloc_stays_wired, "",
 	}
 }
 
+SCENARIO_TEST(most_of_the_limit, "d",
+    "One block can have most of what RLIMIT_AS leaves")
+{
+	struct rlimit stack;
+	size_t limit = 1024 * MIB;
+
+	need_real_kernel();
+	/* NetBSD charges for the largest stack that there could be. */
+	CHECK(getrlimit(RLIMIT_STACK, &stack) == 0);
+	if ((uintmax_t)stack.rlim_max <= 512 * MIB)
+		limit += (size_t)stack.rlim_max;
+	set_limit(RLIMIT_AS, limit);
+	free(get(800 * MIB));
+}
+
 #ifdef __FreeBSD__
 #define ROUNDS 300
-
-int control(const char *, void *, size_t *, void *, size_t)
-    EXTENSION("mallctl");
 
 static volatile bool stopping;
 static volatile unsigned handled;

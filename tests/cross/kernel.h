@@ -12,12 +12,12 @@
 #include <time.h>
 
 #define MAP_EXCL 0x200000
-#define MAP_NOSYNC 0x400000 /* marks a purge */
+#define MAP_NOSYNC 0
 #define MADV_AUTOSYNC (-1)
 #define PROT_MPROTECT(access) 0
 
 static struct {
-	size_t advised, mapped, moved, raised, replaced; /* bytes */
+	size_t advised, moved, raised, replaced; /* bytes */
 	size_t calls_traced, notes_traced;
 	bool at_limit;	   /* of RLIMIT_AS, which only mmap checks */
 	bool near_limit;   /* where MAP_FIXED fails */
@@ -49,13 +49,9 @@ kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
 	}
 	if ((flags & MAP_EXCL) != 0)
 		flags ^= MAP_EXCL | MAP_FIXED | MAP_FIXED_NOREPLACE;
-	start = mmap(addr, size, access, flags & ~MAP_NOSYNC, fd, at);
-	if (start == MAP_FAILED)
-		return (start);
-	if (replaces && (flags & MAP_NOSYNC) != 0)
+	start = mmap(addr, size, access, flags, fd, at);
+	if (start != MAP_FAILED && replaces)
 		KERNEL_COUNT(replaced, size);
-	else if (access != PROT_NONE)
-		KERNEL_COUNT(mapped, size);
 	return (start);
 }
 
@@ -139,6 +135,7 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 
 #define EBB_OS_SECCOMP_H /* only Linux has filters */
 #define IF_PERMITTED(call, attempt) (attempt)
+#define IF_UNFILTERED(call, attempt) (attempt)
 #include "../../lib/libc/stdlib/ebb/os/posix.h"
 
 #ifdef AS_FREEBSD

@@ -266,7 +266,7 @@ thread_exits(void)
 		start_worker(&thread);
 		CHECK(pthread_join(thread, NULL) == 0);
 	}
-	CHECK(kernel.mapped < 32 * MIB);
+	CHECK(heap_count <= 1);
 }
 
 #ifdef __x86_64__

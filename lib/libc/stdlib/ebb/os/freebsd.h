@@ -121,11 +121,8 @@ map_over(void *addr, size_t size)
 
 		STORE(swap, rationed ? SWAP_RATIONED : SWAP_PLENTY, RELAXED);
 	}
-	if (LOAD(swap, RELAXED) != SWAP_PLENTY ||
-	    map_anonymous(addr, size, MAP_FIXED | MAP_APART) == NULL)
-		return (false);
-	(void)advise(addr, size, MADV_AUTOSYNC); /* for the next to differ */
-	return (true);
+	return (LOAD(swap, RELAXED) == SWAP_PLENTY &&
+	    map_apart(addr, size, PROT_READ | PROT_WRITE) != NULL);
 }
 
 /*

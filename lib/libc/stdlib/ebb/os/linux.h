@@ -27,6 +27,14 @@
 #define FUTEX_WAIT_IN_PROCESS 128
 #define FUTEX_WAKE_IN_PROCESS 129
 
+/* Not by mprotect, which a sandbox may forbid. */
+static bool
+os_fill(void *addr, size_t size)
+{
+	return (IF_PERMITTED(MAY_RESERVE,
+	    map_anonymous(addr, size, MAP_FIXED) != NULL));
+}
+
 static bool
 os_can_start_thread(void)
 {

@@ -39,47 +39,51 @@ os_map(size_t size)
 	return (map_anonymous(NULL, size, 0));
 }
 
+static bool
+advise(void *addr, size_t size, int advice)
+{
+	return (OS_CALL(SYSCALL_MADVISE, madvise(addr, size, advice)) == 0);
+}
+
 /*
- * FreeBSD would join these pages to the mapping before them, and reserve swap
- * for them that it never lets go of.  A flag that does nothing else prevents
- * it.
+ * FreeBSD would join such pages to the mapping before them, and reserve swap
+ * for them that it never lets go of.  A passing difference in the flags
+ * prevents that.
  */
+static void *
+map_apart(void *addr, size_t size, int access)
+{
+	int flags = MAP_PRIVATE | MAP_ANON | (addr != NULL ? MAP_FIXED : 0);
+
 #ifdef MAP_NOSYNC
-#define MAP_APART MAP_NOSYNC
-#else
-#define MAP_APART 0
+	flags |= MAP_NOSYNC;
 #endif
+#ifdef PROT_MPROTECT /* or NetBSD would refuse os_unguard() */
+	access |= PROT_MPROTECT(PROT_READ | PROT_WRITE);
+#endif
+	addr = OS_CALL(SYSCALL_MMAP, mmap(addr, size, access, flags, -1, 0));
+	if (addr == MAP_FAILED)
+		return (NULL);
+#ifdef MAP_NOSYNC
+	(void)advise(addr, size, MADV_AUTOSYNC);
+#endif
+	return (addr);
+}
 
 /* Inaccessible pages, in place of those at addr unless that is NULL. */
 static void *
 os_map_closed(void *addr, size_t size)
 {
-	int access = PROT_NONE, flags = addr != NULL ? MAP_FIXED : 0;
-
-#ifdef PROT_MPROTECT /* or NetBSD would refuse os_unguard() */
-	access |= PROT_MPROTECT(PROT_READ | PROT_WRITE);
-#endif
-	return (IF_PERMITTED(MAY_RESERVE,
-		    (addr = OS_CALL(SYSCALL_MMAP,
-			 mmap(addr, size, access,
-			     MAP_PRIVATE | MAP_ANON | MAP_APART | flags, -1,
-			     0))) != MAP_FAILED) ?
-		addr :
-		NULL);
+	if (!IF_PERMITTED(MAY_RESERVE,
+		(addr = map_apart(addr, size, PROT_NONE)) != NULL))
+		return (NULL);
+	return (addr);
 }
 
 static void *
 os_reserve(size_t size)
 {
 	return (os_map_closed(NULL, size));
-}
-
-/* Not by mprotect, which a sandbox may forbid. */
-static bool
-os_fill(void *addr, size_t size)
-{
-	return (IF_PERMITTED(MAY_RESERVE,
-	    map_anonymous(addr, size, MAP_FIXED) != NULL));
 }
 
 static bool
@@ -127,12 +131,6 @@ move_break(intptr_t increment)
 
 	old = increment == 0 ? sbrk(0) : OS_CALL(SYSCALL_SBRK, sbrk(increment));
 	return ((intptr_t)old == -1 ? NULL : old);
-}
-
-static bool
-advise(void *addr, size_t size, int advice)
-{
-	return (OS_CALL(SYSCALL_MADVISE, madvise(addr, size, advice)) == 0);
 }
 
 static bool
