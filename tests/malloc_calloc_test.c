@@ -106,7 +106,7 @@ SCENARIO(lock_everything)
 	size_t before = resident();
 
 	CHECK(getrlimit(RLIMIT_MEMLOCK, &limit) == 0);
-	if ((geteuid() != 0 && limit.rlim_cur < scaled(128 * MIB)) ||
+	if ((geteuid() != 0 && (uintmax_t)limit.rlim_cur < scaled(128 * MIB)) ||
 	    mlockall(MCL_CURRENT | MCL_FUTURE) != 0)
 		SKIP("cannot lock enough memory");
 	free(get(100));

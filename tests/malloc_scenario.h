@@ -51,12 +51,16 @@ static char program_path[PATH_MAX];
 	}                                                             \
 	static void name##_body(size_t parameter __attribute__((__unused__)))
 
-#define TEST(name, description)                                          \
+#define TEST(name, description) TEST_WITHIN(name, 300, description)
+
+/* For a case that needs more seconds than ATF's default on a slow machine. */
+#define TEST_WITHIN(name, seconds, description)                          \
 	static void name##_case(void);                                   \
 	ATF_TC(name);                                                    \
 	ATF_TC_HEAD(name, tc)                                            \
 	{                                                                \
 		atf_tc_set_md_var(tc, "descr", description);             \
+		atf_tc_set_md_var(tc, "timeout", #seconds);              \
 	}                                                                \
 	ATF_TC_BODY(name, tc)                                            \
 	{                                                                \

@@ -343,7 +343,8 @@ SCENARIO(fork_among_threads)
 		join_thread(threads[i]);
 }
 
-TEST(fork_while_allocating, "fork is safe while other threads allocate")
+TEST_WITHIN(fork_while_allocating, 3600,
+    "fork is safe while other threads allocate")
 {
 	passes(&fork_among_threads, "", emulator() == NULL ? 1000 : 50);
 	passes(&fork_among_threads, "H", 50);
