@@ -114,6 +114,7 @@ TEST(words, "A word typed for letters weakens no check, and gets advice")
 		{ "false", ABORTS, "'false'" },
 		{ "paranoid", ABORTS, "'n' of 'paranoid'" },
 		/* Each character of these is an option. */
+		{ "guard", ABORTS, "did you mean guard:" },
 		{ "all", ABORTS, "'all'" },
 		{ "mmap", ABORTS, "did you mean mmap:true" },
 		/* The mistake may come later, and upper case still counts. */

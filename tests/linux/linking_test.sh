@@ -62,6 +62,15 @@ needs_only_libc_body() {
 	atf_check -s exit:1 grep -Ev '\[(libc\.|libpthread\.|libdl\.|ld)' needed
 }
 
+atf_test_case needs_byte_stores
+needs_byte_stores_body() {
+	set -- -D__alpha__ -D_GNU_SOURCE -E "$EBB_SRC/lib/libc/stdlib/ebb/os/os.h"
+	# shellcheck disable=SC2086 # CC may hold flags
+	atf_check -s not-exit:0 -o ignore -e match:'store a single byte' $CC "$@"
+	# shellcheck disable=SC2086
+	atf_check -o ignore $CC -D__alpha_bwx__ "$@"
+}
+
 atf_test_case real_programs
 real_programs_body() {
 	need_shared_library
@@ -85,5 +94,6 @@ atf_init_test_cases() {
 	atf_add_test_case static_link
 	atf_add_test_case host_is_covered
 	atf_add_test_case needs_only_libc
+	atf_add_test_case needs_byte_stores
 	atf_add_test_case real_programs
 }

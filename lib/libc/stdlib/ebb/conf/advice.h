@@ -25,9 +25,10 @@ static const struct foreign_diagnosis {
 	{ "experimental_infallible_new", "xmalloc:true" },
 	{ "lg_san_uaf_align", "delay:true" },
 	{ "prof_gdump prof_leak_error prof_log", "ebb profile" },
-	{ "redzone valgrind", "canary:true" },
+	{ "redzone", "canary:true" },
 	{ "san_guard_*", "guard:sample" },
-	{ "stats_interval", "stats_print:true" },
+	{ "stats_interval", "ebb stats -w" },
+	{ "valgrind", "ebb check" },
 };
 
 /* Whether a word, in any case, is in a list of words. */
