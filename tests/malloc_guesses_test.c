@@ -168,7 +168,7 @@ SCENARIO_TEST(small_program, "",
 		peak = MAX(peak, resident_since(before));
 		burst_free(burst);
 	}
-	AT_MOST(peak, scaled(3 * MIB));
+	AT_MOST(peak, scaled(2 * MIB));
 }
 
 SCENARIO(equal_buffers)

@@ -34,4 +34,14 @@ promised_after_trim(size_t needed, size_t threads)
 	return (needed + ((size_t)4 << 20) + threads * THREAD_ALLOWANCE);
 }
 
+/*
+ * The bookkeeping of live blocks, which a trim may leave as well.  An island is
+ * a stretch of needed pages between others.
+ */
+static inline size_t
+promised_bookkeeping(size_t needed, size_t islands)
+{
+	return (needed / 10 + islands * 2 * 4096);
+}
+
 #endif /* !MALLOC_PROMISES_H */

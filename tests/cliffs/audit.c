@@ -171,12 +171,16 @@ audit_phase_end(size_t number, size_t threads)
 bool
 audit_trimmed(const char *when)
 {
-	return (!auditing ||
-	    judge("trim", "KiB resident", when,
-		above(memory_figure("Anonymous:"),
-		    first_anonymous + needed_overhead()) /
-		    KIB,
-		promised_after_trim(needed_now(), crew_size()) / KIB));
+	size_t limit, resident;
+
+	if (!auditing)
+		return (true);
+	resident = above(memory_figure("Anonymous:"),
+	    first_anonymous + needed_overhead());
+	limit = promised_after_trim(needed_now(), crew_size()) +
+	    promised_bookkeeping(needed_now(), needed_islands());
+	return (judge("trim", "KiB resident", when, resident / KIB,
+	    limit / KIB));
 }
 
 /* A fork costs what the mappings and their page tables cost to copy. */

@@ -141,6 +141,18 @@ needed_at_most(void)
 }
 
 size_t
+needed_islands(void)
+{
+	size_t islands = 0;
+
+	for (size_t leaf = 0; leaf < leaves_used; leaf++)
+		for (size_t i = 0; i < LEAF_PAGES; i++)
+			islands += leaves[leaf][i] > TOUCHED &&
+			    (i == 0 || leaves[leaf][i - 1] <= TOUCHED);
+	return (islands);
+}
+
+size_t
 needed_overhead(void)
 {
 	return (leaves_used * (sizeof(leaves[0]) + sizeof(buckets[0])));

@@ -13,5 +13,7 @@ void needed_discard(const void *, size_t);
 
 size_t needed_now(void);
 size_t needed_at_most(void);
+/* The stretches of needed pages.  No thread may be reporting meanwhile. */
+size_t needed_islands(void);
 /* The memory that this counting itself keeps resident. */
 size_t needed_overhead(void);

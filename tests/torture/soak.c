@@ -165,7 +165,8 @@ check_quiet_end(void)
 	    needed_overhead();
 	printf("after a trim: %zu KiB resident for %zu needed\n", left / KIB,
 	    needed_now() / KIB);
-	EXPECT(left <= promised_after_trim(needed_now(), 1));
+	EXPECT(left <= promised_after_trim(needed_now(), 1) +
+		promised_bookkeeping(needed_now(), needed_islands()));
 }
 
 int

@@ -105,7 +105,7 @@ print_row(size_t calls)
 	double per_mib = shared * MIB / GROWTH_BYTES;
 
 	printf("%-15s %7zu %12.1f %12.1f %12.1f  ", load->name, threads,
-	    shared / millions, (double)event_counts.shard_lock / millions,
+	    shared / millions, (double)event_counts.arena_lock / millions,
 	    (double)event_counts.atomic / millions);
 	if (load->steady)
 		printf("none %s\n", shared == 0 ? "met" : "MISSED");
@@ -133,7 +133,7 @@ count_load(void)
 
 	pthread_barrier_wait(&with_main);
 	event_counts.shared_lock = 0;
-	event_counts.shard_lock = 0;
+	event_counts.arena_lock = 0;
 	event_counts.atomic = 0;
 	pthread_barrier_wait(&with_main);
 
@@ -141,7 +141,7 @@ count_load(void)
 	for (size_t i = 0; i < threads; i++)
 		calls += workers[i].calls;
 	if (!load->steady && event_counts.shared_lock == 0 &&
-	    event_counts.shard_lock == 0 && event_counts.atomic == 0)
+	    event_counts.arena_lock == 0 && event_counts.atomic == 0)
 		errx(1, "the heap grew, yet nothing was counted");
 	print_row(calls);
 	pthread_barrier_wait(&with_main);
@@ -162,7 +162,7 @@ main(void)
 	int status;
 
 	printf("Per million calls:\n%-15s %7s %12s %12s %12s  %s\n", "load",
-	    "threads", "shared lock", "shard locks", "atomics",
+	    "threads", "shared lock", "arena locks", "atomics",
 	    "target for the shared lock");
 	fflush(stdout);
 	for (load = loads; load < loads + COUNT_OF(loads); load++) {

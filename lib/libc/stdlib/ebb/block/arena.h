@@ -51,7 +51,7 @@ static unsigned last_arena; /* that any thread has had (relaxed) */
 static inline void
 arena_lock(struct arena *arena)
 {
-	EBB_COUNT(shard_lock);
+	EBB_COUNT(arena_lock);
 	lock_acquire(&arena->lock);
 }
 
