@@ -17,7 +17,7 @@
 
 /* Either is about a millisecond's work. */
 #define MOST_BYTES_A_CALL ((size_t)16 << 20)
-#define MOST_SYSTEM_CALLS_A_CALL 256
+#define MOST_SYSTEM_CALLS_A_CALL 320
 
 #define MOST_SYSTEM_CALLS_TO_REFUSE 8
 
