@@ -107,7 +107,7 @@ TEST(correct_program, "Threads and forks see no change under any guard")
 {
 	passes(&work, "G", 0);
 	passes(&work, "GCFJZ", 0);
-	passes(&work, "guard:sample,guard_interval:1k,prof:true", 0);
+	passes(&work, "guard:sample,guard_interval:10,prof:true", 0);
 	passes(&work, "guard:sparing,guard_exact:true,match:true", 0);
 }
 
@@ -227,35 +227,38 @@ TEST(yields_space, "G gives way under a limit on the address space")
 	runs_short(&little_space, limit_space);
 }
 
-/* How many blocks of 1 KiB are guarded, out of so many MiB. */
+/* Two sizes in turn, which a count with no chance in it would not both meet. */
 SCENARIO(count_samples)
 {
-	size_t count = 0;
+	size_t counts[2] = { 0, 0 }, size;
 	char *block;
 
-	for (size_t i = 0; i < parameter * KIB; i++) {
-		block = get(KIB);
-		if (is_guarded(block, KIB)) {
-			count++;
+	for (size_t i = 0; i < 256 * parameter; i++) {
+		block = get(size = 100 + i % 2 * 200);
+		if (usable_size(block) == size) {
+			CHECK(is_guarded(block, size));
+			counts[i % 2]++;
 			usleep(1000); /* to stay within the budget of time */
 		}
 		free(block);
 	}
-	answer(count);
+	CHECK(counts[0] <= 3 * counts[1] && counts[1] <= 3 * counts[0]);
+	answer(counts[0] + counts[1]);
 }
 
-TEST(samples_are_few, "guard:sample guards a block an interval, profile or not")
+TEST(samples_are_few,
+    "guard:sample guards one block in so many, profile or not")
 {
-	static const char *const sets[] = { "guard:sample,guard_interval:64k",
-		"guard:sample,guard_interval:64k,prof:true,lg_prof_sample:12" };
+	static const char *const sets[] = { "guard:sample,guard_interval:1000",
+		"guard:sample,guard_interval:1000,prof:true" };
 	size_t count;
 
 	for (size_t i = 0; i < LENGTH(sets); i++) {
-		count = measure(&count_samples, sets[i], 16);
-		AT_LEAST(count, 128);
-		AT_MOST(count, 384);
+		count = measure(&count_samples, sets[i], 1000);
+		AT_LEAST(count, 192);
+		AT_MOST(count, 352);
 	}
-	CHECK(measure(&count_samples, "guard:false", 16) == 0);
+	CHECK(measure(&count_samples, "guard:false", 1000) == 0);
 }
 
 /* Blocks that are kept and blocks that are freed, all of them due. */

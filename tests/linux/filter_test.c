@@ -94,8 +94,8 @@ TEST(any_verdict, "Only mmap and munmap need be allowed, whatever the verdict")
 	passes(&confine_then_work, "H", 1);
 	passes(&confine_then_work, "thp:always", 1);
 	passes(&confine_then_work, "background_thread:true", 0);
-	passes(&confine_then_work, "guard:sample,guard_interval:64k", 0);
-	passes(&confine_then_work, "guard:sample,guard_interval:64k", 1);
+	passes(&confine_then_work, "guard:sample,guard_interval:10", 0);
+	passes(&confine_then_work, "guard:sample,guard_interval:10", 1);
 }
 
 TEST(any_way, "A filter is noticed when it is installed through syscall")

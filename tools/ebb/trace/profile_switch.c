@@ -58,21 +58,16 @@ start_counts_anew(struct target *t)
 		member % ROOT_WIDTHS, epoch + 1));
 }
 
-/* A period of 0 stands for the one that the process has when left alone. */
+/* A period of 0 switches sampling off. */
 bool
 set_period(struct target *t, uint64_t period)
 {
-	uint64_t idle, now;
+	uint64_t now;
 
 	if (!is_still_there(t) || profiles_itself(t))
 		return (true);
-	if (!target_field(t, t->root[ROOT_SAMPLES], ROOT_SAMPLES_IDLE, &idle) ||
-	    !target_word(t, t->root[ROOT_SAMPLE_PERIOD], &now))
+	if (!target_word(t, t->root[ROOT_SAMPLE_PERIOD], &now))
 		return (false);
-	if (period == 0)
-		period = idle;
-	else if (period == idle) /* At that, samples are only for guards. */
-		period++;
 	return (now == period ||
 	    write_number_to(t, t->root[ROOT_SAMPLE_PERIOD], t->word_size,
 		period));

@@ -21,7 +21,8 @@ static NOINLINE void *
 allocate_tick(void *p)
 {
 	if (LIKELY(!CACHED(aging) && !CACHED(unsettled) &&
-		LOAD(sample_period, RELAXED) == 0))
+		LOAD(sample_period, RELAXED) == 0 &&
+		OPTION(GUARD) != GUARD_SAMPLE))
 		my_heap->until_tick = TICK_CALLS;
 	else if (locks_held == 0)
 		upkeep_tick();
@@ -77,7 +78,8 @@ static inline bool
 call_is_only_metered(const struct heap *heap)
 {
 	return (thread_wishes.meter && !options.slow && heap != &stray.heap &&
-	    locks_held == 0 && LOAD(sample_period, RELAXED) == 0);
+	    !heap->guard_due && locks_held == 0 &&
+	    LOAD(sample_period, RELAXED) == 0);
 }
 
 static NOINLINE void *

@@ -332,7 +332,9 @@ options_read(struct options *set)
 	if (!value[OPT_BREAK])
 		value[OPT_MMAP] = true;
 	set->guarded = value[OPT_GUARD] == GUARD_ALL ||
-	    value[OPT_GUARD] == GUARD_SPARING;
+	    value[OPT_GUARD] == GUARD_SPARING ||
+	    (value[OPT_GUARD] == GUARD_SAMPLE &&
+		value[OPT_GUARD_INTERVAL] == 1);
 	set->sized = value[OPT_CANARY] || value[OPT_ZERO] || set->guarded ||
 	    value[OPT_MATCH];
 	set->traced = value[OPT_TRACE] || value[OPT_SAMPLE_TRACE];

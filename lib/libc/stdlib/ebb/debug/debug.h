@@ -15,8 +15,6 @@ debug_start(void)
 	report_stacks = explain_call;
 	if (OPTION(DELAY))
 		delay_start();
-	if (OPTION(GUARD) == GUARD_SAMPLE)
-		samples.idle_period = (size_t)OPTION(GUARD_INTERVAL);
 }
 
 /* Make a new block ready for the program, or put a guarded one in its place. */
@@ -26,12 +24,11 @@ debug_take(void *p, size_t size, size_t roomy, size_t align, bool zero)
 	struct block block;
 	void *guarded;
 	bool due = sample_is_due(size);
+	bool guard = options.guarded || (my_heap->guard_due && guard_is_due());
 
-	if (LIKELY(!due && !options.slow) || !block_find(p, &block))
+	if (LIKELY(!due && !guard && !options.slow) || !block_find(p, &block))
 		return (p);
-	if ((options.guarded ||
-		(due && OPTION(GUARD) == GUARD_SAMPLE && guard_is_due(size))) &&
-	    (guarded = guard_take(size, roomy, align, zero)) != NULL) {
+	if (guard && (guarded = guard_take(size, roomy, align, zero)) != NULL) {
 		block_free(&block);
 		block = (struct block){ .base = guarded };
 	} else if (options.slow)

@@ -39,17 +39,16 @@ guard_note_stack(uintptr_t *frames)
 	(void)stack_capture(frames, GUARD_DEPTH);
 }
 
-/* Of a block that the sampler chose, which for a profile it does more often. */
+/* The thread's count has run out; see calls_to_next_tick(). */
 static COLD bool
-guard_is_due(size_t size)
+guard_is_due(void)
 {
 	bool due;
 
+	heap_enter_mine()->guard_due = false;
+	heap_unlock(my_heap);
 	lock_acquire_shared(&guard_lock);
-	budget.passed += max_size(size, LOAD(sample_period, RELAXED));
-	if ((due = budget.passed >= (size_t)OPTION(GUARD_INTERVAL)))
-		budget.passed = 0;
-	due = due && guard_has_time();
+	due = guard_has_time();
 	lock_release(&guard_lock);
 	return (due);
 }

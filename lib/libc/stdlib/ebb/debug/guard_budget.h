@@ -20,7 +20,7 @@
 #define GUARD_SITE_BUSY 256  /* blocks from a place that make it busy */
 #define SPARING_GAP 500	     /* microseconds between guards, in the long run */
 #define CLOCK_TICK_MAX 10000 /* A coarse clock grants so many at once. */
-#define SAMPLED_GAP(interval) ((int64_t)(interval) / 400) /* 10 ms at 4 MiB */
+#define SAMPLED_GAP(calls) ((int64_t)(calls) / 2) /* 25 ms by default */
 
 /* A place in the program, and any others with the same hash. */
 struct guard_site {
@@ -32,7 +32,6 @@ static struct {
 	struct guard_site *sites; /* twice as many as there are records */
 	size_t load, load_max;	  /* see guard_load() */
 	int64_t credit, credit_max, gap; /* in microseconds */
-	size_t passed; /* bytes since the last sampled guard */
 	uint32_t credited_at, refusals;
 	bool warned;
 } budget;

@@ -91,7 +91,6 @@ __attribute__((__used__)) static struct root ebb_root = {
 		[ROOT_SAMPLES_TABLE] = MEMBER(samples, table),
 		[ROOT_SAMPLES_PLACES] = MEMBER(samples, places),
 		[ROOT_SAMPLES_ACTIVE] = MEMBER(samples, active),
-		[ROOT_SAMPLES_IDLE] = MEMBER(samples, idle_period),
 		[ROOT_SAMPLE_KEY] = MEMBER(sample, key),
 		[ROOT_SAMPLE_BYTES] = MEMBER(sample, size),
 		[ROOT_SAMPLE_SITE] = MEMBER(sample, site),

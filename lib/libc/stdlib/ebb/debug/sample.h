@@ -33,10 +33,9 @@ static struct samples {
 	size_t places, count;
 	uint64_t undumped; /* bytes taken, towards lg_prof_interval */
 
-	/* Relaxed, these three: any of their values is as good as another. */
-	bool active;	    /* The program has asked for a profile, */
-	unsigned shift;	    /* with a period of 2 to this power; */
-	size_t idle_period; /* and this is the period otherwise. */
+	/* Relaxed, these two: any of their values is as good as another. */
+	bool active;	/* The program has asked for a profile, */
+	unsigned shift; /* with a period of 2 to this power. */
 } samples;
 
 /* Ask once for each allocation. */
@@ -229,10 +228,7 @@ sample_remove(const struct block *block)
 static void
 sample_keep(const struct block *block, size_t size)
 {
-	/* "ebb profile -p" changes nothing but the period. */
-	if (LOAD(samples.active, RELAXED) ||
-	    LOAD(sample_period, RELAXED) != samples.idle_period)
-		sample_add(block, size, sample_weight(SAMPLE_CHARGE(size)));
+	sample_add(block, size, sample_weight(SAMPLE_CHARGE(size)));
 }
 
 /*
@@ -253,9 +249,7 @@ sample_switch(bool active)
 {
 	STORE(samples.active, active, RELAXED);
 	STORE(sample_period,
-	    active ? (size_t)1 << LOAD(samples.shift, RELAXED) :
-		     samples.idle_period,
-	    RELAXED);
+	    active ? (size_t)1 << LOAD(samples.shift, RELAXED) : 0, RELAXED);
 }
 
 static void

@@ -47,6 +47,8 @@ struct heap {
 	size_t until_sample; /* bytes */
 	size_t drawn_for;    /* the period that until_sample was drawn with */
 	uint64_t dice;
+	uint32_t until_guard; /* calls, plus one; 0 at first */
+	bool guard_due;
 	struct clearing clearing;
 
 	/* The lock guards the rest, but the thread reads the limits without. */

@@ -206,11 +206,7 @@ heap_draw_interval(struct heap *heap, size_t period)
 	unsigned i, zeros;
 
 	heap->drawn_for = period;
-	if (heap->dice == 0)
-		heap->dice = (uintptr_t)heap ^
-		    (uint64_t)os_microseconds() << 20;
-	heap->dice = heap->dice * 6364136223846793005U + 1442695040888963407U;
-	x = (uint32_t)(heap->dice >> 32) | 1;
+	x = heap_roll(heap) | 1;
 	/* -log2(x / 2^32) to 16 binary places, by squaring. */
 	zeros = 31 - highest_bit(x);
 	log = (uint64_t)(zeros + 1) << 16;

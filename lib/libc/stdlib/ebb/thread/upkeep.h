@@ -110,6 +110,36 @@ upkeep_age(struct heap *heap)
 	}
 }
 
+static uint32_t
+heap_roll(struct heap *heap)
+{
+	if (heap->dice == 0)
+		heap->dice = (uintptr_t)heap ^
+		    (uint64_t)os_microseconds() << 20;
+	heap->dice = heap->dice * 6364136223846793005U + 1442695040888963407U;
+	return ((uint32_t)(heap->dice >> 32));
+}
+
+/*
+ * Sampled guards are counted off by the ticks, so the fast paths pay nothing.
+ * The last is cut short, at random, and closes those paths for the next block.
+ */
+static int
+calls_to_next_tick(struct heap *heap)
+{
+	uint32_t calls;
+
+	if (LIKELY(OPTION(GUARD) != GUARD_SAMPLE) || heap == &stray.heap)
+		return (TICK_CALLS);
+	heap->guard_due = heap->until_guard == 1;
+	if (heap->until_guard <= 1)
+		heap->until_guard = 2 +
+		    heap_roll(heap) % (2 * (uint32_t)OPTION(GUARD_INTERVAL));
+	calls = (uint32_t)min_size(heap->until_guard - 1, TICK_CALLS);
+	heap->until_guard -= calls;
+	return ((int)calls - 1);
+}
+
 /* The call has taken or freed a large block of so many bytes, or none. */
 static NOINLINE void
 upkeep(struct heap *heap, size_t moved)
@@ -117,7 +147,7 @@ upkeep(struct heap *heap, size_t moved)
 	bool decaying = CACHED(goal) != SIZE_MAX;
 
 	if (heap->until_tick < 0) {
-		heap->until_tick = TICK_CALLS;
+		heap->until_tick = calls_to_next_tick(heap);
 		if (heap->drawn_for != LOAD(sample_period, RELAXED))
 			heap->until_sample = 0;
 		if (CACHED(aging))
@@ -157,7 +187,8 @@ upkeep(struct heap *heap, size_t moved)
 static inline bool
 heap_is_plain(const struct heap *heap)
 {
-	return (!options.slow && heap != &stray.heap && !thread_wishes.meter);
+	return (!options.slow && heap != &stray.heap && !thread_wishes.meter &&
+	    !heap->guard_due);
 }
 
 static inline void
