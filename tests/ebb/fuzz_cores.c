@@ -33,6 +33,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 ssize_t __real_pread64(int fd, void *to, size_t size, off64_t offset);
 ssize_t __wrap_pread64(int fd, void *to, size_t size, off64_t offset);
+const char *__wrap_read_elf(const char *name, struct elf_facts *facts);
 
 static char path[64];
 static uint8_t *core;
@@ -66,15 +67,21 @@ __wrap_pread64(int fd, void *to, size_t size, off64_t offset)
 	return (__real_pread64(fd, to, size, offset));
 }
 
-/* The root does not exist, so that no path in a core is ever opened. */
-static int
-run(const struct command *command, const char *option)
+/* No path in a damaged core is to be opened. */
+const char *
+__wrap_read_elf(const char *name, struct elf_facts *facts)
 {
-	char flag[32];
+	(void)name;
+	(void)facts;
+	return ("not opened");
+}
+
+static int
+run(const struct command *command, char *flag)
+{
 	char *argv[] = { flag, flag, path, NULL };
 	int status;
 
-	snprintf(flag, sizeof(flag), "%s", option);
 	optind = 1;
 	status = command->main(3, argv);
 	if (status < 0 || status > EXIT_TROUBLE)
@@ -86,9 +93,10 @@ run(const struct command *command, const char *option)
 static bool
 run_all(void)
 {
-	int stats = run(&stats_command, "-j");
-	int whatis = run(&whatis_command, "-r/dev/null/none");
-	int lost = run(&lost_command, "-r/dev/null/none");
+	static char json[] = "-j", whole[] = "-l";
+	int stats = run(&stats_command, json);
+	int whatis = run(&whatis_command, whole);
+	int lost = run(&lost_command, whole);
 
 	return (stats == 0 && whatis == 0 && lost == EXIT_FINDING);
 }

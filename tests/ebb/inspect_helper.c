@@ -189,6 +189,16 @@ fill(void)
 		free(kept[i]);
 }
 
+/* Some of every kind of run, but few bytes to read. */
+static void
+sprinkle(void)
+{
+	for (int i = 0; i < 200; i++)
+		free(malloc(3000));
+	for (int i = 0; i < 12; i++)
+		kept[10 + i] = malloc((size_t)16 << i);
+}
+
 /* So that a search takes long enough to be interrupted. */
 static void
 bulk(void)
@@ -301,6 +311,8 @@ step(const char *word)
 		busy();
 	else if (strcmp(word, "fill") == 0)
 		fill();
+	else if (strcmp(word, "sprinkle") == 0)
+		sprinkle();
 	else if (strcmp(word, "bulk") == 0)
 		bulk();
 	else if (strcmp(word, "show") == 0)

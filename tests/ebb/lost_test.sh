@@ -150,6 +150,17 @@ killed_body() {
 	[ "$caught" -eq 1 ] || atf_skip "ebb was too quick to be killed"
 }
 
+atf_test_case command_outlives
+command_outlives_body() {
+	# shellcheck disable=SC2016 # the inner shell's own
+	start_with "$ebb" lost sh -c 'echo $$; exec "$0" keep rest' "$inspected"
+	kill -KILL "$pid"
+	wait "$pid"
+	pid=$(cat shown)
+	goes_on
+	kill "$pid"
+}
+
 atf_test_case stays_stopped
 stays_stopped_body() {
 	start '' keep
@@ -175,7 +186,7 @@ core_body() {
 atf_init_test_cases() {
 	for name in command_clean command_leaks stale_pointers groups cxx \
 	    command_status process guarded main_has_left busy killed \
-	    stays_stopped core; do
+	    command_outlives stays_stopped core; do
 		atf_add_test_case "$name"
 	done
 }

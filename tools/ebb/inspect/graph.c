@@ -3,23 +3,39 @@
 /* The search for lost blocks.  Any aligned word that points into one keeps it.
  */
 
+#include <sys/mman.h>
 #include <sys/param.h>
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "graph.h"
 
 #define HINTS ((size_t)1 << 20)
-#define NUMBERS_MOST (UINT32_MAX - 1)
+#define LAST_EDGE ((uint32_t)1 << 31)
+#define NUMBERS_MOST (LAST_EDGE - 1)
+#define BATCH 64
+#define PROGRESS_BLOCKS ((uint64_t)1 << 20)
 #define PROGRESS_STEP ((uint64_t)1 << 24)
 
 /* The reading of one run, or of roots if there is none. */
 struct pass {
 	struct graph *graph;
 	const struct run *run;
-	uint32_t next_block; /* The first whose edges have not begun. */
 };
+
+/* For what is read at random.  The BSDs need no asking. */
+static void
+with_superpages(void *table, size_t size)
+{
+#ifdef MADV_HUGEPAGE
+	size_t lead = (uintptr_t)table % (size_t)getpagesize();
+
+	(void)madvise((char *)table - lead, size + lead, MADV_HUGEPAGE);
+#endif
+	(void)size;
+}
 
 static inline void
 push(struct numbers *numbers, uint32_t number)
@@ -32,6 +48,7 @@ push(struct numbers *numbers, uint32_t number)
 		    NUMBERS_MOST);
 		numbers->at = xreallocarray(numbers->at, numbers->room,
 		    sizeof(number));
+		with_superpages(numbers->at, numbers->room * sizeof(number));
 	}
 	numbers->at[numbers->count++] = number;
 }
@@ -67,7 +84,9 @@ number_blocks(struct graph *g)
 	if (total > NUMBERS_MOST)
 		fatal("the heap has over %" PRIu32 " blocks", NUMBERS_MOST);
 	g->marks = xcalloc((size_t)total, 1);
-	g->first_edge = xcalloc((size_t)total + 1, sizeof(uint32_t));
+	g->links = xcalloc((size_t)total, sizeof(uint32_t));
+	with_superpages(g->marks, (size_t)total);
+	with_superpages(g->links, (size_t)total * sizeof(uint32_t));
 	for (run = g->runs; run < g->runs + g->run_count; run++) {
 		if (run->first < end)
 			run->blocks = 0;
@@ -83,6 +102,7 @@ number_blocks(struct graph *g)
 		g->block_count += run->blocks;
 	}
 	g->pending.count = 0;
+	push(&g->edges, 0); /* A link of 0 means none. */
 }
 
 /* The last run that starts at or before an address, which the first does. */
@@ -141,12 +161,42 @@ reach(struct graph *g, uint32_t block)
 	}
 }
 
-static inline void
-begin_edges(struct pass *pass, uint32_t last)
+/*
+ * The blocks that one points to, up to the one with LAST_EDGE; or NULL.  A sole
+ * edge is in the link itself, which halves the time to follow a long list.
+ */
+static inline const uint32_t *
+edges_of(const struct graph *g, uint32_t block)
 {
-	while (pass->next_block <= last)
-		pass->graph->first_edge[pass->next_block++] =
-		    (uint32_t)pass->graph->edges.count;
+	const uint32_t *link = &g->links[block];
+
+	if (*link == 0)
+		return (NULL);
+	return ((*link & LAST_EDGE) != 0 ? link : &g->edges.at[*link]);
+}
+
+static inline const uint32_t *
+next_edge(const uint32_t *edge)
+{
+	return ((*edge & LAST_EDGE) != 0 ? NULL : edge + 1);
+}
+
+/* All those of one block are added in a row. */
+static inline void
+add_edge(struct graph *g, uint32_t from, uint32_t to)
+{
+	uint32_t *link = &g->links[from];
+
+	if (*link == 0) {
+		*link = to | LAST_EDGE;
+		return;
+	}
+	if ((*link & LAST_EDGE) != 0) {
+		push(&g->edges, *link);
+		*link = (uint32_t)g->edges.count - 1;
+	}
+	g->edges.at[g->edges.count - 1] &= ~LAST_EDGE;
+	push(&g->edges, to | LAST_EDGE);
 }
 
 static void
@@ -174,10 +224,8 @@ scan_words(void *context, uint64_t address, const uint8_t *bytes, size_t size)
 			continue;
 		}
 		from = block_within(pass->run, address + at);
-		if (from != to && g->marks[from] != MARK_NOT_LIVE) {
-			begin_edges(pass, from);
-			push(&g->edges, to);
-		}
+		if (from != to && g->marks[from] != MARK_NOT_LIVE)
+			add_edge(g, from, to);
 	}
 	if ((g->read + size) / PROGRESS_STEP != g->read / PROGRESS_STEP)
 		progress("reading %s: %" PRIu64 " MiB", t->name,
@@ -230,7 +278,6 @@ scan_runs(struct graph *g)
 			run->first + end * run->block_size },
 		    scan_words, &pass);
 	}
-	begin_edges(&pass, g->block_count);
 }
 
 /* The target must be stopped.  Call graph_free() whatever this returns. */
@@ -254,17 +301,30 @@ graph_read(struct graph *g, struct target *t)
 	    target_damaged(t, "the root record", t->root[ROOT_SELF]));
 }
 
+/* A batch at a time, so that the waits for memory overlap. */
 static void
 spread(struct graph *g)
 {
-	uint32_t block;
+	const uint32_t *edge, *batch[BATCH];
+	uint64_t done = 0;
+	size_t count;
 
-	for (uint64_t done = 1; g->pending.count > 0; done++) {
-		block = g->pending.at[--g->pending.count];
-		for (uint32_t i = g->first_edge[block];
-		     i < g->first_edge[block + 1]; i++)
-			reach(g, g->edges.at[i]);
-		if (done % (PROGRESS_STEP / 16) == 0)
+	while ((count = MIN(g->pending.count, BATCH)) > 0) {
+		for (size_t i = 0; i < count; i++) {
+			batch[i] = edges_of(g,
+			    g->pending.at[--g->pending.count]);
+			__builtin_prefetch(batch[i]);
+		}
+		for (size_t i = 0; count > 1 && i < count; i++)
+			for (edge = batch[i]; edge != NULL;
+			     edge = next_edge(edge))
+				__builtin_prefetch(&g->marks[*edge &
+				    ~LAST_EDGE]);
+		for (size_t i = 0; i < count; i++)
+			for (edge = batch[i]; edge != NULL;
+			     edge = next_edge(edge))
+				reach(g, *edge & ~LAST_EDGE);
+		if ((done += count) % PROGRESS_BLOCKS < count)
 			progress("following pointers: %" PRIu64 "%%",
 			    done * 100 / g->block_count);
 	}
@@ -273,17 +333,17 @@ spread(struct graph *g)
 void
 graph_mark(struct graph *g)
 {
-	uint8_t *mark;
+	const uint32_t *edge;
 
 	spread(g);
 	for (uint32_t block = 0; block < g->block_count; block++) {
 		if (g->marks[block] != MARK_LOST &&
 		    g->marks[block] != MARK_BEHIND_LOST)
 			continue;
-		for (uint32_t i = g->first_edge[block];
-		     i < g->first_edge[block + 1]; i++)
-			if (*(mark = &g->marks[g->edges.at[i]]) == MARK_LOST)
-				*mark = MARK_BEHIND_LOST;
+		for (edge = edges_of(g, block); edge != NULL;
+		     edge = next_edge(edge))
+			if (g->marks[*edge & ~LAST_EDGE] == MARK_LOST)
+				g->marks[*edge & ~LAST_EDGE] = MARK_BEHIND_LOST;
 	}
 	progress_done();
 }
@@ -294,7 +354,7 @@ graph_free(struct graph *g)
 	free(g->runs);
 	free(g->hints);
 	free(g->marks);
-	free(g->first_edge);
+	free(g->links);
 	free(g->edges.at);
 	free(g->pending.at);
 }

@@ -37,7 +37,7 @@ struct graph {
 
 	uint32_t block_count;
 	uint8_t *marks;
-	uint32_t *first_edge; /* For each block, and for the end. */
+	uint32_t *links; /* For each block; see edges_of(). */
 	struct numbers edges, pending;
 	uint64_t read;
 };

@@ -92,15 +92,17 @@ static bool
 find_origins(struct search *s)
 {
 	struct graph *g = &s->graph;
+	const struct run *run;
 
-	for (const struct run *run = g->runs; run < g->runs + g->run_count;
-	     run++)
+	for (size_t n = 0; n < g->run_count; n++) {
+		run = &g->runs[n];
 		if (run->kind == RUN_GUARDED && run->blocks != 0 &&
 		    is_lost(g, run->number))
 			add_origin(s,
 			    (struct origin){ run->first, run->block_size,
 				guard_stack(g->target, &s->recording, run,
 				    ROOT_GUARD_ALLOCATED) });
+	}
 	if (!visit_samples(g->target, take_sample, s))
 		return (false);
 	if (s->origin_count > 0)
@@ -146,12 +148,13 @@ static void
 count_blocks(struct search *s)
 {
 	const struct graph *g = &s->graph;
+	const struct run *run;
 	struct origin block;
 	size_t next = 0;
 	enum verdict mark;
 
-	for (const struct run *run = g->runs; run < g->runs + g->run_count;
-	     run++) {
+	for (size_t n = 0; n < g->run_count; n++) {
+		run = &g->runs[n];
 		for (uint32_t i = 0; i < run->blocks; i++) {
 			block = (struct origin){ run->first +
 				    i * run->block_size,

@@ -208,7 +208,8 @@ print_text(const struct stats *s)
 	printf(
 	    "   size    runs     blocks         live         free   given back"
 	    "     held  frag\n");
-	for (c = s->classes; c < s->classes + s->class_count; c++) {
+	for (size_t i = 0; i < s->class_count; i++) {
+		c = &s->classes[i];
 		if (c->size == 0)
 			printf("  large");
 		else
@@ -251,13 +252,15 @@ print_json(const struct stats *s)
 	printf(",\"threads\":%" PRIu64, s->threads);
 	printf(",\"fragmentation\":%.1f,\"classes\":[",
 	    fragmentation(s->bytes[LIVE], s->bytes[FREE_IN_SLABS]));
-	for (c = s->classes; c < s->classes + s->class_count; c++)
+	for (size_t i = 0; i < s->class_count; i++) {
+		c = &s->classes[i];
 		printf("%s{\"size\":%" PRIu64 ",\"runs\":%" PRIu64
 		       ",\"blocks\":%" PRIu64 ",\"live\":%" PRIu64
 		       ",\"free\":%" PRIu64 ",\"given_back\":%" PRIu64
 		       ",\"held\":%" PRIu64 "}",
-		    c == s->classes ? "" : ",", c->size, c->runs, c->blocks,
-		    c->live, c->free, c->given_back, c->held);
+		    i == 0 ? "" : ",", c->size, c->runs, c->blocks, c->live,
+		    c->free, c->given_back, c->held);
+	}
 	printf("],");
 	print_object("system_calls", call_names, s->calls, COUNT_OF(s->calls));
 	printf("}\n");

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -67,10 +68,25 @@ open_core(struct target *t, const char *path)
 	return (core_load(t, path) && find_root(t));
 }
 
+/* If the terminal suspended us, the process would wait for us too. */
+static void
+mask_suspension(int how)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGTSTP);
+	sigaddset(&set, SIGTTOU);
+	sigprocmask(how, &set, NULL);
+}
+
 bool
 target_stop(struct target *t)
 {
-	return (t->pid == 0 || (process_stop(t) && target_survey(t)));
+	if (t->pid == 0)
+		return (true);
+	mask_suspension(SIG_BLOCK);
+	return (process_stop(t) && target_survey(t));
 }
 
 /*
@@ -80,8 +96,10 @@ target_stop(struct target *t)
 void
 target_resume(struct target *t)
 {
-	if (t->link != NULL)
-		process_resume(t);
+	if (t->link == NULL)
+		return;
+	process_resume(t);
+	mask_suspension(SIG_UNBLOCK);
 }
 
 void
