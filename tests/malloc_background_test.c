@@ -24,6 +24,9 @@ sleep_a_little(void)
 static void *
 repeat_bursts(void *unused)
 {
+#ifdef __FreeBSD__ /* where ours is never the first thread to be made */
+	in_thread(free_block, NULL);
+#endif
 	for (int round = 0; round < 5; round++)
 		burst_free(burst_get(BURST, round % 2 == 0 ? KIB : 300 * KIB));
 	return (unused);

@@ -116,7 +116,7 @@ resident(void)
 static inline size_t
 thread_count(void)
 {
-	return ((size_t)this_process().p_nlwps);
+	return ((size_t)this_process().p_nrlwps); /* not the dead */
 }
 #else
 static inline struct kinfo_proc

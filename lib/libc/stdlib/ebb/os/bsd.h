@@ -10,13 +10,6 @@
 #define OS_REALLOC_FREES false
 #define OS_HAS_UTRACE
 
-/* Not by mmap, which would count the range twice against RLIMIT_AS. */
-static bool
-os_fill(void *addr, size_t size)
-{
-	return (os_unguard(addr, size));
-}
-
 /* The advice may pass over pages that are shared, wired or swapped out. */
 static bool
 os_hint(void *addr, size_t size)

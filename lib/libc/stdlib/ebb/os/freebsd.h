@@ -136,6 +136,17 @@ drop_pages(void *addr, size_t size)
 		    syscall(SYS_msync, addr, size, MS_INVALIDATE)) == 0);
 }
 
+/*
+ * Only mmap heeds mlockall(MCL_FUTURE), but it counts the range twice against
+ * RLIMIT_AS.  If it has failed and left no hole, mprotect will do.
+ */
+static bool
+os_fill(void *addr, size_t size)
+{
+	return (map_anonymous(addr, size, MAP_FIXED) != NULL ||
+	    (drop_pages(addr, size) && os_unguard(addr, size)));
+}
+
 static bool
 os_clear(void *addr, size_t size)
 {

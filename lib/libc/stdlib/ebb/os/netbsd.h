@@ -25,6 +25,13 @@
 #define OS_THREAD_HOOK /* libpthread calls _malloc_thread_cleanup() */
 #endif
 
+/* Not by mmap, which would count the range twice against RLIMIT_AS. */
+static bool
+os_fill(void *addr, size_t size)
+{
+	return (os_unguard(addr, size));
+}
+
 /*
  * The advice frees most pages, and is refused for wired ones, which stay.  Only
  * a new mapping is sure to be zero.  That takes two steps, because after
