@@ -96,6 +96,18 @@ descendants_body() {
 	done
 }
 
+# Blocks are freed by other threads, and forks come while the table changes.
+atf_test_case threads_and_forks
+threads_and_forks_body() {
+	need_linux
+	atf_check "$ebb" profile -i 256 "$subject" threads_fork
+	atf_check -o ignore "$ebb" leaks -m 100000
+	estimate=$("$ebb" top | sed 's/ .*//; q')
+	record "$subject" threads_fork
+	exact=$("$ebb" top | sed 's/ .*//; q')
+	atf_check_equal 100 $(((100 * estimate + exact / 2) / exact))
+}
+
 # start_server COMMAND...: it takes lines on descriptor 3, and answers on 4.
 start_server() {
 	mkfifo requests answers
@@ -254,6 +266,7 @@ atf_init_test_cases() {
 	atf_add_test_case brief_peak
 	atf_add_test_case any_death
 	atf_add_test_case descendants
+	atf_add_test_case threads_and_forks
 	atf_add_test_case stopped_command
 	atf_add_test_case daemon
 	atf_add_test_case running_process
