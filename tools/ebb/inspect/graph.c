@@ -33,8 +33,10 @@ with_superpages(void *table, size_t size)
 	size_t lead = (uintptr_t)table % (size_t)getpagesize();
 
 	(void)madvise((char *)table - lead, size + lead, MADV_HUGEPAGE);
-#endif
+#else
+	(void)table;
 	(void)size;
+#endif
 }
 
 static inline void
