@@ -47,8 +47,8 @@ mmap(void *hint, size_t length, int protection, int flags, int fd, off_t offset)
 
 	CHECK(fd == -1 && offset == 0 && (uintptr_t)hint % page == 0);
 	if (hint != NULL)
-		return ((void *)syscall(SYS_mmap, hint, roundup(length, page),
-		    protection, flags, -1, 0));
+		return ((void *)syscall(SYS_MMAP, hint, roundup(length, page),
+		    protection, flags, -1, 0L));
 	length = roundup(length, page);
 	start = (char *)syscall(SYS_MMAP, NULL, length + page, protection,
 	    flags, -1, 0L);

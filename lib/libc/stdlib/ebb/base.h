@@ -29,7 +29,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* For a large static table, so that the small variables share few pages. */
-#define SET_APART __attribute__((__section__(".bss.ebb")))
+#define SET_APART __attribute__((__section__(".bss.ebb"), __aligned__(4096)))
 
 #define CACHE_LINE 64
 #define LINE_ALIGNED __attribute__((__aligned__(CACHE_LINE)))

@@ -31,14 +31,14 @@ allocate_tick(void *p)
 }
 
 static NOINLINE void *
-allocate_refill(size_t size, bool zero, struct call call, struct entry entry)
+allocate_refill(size_t size, bool zero, const char *name, struct entry entry)
 {
 	struct heap *heap = my_heap;
 	size_t dirty = SIZE_MAX;
 
 	entry = serve_refill(heap, class_of(size), entry, -1, &dirty);
 	if (UNLIKELY(entry.block == NULL))
-		return (call_allocate(call, size, 0, zero));
+		return (call_allocate(CALL(name), size, 0, zero));
 	background_consider();
 	return (serve_finish(heap, entry, zero ? min_size(size, dirty) : 0));
 }
@@ -50,18 +50,13 @@ allocate_clear(struct entry entry, size_t size)
 }
 
 static ALWAYS_INLINE void *
-allocate_from(struct heap *heap, size_t size, bool zero, const char *name,
-    void *caller)
+allocate_from(struct heap *heap, size_t size, bool zero, const char *name)
 {
 	struct entry entry;
 	bool zeroed;
 
 	if (UNLIKELY(!bin_pop(heap, class_in_table(size), &entry)))
-		return (allocate_refill(size, zero,
-		    name != NULL && caller == NULL ?
-			CALL(name) :
-			(struct call){ name, caller },
-		    entry));
+		return (allocate_refill(size, zero, name, entry));
 	if (zero && UNLIKELY(size >= CLEAR_BY_PAGE))
 		return (allocate_clear(entry, size));
 	zeroed = zero && LOAD(*entry.state, RELAXED) == SLOT_BINNED_ZERO;
@@ -86,7 +81,7 @@ static NOINLINE void *
 allocate_metered(size_t size, bool zero, struct call call)
 {
 	uint64_t before = meter[METER_ALLOCATED];
-	void *p = allocate_from(my_heap, size, zero, call.name, call.caller);
+	void *p = allocate_from(my_heap, size, zero, call.name);
 
 	/* Not an addition: a refill may have taken the general path. */
 	if (p != NULL)
@@ -102,8 +97,7 @@ allocate_slow(size_t size, bool zero, struct call call)
 
 	if (size - 1 < FAST_MAX && call_is_plain(heap) &&
 	    LOAD(sample_period, RELAXED) == 0)
-		return (allocate_from(heap, size, zero, call.name,
-		    call.caller));
+		return (allocate_from(heap, size, zero, call.name));
 	if (size - 1 < FAST_MAX && call_is_only_metered(heap))
 		return (allocate_metered(size, zero, call));
 	return (call_allocate(call, size, 0, zero));
@@ -126,7 +120,7 @@ allocate(const char *name, size_t size, bool zero)
 
 	if (!allocate_is_fast(heap, size))
 		return (allocate_slow(size, zero, CALL(name)));
-	return (allocate_from(heap, size, zero, name, NULL));
+	return (allocate_from(heap, size, zero, name));
 }
 
 /* The alignment is a power of two. */
@@ -239,7 +233,7 @@ reallocate_block(void *p, size_t size, struct call call)
 	if (block_suits(block.size, size))
 		return (p);
 	result = allocate_is_fast(my_heap, size) ?
-	    allocate_from(my_heap, size, false, call.name, call.caller) :
+	    allocate_from(my_heap, size, false, call.name) :
 	    allocate_slow(size, false, call);
 	if (LIKELY(result != NULL)) {
 		memcpy(result, p, min_size(size, block.size));

@@ -116,6 +116,8 @@ give_break(size_t limit)
 	struct run *run;
 	size_t size = 0;
 
+	if (LOAD(pools->break_end, RELAXED) == NULL)
+		return;
 	pool_lock(pools);
 	for (run = free_run_at(pools->break_end - 1);
 	     run != NULL && size <= limit; run = free_run_at(run->base - 1))
@@ -162,8 +164,7 @@ give_all(size_t hole_min)
 			shelves_purge(&pool->shelves, &pool->lock);
 		pool_unlock(pool);
 	}
-	if (OPTION(BREAK))
-		give_break(0);
+	give_break(0);
 	return (gave);
 }
 

@@ -27,6 +27,7 @@ struct pool {
 	size_t told[AMOUNT_OVERHEAD + 1];
 	char *frontier;	 /* the guard page of the stretch that can grow, */
 	size_t reserved; /* and by how much */
+	unsigned reserve_shift; /* rises as reserves are given up unused */
 	char *break_end;
 	struct {
 		unsigned long occupied;

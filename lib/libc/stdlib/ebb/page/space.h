@@ -16,6 +16,7 @@
 #define GROW_MAX (16 * MIB)  /* steps quadruple up to this */
 #define APART_MIN (64 * MIB) /* so large a request gets a stretch to itself */
 #define RESERVE_STEPS (sizeof(void *) > 4 ? 16 : 2)
+#define RESERVE_SHIFT_MAX 4
 #define STRETCHES_MAX 2048 /* beyond this, none is made without need */
 
 static size_t stretches; /* relaxed: the limit is a rough one */
@@ -92,6 +93,9 @@ space_put(char *base, size_t size, bool from_break)
 static void
 space_unreserve(struct pool *pool)
 {
+	if (pool->reserved > GROW_MAX &&
+	    pool->reserve_shift < RESERVE_SHIFT_MAX)
+		pool->reserve_shift++;
 	if (pool->reserved != 0)
 		(void)os_unmap(pool->frontier + page_size, pool->reserved);
 	pool->frontier = NULL;
@@ -172,7 +176,8 @@ space_grow(struct pool *pool, size_t size)
 		    step < SUPERPAGE ?
 			0 :
 			max_size(pool->mapped,
-			    RESERVE_STEPS * min_size(step, GROW_MAX))));
+			    RESERVE_STEPS * min_size(step, GROW_MAX)) >>
+			    pool->reserve_shift));
 	step = min_size(step, pool->reserved);
 	if (!map_cover(base, step, false) ||
 	    (run = run_create(pool, NULL, 0, false)) == NULL)

@@ -31,6 +31,7 @@ struct parts {
 	size_t clean;
 	char *small, *super; /* the last clean range, and its superpages */
 	size_t small_size, super_size;
+	struct run *rest; /* of the last superpage; unlisted until it is made */
 };
 
 static struct pool *
@@ -87,8 +88,7 @@ take_clean(struct pool *pool, struct run *run, size_t size, struct parts *parts)
 		parts->super_size -= SUPERPAGE;
 		return;
 	}
-	pool_unlink(pool, rest);
-	pool_put(pool, rest, RUN_READY);
+	pool_unlink(pool, parts->rest = rest);
 }
 
 /* Extend a run in use to the size, over the free runs that follow it. */
@@ -134,6 +134,11 @@ take_finish(struct client *client, struct pool *pool, const struct parts *parts)
 	cache_note_refault(parts->clean);
 	if (parts->super_size != 0)
 		superpages_make(parts->super, parts->super_size);
+	if (parts->rest != NULL) {
+		pool_lock(pool);
+		pool_put(pool, parts->rest, RUN_READY);
+		pool_unlock(pool);
+	}
 	if (parts->small_size != 0)
 		superpages_watch(parts->small, parts->small_size);
 }

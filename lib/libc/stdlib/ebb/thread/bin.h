@@ -14,6 +14,8 @@
 
 #define BATCH_BYTES (32 * KIB)
 #define BATCH_MAX 128
+#define DRAIN_MAX \
+	31 /* in a burst of frees, whose last blocks pin their pages */
 #define BIN_BYTES (512 * KIB) /* the most capacity, */
 #define BIN_BLOCKS 64	      /* unless that is fewer blocks than this */
 #define BIN_MAX 2047
@@ -181,7 +183,10 @@ bin_learn(struct heap *heap, unsigned sclass, int event)
 	capacity = 2 * (size_t)bin->capacity + 1;
 	if (capacity < 32 && sclass < SMALL_CLASSES)
 		capacity = 2 * capacity + 1;
-	if (streak > 0)
+	if (streak > 0 && event > 0 && sclass != OUTBOX)
+		capacity = min_size(min_size(capacity, bin_batch(sclass)),
+		    DRAIN_MAX);
+	else if (streak > 0)
 		capacity = min_size(capacity, bin_batch(sclass));
 	else
 		capacity = min_size(min_size(capacity, bin_capacity_max(size)),

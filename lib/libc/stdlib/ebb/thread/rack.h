@@ -29,7 +29,7 @@ static struct rack *racks;
 static SET_APART union {
 	struct heap heap;
 	char bytes[HEAP_BYTES];
-} first_heap __attribute__((__aligned__(MAP_PAGE)));
+} first_heap;
 static bool first_heap_is_used;
 
 static inline size_t

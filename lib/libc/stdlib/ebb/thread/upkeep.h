@@ -37,7 +37,8 @@ upkeep_quota(const struct heap *heap, size_t moved)
 	moved = min_size(moved, SIZE_MAX / 4);
 	return ((struct quota){
 	    QUOTA_BYTES + 2 * moved + blocks * SLAB_USUAL / 2,
-	    (QUOTA_CALLS + 2 * blocks + moved / SLAB_MAX) * LOOKS_FOR_CALL });
+	    (QUOTA_CALLS + blocks + blocks / 4 + moved / SLAB_MAX) *
+		LOOKS_FOR_CALL });
 }
 
 /* One step towards what the cache asks for.  False if there is none to take. */
@@ -72,7 +73,7 @@ upkeep_give_once(enum remedy remedy, size_t bytes, struct quota *quota)
 /* Give back what the cache asks for, up to a quota.  True if the heap shrank.
  */
 static NOINLINE bool
-upkeep_give(struct quota quota)
+upkeep_give(struct quota *quota)
 {
 	enum remedy remedy;
 	size_t bytes;
@@ -80,18 +81,18 @@ upkeep_give(struct quota quota)
 
 	CACHE_SET(unsettled, false);
 	while ((remedy = cache_remedy(&bytes)) != REMEDY_NONE) {
-		if (quota.bytes == 0 || quota.looks == 0) {
+		if (quota->bytes == 0 || quota->looks == 0) {
 			cache_wake(&cache.unsettled);
 			break;
 		}
-		if (!upkeep_give_once(remedy, bytes, &quota)) {
+		if (!upkeep_give_once(remedy, bytes, quota)) {
 			CACHE_SET(goal, SIZE_MAX);
 			break;
 		}
 		shrank |= remedy == REMEDY_SHRINK;
 	}
 	/* What was taken ahead of need must not go straight back. */
-	if (LOAD(pools->break_end, RELAXED) != NULL && !CACHED(keep_all))
+	if (!CACHED(keep_all))
 		give_break(cache_limit(cache_in_use()) + cache_in_use() +
 		    SUPERPAGE);
 	return (shrank);
@@ -144,7 +145,8 @@ calls_to_next_tick(struct heap *heap)
 static NOINLINE void
 upkeep(struct heap *heap, size_t moved)
 {
-	bool decaying = CACHED(goal) != SIZE_MAX;
+	struct quota quota = upkeep_quota(heap, moved);
+	bool decaying;
 
 	if (heap->until_tick < 0) {
 		heap->until_tick = calls_to_next_tick(heap);
@@ -152,8 +154,8 @@ upkeep(struct heap *heap, size_t moved)
 			heap->until_sample = 0;
 		if (CACHED(aging))
 			upkeep_age(heap);
-		decaying = CACHED(goal) != SIZE_MAX;
 	}
+	decaying = CACHED(goal) != SIZE_MAX;
 	/* Before the heap grows much, see what lies unused in bins. */
 	if (heap->client.grown > SWEEP_GROWTH + cache_in_use() / 16) {
 		heap->client.grown = 0;
@@ -170,12 +172,10 @@ upkeep(struct heap *heap, size_t moved)
 		heap->trimmed = false;
 	}
 	/* In a shrinking heap, each block in a bin holds on to a page. */
-	if (CACHED(unsettled) && upkeep_give(upkeep_quota(heap, moved)) &&
-	    !decaying) {
-		heap->flushed = 0;
+	if (CACHED(unsettled) && upkeep_give(&quota) && !decaying) {
 		heap_empty(heap);
-		if (heap->flushed != 0 && CACHED(unsettled))
-			(void)upkeep_give(upkeep_quota(heap, 0));
+		if (CACHED(unsettled))
+			(void)upkeep_give(&quota);
 	}
 	/* Come back soon for the rest. */
 	if (CACHED(unsettled))
