@@ -58,7 +58,7 @@ netbsd_plan_tests()
 	.if \${USE_JEMALLOC} == "no"
 	.for t in $programs
 	TESTS_C+=	\${t}
-	COPTS.\${t}.c+=	-fno-builtin
+	COPTS.\${t}.c+=	-fno-builtin -Wno-missing-noreturn
 	LDADD.\${t}+=	-lpthread
 	.endfor
 	# It compares two processes, whose heaps ASLR would align differently.
