@@ -24,7 +24,7 @@
 #define HURRY_WISHES (4 * OS_CLOCK_INTERVAL)
 
 #define BUDGET_OF_CAP 2	      /* the budget is this part of the cache's cap, */
-#define BUDGET_SHARE 8	      /* plus this part of what is in use */
+#define BUDGET_SHARE 6	      /* plus this part of what is in use */
 #define HELD_FREELY (8 * KIB) /* by each thread, outside the budget */
 #define GRANT_STEP (64 * KIB)
 #define ENTRIES_FREELY (8 * KIB / sizeof(struct entry))
