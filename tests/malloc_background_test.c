@@ -165,6 +165,7 @@ SCENARIO(end_process)
 	pid_t child;
 	int status;
 
+	need_real_kernel();
 	/* With its signals blocked, only SIGKILL would end what is left. */
 	if ((child = fork()) == 0) {
 		repeat_bursts(NULL);
