@@ -102,6 +102,19 @@ phases(void)
 	free(block);
 }
 
+/* Each of 2^depth stacks allocates. */
+static __attribute__((noinline)) int
+branch(int depth)
+{
+	volatile int result;
+
+	if (depth == 0)
+		return (tiny(NULL, 16) != NULL);
+	result = branch(depth - 1);
+	result += branch(depth - 1);
+	return (result);
+}
+
 /* Grow by 8 MiB and more for each line of input, and answer it. */
 static void
 serve(void)
@@ -119,6 +132,8 @@ serve(void)
 			waitpid(child, NULL, 0);
 			return;
 		}
+		if (line[0] == 'b')
+			branch(13);
 		for (int i = 0; i < 1000; i++)
 			free(tiny(NULL, 16 * KIB));
 		second(NULL, 8 * MIB);
@@ -165,19 +180,6 @@ by_mallctl(void)
 	control("prof.active", &shift, sizeof(shift), EINVAL);
 	control("prof.dump", &active, sizeof(active), EINVAL);
 	control("prof.reset", &active, sizeof(active), EINVAL);
-}
-
-/* Each of 2^depth stacks allocates. */
-static __attribute__((noinline)) int
-branch(int depth)
-{
-	volatile int result;
-
-	if (depth == 0)
-		return (tiny(NULL, 16) != NULL);
-	result = branch(depth - 1);
-	result += branch(depth - 1);
-	return (result);
 }
 
 int

@@ -223,6 +223,17 @@ process_with_a_profile_body() {
 	    "$ebb" top -b before after
 }
 
+atf_test_case process_with_many_stacks
+process_with_many_stacks_body() {
+	need_debugger
+	need_stacks
+	start_server "$ebb" run -o prof:true,lg_prof_sample:0
+	ask_server branch
+	atf_check "$ebb" profile -t 0 -p $server
+	atf_check -o save:folded "$ebb" top -F
+	atf_check_equal 8192 "$(grep -c ';tiny 16$' folded)"
+}
+
 atf_test_case stored_profile
 stored_profile_body() {
 	atf_check -o file:"$data/version1.profile.txt" -e ignore \
@@ -272,6 +283,7 @@ atf_init_test_cases() {
 	atf_add_test_case running_process
 	atf_add_test_case switched_off_whatever_happens
 	atf_add_test_case process_with_a_profile
+	atf_add_test_case process_with_many_stacks
 	atf_add_test_case stored_profile
 	atf_add_test_case documented_example
 	atf_add_test_case samples_in_ktrace

@@ -59,14 +59,18 @@ whole_blocks(uint64_t weight)
 	return ((weight + TRACE_WEIGHT_ONE / 2) / TRACE_WEIGHT_ONE);
 }
 
-bool
-read_site(struct target *t, uint64_t address, struct target_site *site)
+size_t
+site_size(const struct target *t)
 {
-	uint8_t bytes[RECORD_MOST];
-	size_t size = (size_t)MIN(t->root[ROOT_SITE_FRAMES], sizeof(bytes));
+	return ((size_t)MIN(t->root[ROOT_SITE_FRAMES], RECORD_MOST));
+}
 
-	if (!target_read(t, address, bytes, size))
-		return (false);
+void
+decode_site(const struct target *t, const uint8_t *bytes,
+    struct target_site *site)
+{
+	size_t size = site_size(t);
+
 	site->older = decode_field(t, bytes, size, ROOT_SITE_OLDER);
 	site->epoch = decode_field(t, bytes, size, ROOT_SITE_EPOCH);
 	site->depth = decode_field(t, bytes, size, ROOT_SITE_DEPTH);
@@ -76,6 +80,16 @@ read_site(struct target *t, uint64_t address, struct target_site *site)
 		whole_blocks(decode_field(t, bytes, size, ROOT_SITE_FREED)),
 		decode_field(t, bytes, size, ROOT_SITE_FREED_BYTES),
 	};
+}
+
+bool
+read_site(struct target *t, uint64_t address, struct target_site *site)
+{
+	uint8_t bytes[RECORD_MOST];
+
+	if (!target_read(t, address, bytes, site_size(t)))
+		return (false);
+	decode_site(t, bytes, site);
 	return (site->depth <= FRAMES_MOST);
 }
 

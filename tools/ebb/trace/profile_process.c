@@ -12,6 +12,7 @@
 #include "profile_process.h"
 
 #define SECOND 1000000
+#define SPAN_MOST (256 * 1024)
 #define MOST_SITES (1 << 21) /* More than a process has room for. */
 
 struct watched_site {
@@ -25,6 +26,8 @@ struct watch {
 	struct heap heap;
 	struct watched_site *sites;
 	size_t site_count;
+	struct range span; /* Of the process, in the copy. */
+	uint8_t *copy;
 	uint64_t newest;
 	uint64_t began; /* By the monotonic clock. */
 	uint32_t process;
@@ -54,6 +57,14 @@ age(const struct watch *w)
 	return (microseconds(CLOCK_MONOTONIC) - w->began);
 }
 
+static int
+compare_addresses(const void *one, const void *other)
+{
+	const struct watched_site *a = one, *b = other;
+
+	return ((a->address > b->address) - (a->address < b->address));
+}
+
 /* Sites are only ever added, at the head of the list. */
 static bool
 find_new_sites(struct watch *w)
@@ -73,6 +84,9 @@ find_new_sites(struct watch *w)
 			.address = at
 		};
 	}
+	if (w->newest != newest)
+		qsort(w->sites, w->site_count, sizeof(*w->sites),
+		    compare_addresses);
 	w->newest = newest;
 	return (true);
 }
@@ -115,6 +129,23 @@ find_change(struct watched_site *site, struct counts now, uint64_t epoch)
 	*told = now;
 }
 
+/* Sites lie side by side, and a BSD holds the process while it is read. */
+static bool
+read_span(struct watch *w, const struct watched_site *last)
+{
+	const struct watched_site *end = w->sites + w->site_count;
+	size_t size = site_size(&w->target);
+
+	w->span.start = last->address;
+	while (last + 1 < end &&
+	    last[1].address - last->address < SMALLEST_PAGE &&
+	    last[1].address - w->span.start < SPAN_MOST - size)
+		last++;
+	w->span.end = last->address + size;
+	return (target_read(&w->target, w->span.start, w->copy,
+	    (size_t)(w->span.end - w->span.start)));
+}
+
 static bool
 read_sites(struct watch *w)
 {
@@ -128,8 +159,11 @@ read_sites(struct watch *w)
 	    !target_field(t, t->root[ROOT_SITES], ROOT_SITES_EPOCH, &epoch))
 		return (false);
 	for (site = w->sites; site < w->sites + w->site_count; site++) {
-		if (!read_site(t, site->address, &now))
+		if ((site == w->sites ||
+			site->address + site_size(t) > w->span.end) &&
+		    !read_span(w, site))
 			return (false);
+		decode_site(t, w->copy + (site->address - w->span.start), &now);
 		find_change(site,
 		    now.epoch == epoch ? now.counts : (struct counts){ 0 },
 		    epoch);
@@ -221,6 +255,7 @@ begin(struct watch *w, bool joined)
 	struct event start;
 
 	heap_init(&w->heap);
+	w->copy = xcalloc(SPAN_MOST, 1);
 	w->heap.keeps_history = r->sampled = true;
 	w->began = microseconds(CLOCK_MONOTONIC);
 	w->process = add_process(r, (uint64_t)t->pid,
@@ -244,6 +279,7 @@ finish(struct watch *w, const struct profile_request *request)
 	remark_on_few_samples(&w->heap, request->shift);
 	heap_free(&w->heap);
 	free(w->sites);
+	free(w->copy);
 }
 
 int
