@@ -77,7 +77,7 @@ messages_body() {
 		cat "$EBB_SRC/lib/shim/shim.c" "$EBB_SRC"/lib/shim/trace_file.h
 		cat "$EBB_SRC/lib/shim/deepbind.h"
 	} | sed -e '/^} settings\[\]/,/^};/d' -e '/foreign_.*\[\] =/,/;$/d' \
-	    -e '/word_is_in("/d' \
+	    -e '/word_is_in("/d' -e '/"\\177/d' \
 	    -e '/^#error/d' -e '/_Static_assert/d' -e '/__asm__/,/)$/d' |
 	    literals | grep '[a-z)] [a-z(]' >messages
 	mentions 30 <messages
