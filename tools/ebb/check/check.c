@@ -18,7 +18,7 @@
 #include "check.h"
 
 #define CHECKS                                                        \
-	"abort:true,canary:true,quarantine:32m,match:true,prof:true," \
+	"abort:true,canary:true,quarantine:16m,match:true,prof:true," \
 	"prof_active:true,lg_prof_sample:0"
 #define QUIET_MS 100 /* So long a silence ends a report. */
 #define HELD_MAX ((size_t)1 << 20)

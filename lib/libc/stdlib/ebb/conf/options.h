@@ -151,7 +151,7 @@ static const struct setting {
 	[OPT_GUARD] = { "guard", 'G', GUARD_NONE,
 	    WORDS("false", "true", "sparing", "sample") },
 	[OPT_GUARD_EXACT] = { "guard_exact", 0, false, SWITCH },
-	[OPT_GUARD_INTERVAL] = { "guard_interval", 0, 50000,
+	[OPT_GUARD_INTERVAL] = { "guard_interval", 0, 200000,
 	    NUMBER(1, 1 << 30) },
 	[OPT_MATCH] = { "match", 0, false, SWITCH },
 	[OPT_QUARANTINE] = { "quarantine", 0, 8 << 20, NUMBER(0, 1 << 30) },

@@ -20,7 +20,7 @@
 #define GUARD_SITE_BUSY 256  /* blocks from a place that make it busy */
 #define SPARING_GAP 500	     /* microseconds between guards, in the long run */
 #define CLOCK_TICK_MAX 10000 /* A coarse clock grants so many at once. */
-#define SAMPLED_GAP(calls) ((int64_t)(calls) / 2) /* 25 ms by default */
+#define SAMPLED_GAP(calls) ((int64_t)(calls) / 4) /* 50 ms by default */
 
 /* A place in the program, and any others with the same hash. */
 struct guard_site {

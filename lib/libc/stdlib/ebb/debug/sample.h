@@ -42,7 +42,7 @@ static struct samples {
 static inline bool
 sample_is_due(size_t size)
 {
-	return (heap_sample_is_due(size) || LOAD(sample_period, RELAXED) == 1);
+	return (LOAD(sample_period, RELAXED) == 1 || heap_sample_is_due(size));
 }
 
 /*
