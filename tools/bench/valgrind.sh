@@ -11,7 +11,7 @@ ebb=$(cd "$1" && pwd)/ebb
 parts=${2:-faults times}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-"$here/../need" valgrind g++ time lua5.4 jq sqlite3 perl
+"$here/../need" valgrind g++ time lua5.4 jq sqlite3
 command -v rustc >/dev/null || "$here/../need" rustc
 cd "$work"
 
@@ -83,14 +83,11 @@ input() {
 
 timings() {
 	input json 12000
-	input log 70000
 	printf '%-8s %17s %17s %17s %6s\n' program alone 'ebb check' valgrind ratio
 	program sqlite3 -init /dev/null :memory: \
 	    ".read '$here/programs/orders.sql'"
 	program jq -s -f "$here/programs/summary.jq" json
 	program lua5.4 "$here/programs/expressions.lua"
-	export PERL_HASH_SEED=0
-	program perl "$here/programs/sessions.pl" log
 }
 
 for part in $parts; do
