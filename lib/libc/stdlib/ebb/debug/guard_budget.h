@@ -13,7 +13,7 @@
 #include "guard_table.h"
 
 #define GUARDS_MAX 32768 /* Half may be live: half of Linux's mappings. */
-#define GUARDS_SAMPLED 256
+#define GUARDS_SAMPLED 128
 #define GUARD_ROOM_MAX ((size_t)1 << (sizeof(size_t) > 4 ? 34 : 28))
 #define GUARD_SITE_DEPTH 10  /* frames that tell one place from another */
 #define GUARD_SITE_SHARE 8   /* what a place gets however low the budget */
