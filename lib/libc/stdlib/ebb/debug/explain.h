@@ -171,8 +171,7 @@ is_page_fault(const siginfo_t *info)
 bool ebb_explain_fault(const siginfo_t *, void *, bool);
 void ebb_on_fault(int, siginfo_t *, void *);
 
-/* True for a fault on a guard page or, if asked, anywhere.  One is explained.
- */
+/* True for a fault on a guard page or, if asked, anywhere.  It speaks once. */
 FOR_DEBUGGER bool
 ebb_explain_fault(const siginfo_t *info, void *context, bool anywhere)
 {

@@ -65,8 +65,7 @@ guard_budget_start(void)
 	return (true);
 }
 
-/* Sampling promises a bound on memory; otherwise mappings are what is scarce.
- */
+/* Sampling promises a bound on memory; otherwise mappings are the limit. */
 static inline size_t
 guard_load(size_t size)
 {

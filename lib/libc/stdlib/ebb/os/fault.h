@@ -22,8 +22,8 @@ os_fault_place(const ucontext_t *context)
 {
 	const mcontext_t *m UNUSED = &context->uc_mcontext;
 
-#ifdef __linux__ /* Its walk needs no help, and the stack may have overflowed. \
-		  */
+/* On Linux the walk needs no help, and the stack may have overflowed. */
+#ifdef __linux__
 #define X86_LINK(sp) 0
 #else
 #define X86_LINK(sp) (*(const uintptr_t *)(sp))
