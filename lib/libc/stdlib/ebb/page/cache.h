@@ -29,6 +29,7 @@
 /* In bytes, as the pools and arenas last told them. */
 enum amount {
 	AMOUNT_RUNS, /* slabs and large blocks */
+	AMOUNT_SLABS,
 	AMOUNT_DIRTY,
 	AMOUNT_OFFERED,
 	AMOUNT_OVERHEAD, /* what a smaller heap would not need */
@@ -55,6 +56,7 @@ static struct {
 	size_t amount[AMOUNTS] LINE_ALIGNED;
 	size_t in_bins; /* the most that threads may be holding */
 	size_t peak;	/* the most that was in use */
+	size_t crest;	/* the same, lowered when the heap has shrunk */
 	size_t given;	/* back lately, and not yet taken again */
 	size_t keep;
 	size_t goal; /* a shrinking under way ends here; else SIZE_MAX */
@@ -169,13 +171,17 @@ cache_remedy(size_t *bytes)
 	size_t in_use = cache_in_use(), cached = cache_free_bytes();
 	size_t weight = cached +
 	    less_by(CACHED(amount[AMOUNT_OVERHEAD]), in_use / 2);
-	size_t floor = CACHED(floor), peak = CACHED(peak), limit;
+	size_t floor = CACHED(floor), peak = CACHED(peak),
+	       crest = CACHED(crest);
+	size_t limit, loose = CACHED(amount[AMOUNT_LOOSE]);
 
 	/* Growth past the peak shows that a refault was not a repeat. */
 	if (in_use > peak) {
 		CACHE_SET(keep, less_by(CACHED(keep), in_use - peak));
 		CACHE_SET(peak, peak = in_use);
 	}
+	if (in_use > crest)
+		CACHE_SET(crest, crest = in_use);
 	if (cached < CACHED(low))
 		CACHE_SET(low, cached);
 	if (CACHED(keep_all))
@@ -190,13 +196,17 @@ cache_remedy(size_t *bytes)
 			less_by(limit, max_size(limit / 4, floor / 2))));
 	if ((*bytes = less_by(weight, CACHED(goal))) != 0)
 		return (REMEDY_SHRINK);
-	if (CACHED(goal) != SIZE_MAX)
+	/* The old peak may have been blocks that were never touched. */
+	if (CACHED(goal) != SIZE_MAX) {
 		CACHE_SET(goal, SIZE_MAX);
+		CACHE_SET(crest,
+		    crest = min_size(crest, in_use + cached + loose));
+	}
 
-	limit = peak - in_use + floor +
+	limit = crest - in_use + floor +
 	    min_size(CACHED(keep),
-		less_by(peak / 5 + cache.cap / 2, CACHED(in_bins) / 4 * 3));
-	cached += less_by(CACHED(amount[AMOUNT_LOOSE]), in_use / 16);
+		less_by(crest / 5 + cache.cap / 2, CACHED(in_bins) / 4 * 3));
+	cached += less_by(loose, in_use / 16);
 	if ((*bytes = less_by(cached, limit)) != 0)
 		return (REMEDY_CURB);
 

@@ -60,6 +60,8 @@ pool_unlock(struct pool *pool)
 
 	cache_tell(AMOUNT_RUNS, bytes[RUN_SLAB] + bytes[RUN_LARGE],
 	    &told[AMOUNT_RUNS], drift);
+	cache_tell(AMOUNT_SLABS, bytes[RUN_SLAB], &told[AMOUNT_SLABS],
+	    DRIFT_MAX * cache.drift);
 	cache_tell(AMOUNT_DIRTY, bytes[RUN_DIRTY], &told[AMOUNT_DIRTY], drift);
 	cache_tell(AMOUNT_OFFERED, bytes[RUN_OFFERED], &told[AMOUNT_OFFERED],
 	    drift);

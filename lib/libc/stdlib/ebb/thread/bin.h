@@ -23,8 +23,6 @@
 #define HURRY_GAP 8 /* microseconds between wishes, on average */
 #define HURRY_WISHES (4 * OS_CLOCK_INTERVAL)
 
-#define BUDGET_OF_CAP 2	      /* the budget is this part of the cache's cap, */
-#define BUDGET_SHARE 6	      /* plus this part of what is in use */
 #define HELD_FREELY (8 * KIB) /* by each thread, outside the budget */
 #define GRANT_STEP (64 * KIB)
 #define ENTRIES_FREELY (8 * KIB / sizeof(struct entry))
@@ -92,6 +90,18 @@ heap_return_grant(struct heap *heap, size_t held)
 	}
 }
 
+/* It grows with the heap, but little for large blocks, which may be untouched.
+ */
+static inline size_t
+bins_budget(void)
+{
+	size_t share = min_size(cache_in_use(),
+			   cache.cap + CACHED(amount[AMOUNT_SLABS])) /
+	    6;
+
+	return (min_size(cache.cap / 2 + share, CACHED(space) / 32));
+}
+
 /* Make sure of the budget for so many bytes. */
 static bool
 heap_ask_grant(struct heap *heap, size_t held)
@@ -101,9 +111,7 @@ heap_ask_grant(struct heap *heap, size_t held)
 	if (held <= heap->grant + HELD_FREELY)
 		return (true);
 	more = round_up(held - HELD_FREELY - heap->grant, GRANT_STEP);
-	budget = min_size(cache.cap / BUDGET_OF_CAP +
-		cache_in_use() / BUDGET_SHARE,
-	    CACHED(space) / 32);
+	budget = bins_budget();
 	heap->pressed |= others - heap->grant > budget / 2;
 	if (others + more > budget)
 		return (false);

@@ -157,7 +157,8 @@ upkeep(struct heap *heap, size_t moved)
 	}
 	decaying = CACHED(goal) != SIZE_MAX;
 	/* Before the heap grows much, see what lies unused in bins. */
-	if (heap->client.grown > SWEEP_GROWTH + cache_in_use() / 16) {
+	if (heap->client.grown >
+	    SWEEP_GROWTH + min_size(cache_in_use() / 16, GROW_MAX / 2)) {
 		heap->client.grown = 0;
 		heap_sweep(heap);
 		heap->pressed = true;
