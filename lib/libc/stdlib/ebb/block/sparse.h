@@ -125,6 +125,9 @@ slabs_give_all(void)
 			for (slab = arena->partial[sclass]; slab != NULL;
 			     slab = slab->link[BY_SIZE].next) {
 				if (slab->place == SLAB_PARTIAL &&
+				    slab->size - slab_purged_bytes(slab) >=
+					slab->taken * slab->slot_size +
+					    page_size &&
 				    (slab_free_pages(slab) & ~slab->purged) !=
 					0)
 					slab_move(arena, slab, SLAB_LOOSE);

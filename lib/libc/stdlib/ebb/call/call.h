@@ -260,7 +260,7 @@ call_trim(struct call call)
 	if (!call_enter(call))
 		return (false);
 	(void)debug_flush();
-	gave = upkeep_trim(space_hole_min() / 4, true);
+	gave = upkeep_trim(SIZE_MAX, true);
 	call_leave();
 	return (gave);
 }

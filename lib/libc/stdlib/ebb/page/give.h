@@ -29,12 +29,20 @@ give_pages(void *addr, size_t size, enum giving how)
 		os_purge(addr, size));
 }
 
-/* A hole keeps its neighbours apart for good, so a busy heap gets few. */
-static inline size_t
-give_hole_min(void)
+/*
+ * Whether a clean run is worth unmapping.  A hole keeps its neighbours apart
+ * for good, so a busy heap gets few, and keeps the step that it grows into.
+ */
+static inline bool
+give_wants_hole(const struct run *run)
 {
-	return (max_size(space_hole_min(),
-	    min_size(cache_in_use() / 4, CACHED(space) / 256)));
+	size_t least = max_size(cache_in_use() / 4,
+	    run_end(run) == run->pool->frontier ? 2 * GROW_MAX : OS_HOLE_MIN);
+
+	/* Under a resource limit, the program may need the addresses. */
+	least = min_size(least, max_size(CACHED(space) / 256, GROW_MIN));
+	return (run->size >= least ||
+	    (run->size > GROW_MIN && space_is_whole(run)));
 }
 
 /* Give back a resident run of a locked pool, or about so much from its end. */
@@ -58,9 +66,7 @@ give_run(struct pool *pool, struct run *run, size_t wanted, enum giving how)
 		run->zeroed = give_pages(run->base, size, how);
 	pool_lock(pool);
 	pool_put(pool, run, offered ? RUN_OFFERED : RUN_CLEAN);
-	if (!offered &&
-	    (run->size >= give_hole_min() ||
-		(run->size > GROW_MIN && space_is_whole(run))))
+	if (!offered && give_wants_hole(run))
 		(void)space_release(pool, run);
 	for (tries = SHELF_PURGES;
 	     tries > 0 && pool->shelves.empty_groups > EMPTY_GROUPS_MAX;
@@ -133,7 +139,7 @@ give_break(size_t limit)
 	pool_unlock(pools);
 }
 
-/* Give back every free run, and unmap those of at least a size. */
+/* Give back every free run.  Those of at least a size must be unmapped. */
 static bool
 give_all(size_t hole_min)
 {
@@ -158,7 +164,7 @@ give_all(size_t hole_min)
 		while ((run = fit_largest(pool, RUN_CLEAN)) != NULL &&
 		    run->size >= hole_min && space_release(pool, run))
 			continue;
-		if (hole_min <= GROW_MIN)
+		if (hole_min != SIZE_MAX)
 			space_unreserve(pool);
 		while (pool->shelves.empty_groups != 0)
 			shelves_purge(&pool->shelves, &pool->lock);

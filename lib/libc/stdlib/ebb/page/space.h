@@ -27,13 +27,6 @@ space_may_split(void)
 	return (LOAD(stretches, RELAXED) < STRETCHES_MAX);
 }
 
-/* The least that is worth unmapping, which is less under a resource limit. */
-static inline size_t
-space_hole_min(void)
-{
-	return (min_size(OS_HOLE_MIN, max_size(CACHED(space) / 256, GROW_MIN)));
-}
-
 /* The kernel may use superpages unasked. */
 static inline void
 space_advise(char *base, size_t size)

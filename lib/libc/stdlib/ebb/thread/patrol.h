@@ -13,6 +13,8 @@
 
 #define PATROL_VISITS 1024 /* bounds on what a call does unasked */
 #define PATROL_ROBBERIES 32
+#define WORTH_WAITING \
+	(2 * MIB) /* for a trim; less is left to the next patrol */
 #define NAPS_MAX 64
 
 enum patrol {
@@ -50,15 +52,16 @@ patrol_visit(struct heap *heap, enum patrol kind)
 
 /*
  * With heaps_lock held.  A trim has no heap locked, so it waits for each and
- * visits all.  True if any heap is left shut.
+ * visits all.  Returns how much the heaps that are left shut may pin.
  */
-static bool
+static size_t
 patrol_round(enum patrol kind, bool trim)
 {
 	struct heap *heap;
 	size_t robberies = trim ? SIZE_MAX : PATROL_ROBBERIES;
 	size_t visits = min_size(heap_count, trim ? SIZE_MAX : PATROL_VISITS);
-	bool orphaned, shut = false;
+	size_t pinned = 0;
+	bool orphaned;
 
 	for (; visits > 0 && robberies > 0; visits--) {
 		heaps = (heap = heaps)->next;
@@ -70,7 +73,11 @@ patrol_round(enum patrol kind, bool trim)
 			continue;
 		robberies -= patrol_visit(heap, kind);
 		heap->trimmed |= trim && heap->status == HEAP_SHUT;
-		shut |= heap->status == HEAP_SHUT;
+		/* Each block may keep a page and a descriptor's page. */
+		if (heap->status == HEAP_SHUT)
+			pinned += heap->held +
+			    heap->entries_used * 2 * page_size +
+			    (heap->roomy ? HEAP_BYTES : 0);
 		orphaned = heap->orphaned;
 		lock_release(&heap->lock);
 		if (orphaned)
@@ -79,7 +86,7 @@ patrol_round(enum patrol kind, bool trim)
 	/* The grace starts once the new limits can be seen. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	STORE(patrolled_at, os_microseconds(), RELAXED);
-	return (shut);
+	return (pinned);
 }
 
 /* Patrol, unless that would mean waiting.  True if it should be done again. */
@@ -92,7 +99,7 @@ patrol(enum patrol kind)
 		return (false);
 	if (patrol_may_start() && lock_attempt(&heaps_lock)) {
 		if (patrol_may_start())
-			again = patrol_round(kind, false) ||
+			again = patrol_round(kind, false) != 0 ||
 			    heap_count > PATROL_VISITS;
 		lock_release(&heaps_lock);
 	}
@@ -110,7 +117,7 @@ patrol_all(void)
 		return;
 	lock_acquire_shared(&heaps_lock);
 	if (patrol_round(patrol_may_start() ? PATROL_THOROUGH : PATROL_SHUT,
-		true)) {
+		true) > WORTH_WAITING) {
 		/* A signal cuts a nap short, and a sandbox may stop the clock.
 		 */
 		while (!patrol_may_start() && naps++ < NAPS_MAX)
