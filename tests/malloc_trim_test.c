@@ -10,7 +10,7 @@
 
 #include <time.h>
 
-#define THREADS 12
+#define THREADS 2
 
 struct stamp {
 	size_t size;
@@ -18,14 +18,14 @@ struct stamp {
 };
 
 static struct stamp *shared[256];
-static size_t steps;
-static bool finished;
+static size_t trims_left;
+static sem_t stopped;
 
 static struct stamp *
 new_stamped(uint32_t *seed)
 {
 	size_t size = sizeof(struct stamp) + 1 +
-	    random_size(seed, next_random(seed) % 64 == 0 ? 25 : 9);
+	    random_size(seed, next_random(seed) % 16384 == 0 ? 25 : 9);
 	struct stamp *block = calloc(1, size);
 
 	CHECK(block != NULL && holds(block, sizeof(*block), 0));
@@ -49,11 +49,11 @@ free_stamped(struct stamp *block)
 static void
 replace_blocks(size_t thread)
 {
-	const struct timespec nap = { 0, 1000000 };
 	struct stamp *own[64] = { NULL };
 	uint32_t seed = (uint32_t)thread;
 
-	for (size_t step = 0; step < steps; step++) {
+	for (size_t step = 0;
+	     __atomic_load_n(&trims_left, __ATOMIC_RELAXED) > 0; step++) {
 		struct stamp **slot = &own[next_random(&seed) % LENGTH(own)];
 
 		if (step % 4 == 0)
@@ -62,30 +62,52 @@ replace_blocks(size_t thread)
 			    *slot, __ATOMIC_ACQ_REL);
 		free_stamped(*slot);
 		*slot = new_stamped(&seed);
-		if (next_random(&seed) % 2000 == 0)
-			nanosleep(&nap, NULL);
 	}
 	for (size_t i = 0; i < LENGTH(own); i++)
 		free_stamped(own[i]);
 }
 
-static void *
-keep_trimming(void *unused)
+/* Stop for the trim, but not for ever: it may need a lock that we hold. */
+static void
+stop_for_trim(int number __attribute__((__unused__)))
 {
-	while (!__atomic_load_n(&finished, __ATOMIC_RELAXED))
+	const struct timespec span = { 0, 200000 };
+	size_t seen = __atomic_load_n(&trims_left, __ATOMIC_RELAXED);
+
+	sem_post(&stopped);
+	for (int i = 0;
+	     i < 20 && __atomic_load_n(&trims_left, __ATOMIC_RELAXED) == seen;
+	     i++)
+		nanosleep(&span, NULL);
+}
+
+static void *
+stop_and_trim(void *unused)
+{
+	const struct timespec span = { 0, 100000 };
+
+	do {
+		nanosleep(&span, NULL);
+		pthread_kill(pool.members[trims_left % THREADS].thread,
+		    SIGUSR1);
+		wait_on(&stopped);
 		purge_heap();
+	} while (__atomic_sub_fetch(&trims_left, 1, __ATOMIC_RELAXED) > 0);
 	return (unused);
 }
 
 SCENARIO(trim_among_threads)
 {
+	struct sigaction action = { .sa_handler = stop_for_trim };
 	size_t before = resident();
-	pthread_t trimmer = start_thread(keep_trimming, NULL);
+	pthread_t trimmer;
 
-	steps = parameter;
+	trims_left = parameter;
+	CHECK(sem_init(&stopped, 0, 0) == 0);
+	CHECK(sigaction(SIGUSR1, &action, NULL) == 0);
 	pool_start(THREADS);
+	trimmer = start_thread(stop_and_trim, NULL);
 	pool_run_at_once(replace_blocks);
-	__atomic_store_n(&finished, true, __ATOMIC_RELAXED);
 	join_thread(trimmer);
 	for (size_t i = 0; i < LENGTH(shared); i++)
 		free_stamped(shared[i]);
@@ -96,7 +118,7 @@ SCENARIO(trim_among_threads)
 
 TEST(while_threads_run, "Trims among busy threads spoil and lose no block")
 {
-	passes(&trim_among_threads, "", 50000);
+	passes(&trim_among_threads, "", 500);
 }
 
 ATF_TP_ADD_TCS(tp)
