@@ -21,8 +21,11 @@
 
 /* The class of each number of MIN_ALIGN units, for the fast path. */
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it is a designator. */
 #define STEP(shift, n) \
-	[(((n) - 1) << (shift)) + 1 ... (n) << (shift)] = (shift) * CLASS_STEPS + (n)
+	[(((n) - 1) << (shift)) + 1 ... (n) << (shift)] = \
+	    (shift) * CLASS_STEPS + (n)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define DOUBLING(s) STEP(s, 9), STEP(s, 10), STEP(s, 11), STEP(s, 12), \
 	STEP(s, 13), STEP(s, 14), STEP(s, 15), STEP(s, 16)
 __extension__ static const uint8_t class_table[TABLE_MAX / MIN_ALIGN + 1] = {

@@ -12,9 +12,8 @@
 #include "scan.h"
 #include "../page/give.h"
 
-#define SLAB_REUSE_SHARE 8 /* a slab is used again when 1/8 of it is free */
-#define SURPLUS_ALL \
-	(4 * MIB) /* free slots that all arenas keep to themselves */
+#define SLAB_REUSE_SHARE 8    /* a slab is used again when 1/8 of it is free */
+#define SURPLUS_ALL (4 * MIB) /* free slots that arenas do not lend */
 
 static inline size_t
 slab_purged_bytes(const struct run *slab)
@@ -292,8 +291,7 @@ slabs_put(struct entry *entries, size_t count)
 		for (entry = later = entries; entry < end; entry++) {
 			slab = map_get_held(entry->block);
 			if (UNLIKELY(LOAD(slab->arena, RELAXED) != arena)) {
-				/* A robbed thread may be reading; see heap.h.
-				 */
+				/* A robbed thread may be reading these. */
 				STORE(later->block, entry->block, RELAXED);
 				STORE(later++->state, entry->state, RELAXED);
 				continue;

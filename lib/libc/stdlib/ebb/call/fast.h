@@ -103,8 +103,7 @@ allocate_slow(size_t size, bool zero, struct call call)
 	return (call_allocate(call, size, 0, zero));
 }
 
-/* While sampling is on the limit is 0, and those not chosen get in behind it.
- */
+/* While sampling, the limit is 0, and those not chosen get in behind it. */
 static ALWAYS_INLINE bool
 allocate_is_fast(struct heap *heap, size_t size)
 {

@@ -110,8 +110,7 @@ guard_charge(const struct guard *guard)
 {
 	budget.sites[guard->site].live++;
 	budget.load += guard_load(guard->size);
-	/* New pages must be faulted in.  A guard that was owed makes no debt.
-	 */
+	/* New pages must be faulted in.  An owed guard makes no debt. */
 	if (budget.credit >= budget.gap)
 		budget.credit -= budget.gap *
 		    (int64_t)(1 + min_size(guard->size, 16 * MIB) / (32 * KIB));

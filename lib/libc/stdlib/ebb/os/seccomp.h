@@ -66,8 +66,7 @@ filter_forbid(unsigned calls)
 	(void)__atomic_fetch_or(&filters.forbidden, calls, __ATOMIC_RELAXED);
 }
 
-/* The run-time linker has made these calls, so an inherited filter lets them.
- */
+/* The run-time linker made these calls, so an inherited filter lets them. */
 static long
 open_quietly(const char *path, int flags)
 {

@@ -52,7 +52,11 @@ static struct {
 	size_t unkept_min; /* a block so large goes back as it is freed */
 	bool keep_all;	   /* give nothing back unasked */
 	bool keep_none;	   /* or every free page */
+	bool unsettled;	   /* cache_remedy() may have work */
+	bool aging;	   /* cache_age() may have */
+	uint32_t aged_at, periods;
 
+	/* Written often, so apart from the above. */
 	size_t amount[AMOUNTS] LINE_ALIGNED;
 	size_t in_bins; /* the most that threads may be holding */
 	size_t peak;	/* the most that was in use */
@@ -62,11 +66,6 @@ static struct {
 	size_t goal; /* a shrinking under way ends here; else SIZE_MAX */
 	size_t low;  /* the least that was cached in this period */
 	uint32_t given_at;
-
-	/* Read often, so apart from the above. */
-	bool unsettled LINE_ALIGNED; /* cache_remedy() may have work */
-	bool aging;		     /* cache_age() may have */
-	uint32_t aged_at, periods;
 } cache;
 
 #define CACHED(field) LOAD(cache.field, RELAXED)
@@ -153,8 +152,7 @@ cache_note_refault(size_t size)
 	CACHE_SET(goal, SIZE_MAX);
 }
 
-/* The first part of the rule.  Under a resource limit the program needs room.
- */
+/* The first part of the rule.  A resource limit leaves it less. */
 static inline size_t
 cache_limit(size_t in_use)
 {

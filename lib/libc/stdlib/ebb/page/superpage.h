@@ -55,8 +55,7 @@ superpages_judge(void)
 	size_t found, size = min_size(probe->size, PROBE_WINDOW);
 	long trust = superpages.trust;
 
-	/* The end, since a block that is used in part is used from its start.
-	 */
+	/* The end: a block that is used in part is used from its start. */
 	if (!os_resident(probe->base + probe->size - size, size, &found))
 		found = 0;
 	trust += (long)found - 3 * (long)(size - found);
@@ -132,8 +131,7 @@ superpages_make(char *base, size_t size)
 		superpages_back_off();
 		return;
 	}
-	/* It is slow if the kernel must compact, or its host find the memory.
-	 */
+	/* Slow if the kernel must compact, or its host find the memory. */
 	for (at = 0; at < size && !slow; at += SUPERPAGE) {
 		*(volatile char *)(base + at) = 0;
 		before = now;

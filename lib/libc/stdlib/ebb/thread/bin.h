@@ -14,8 +14,7 @@
 
 #define BATCH_BYTES (32 * KIB)
 #define BATCH_MAX 128
-#define DRAIN_MAX \
-	31 /* in a burst of frees, whose last blocks pin their pages */
+#define DRAIN_MAX 31	      /* a burst's last blocks pin their pages */
 #define BIN_BYTES (512 * KIB) /* the most capacity, */
 #define BIN_BLOCKS 64	      /* unless that is fewer blocks than this */
 #define BIN_MAX 2047
@@ -90,8 +89,7 @@ heap_return_grant(struct heap *heap, size_t held)
 	}
 }
 
-/* It grows with the heap, but little for large blocks, which may be untouched.
- */
+/* It grows with the heap, but little for large blocks: some are untouched. */
 static inline size_t
 bins_budget(void)
 {

@@ -13,8 +13,7 @@
 
 #define PATROL_VISITS 1024 /* bounds on what a call does unasked */
 #define PATROL_ROBBERIES 32
-#define WORTH_WAITING \
-	(2 * MIB) /* for a trim; less is left to the next patrol */
+#define WORTH_WAITING (2 * MIB) /* a trim leaves less to a later patrol */
 #define NAPS_MAX 64
 
 enum patrol {
@@ -118,8 +117,7 @@ patrol_all(void)
 	lock_acquire_shared(&heaps_lock);
 	if (patrol_round(patrol_may_start() ? PATROL_THOROUGH : PATROL_SHUT,
 		true) > WORTH_WAITING) {
-		/* A signal cuts a nap short, and a sandbox may stop the clock.
-		 */
+		/* A signal cuts a nap short; a sandbox may stop the clock. */
 		while (!patrol_may_start() && naps++ < NAPS_MAX)
 			os_wait(&never, 0, GRACE);
 		if (patrol_may_start())

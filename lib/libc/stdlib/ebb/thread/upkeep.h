@@ -13,90 +13,12 @@
 #define EBB_THREAD_UPKEEP_H
 
 #include "patrol.h"
-
-/* What any call may give back: well under a millisecond's work. */
-#define QUOTA_BYTES (4 * MIB)
-#define QUOTA_CALLS 32
-#define LOOKS_FOR_CALL 8 /* at a slab, in the time of a system call */
+#include "relief.h"
 
 #define SWEEP_GROWTH (512 * KIB)
 #define TICK_CALLS (64 * OS_CLOCK_INTERVAL)
 #define TICK_SLOW_PATH 8   /* calls that it counts as */
 #define REFUSALS_MAX 32768 /* before a thread shares out its capacity anew */
-
-struct quota {
-	size_t bytes, looks;
-};
-
-/* To keep pace, a call must be able to give back more than it has freed. */
-static inline struct quota
-upkeep_quota(const struct heap *heap, size_t moved)
-{
-	size_t blocks = min_size(heap->flushed, BATCH_MAX);
-
-	moved = min_size(moved, SIZE_MAX / 4);
-	return ((struct quota){
-	    QUOTA_BYTES + 2 * moved + blocks * SLAB_USUAL / 2,
-	    (QUOTA_CALLS + blocks + blocks / 4 + moved / SLAB_MAX) *
-		LOOKS_FOR_CALL });
-}
-
-/* One step towards what the cache asks for.  False if there is none to take. */
-static bool
-upkeep_give_once(enum remedy remedy, size_t bytes, struct quota *quota)
-{
-	size_t runs = CACHED(amount[AMOUNT_DIRTY]), found = 0;
-	unsigned calls = 0;
-	bool slabs_first;
-
-	if (remedy != REMEDY_OFFER)
-		runs += CACHED(amount[AMOUNT_OFFERED]);
-	slabs_first = CACHED(amount[AMOUNT_SPARSE]) > runs;
-	/* When curbing, the last free runs are about to be needed. */
-	if (slabs_first || (remedy == REMEDY_CURB && runs <= CACHED(floor) / 2))
-		found = slabs_give_one(slabs_first ? SLAB_SPARSE : SLAB_LOOSE,
-		    &calls);
-	if (found == 0 &&
-	    (found = give_some(min_size(max_size(bytes, SUPERPAGE),
-				   quota->bytes),
-		 remedy == REMEDY_OFFER ? GIVE_LAZILY : GIVE_NOW,
-		 remedy == REMEDY_SHRINK)) != 0)
-		calls = 1;
-	if (found == 0)
-		found = slabs_give_one(SLAB_SPARSE, &calls);
-	quota->bytes = less_by(quota->bytes, calls != 0 ? found : 0);
-	quota->looks = less_by(quota->looks,
-	    max_size(calls * LOOKS_FOR_CALL, 1));
-	return (found != 0);
-}
-
-/* Give back what the cache asks for, up to a quota.  True if the heap shrank.
- */
-static NOINLINE bool
-upkeep_give(struct quota *quota)
-{
-	enum remedy remedy;
-	size_t bytes;
-	bool shrank = false;
-
-	CACHE_SET(unsettled, false);
-	while ((remedy = cache_remedy(&bytes)) != REMEDY_NONE) {
-		if (quota->bytes == 0 || quota->looks == 0) {
-			cache_wake(&cache.unsettled);
-			break;
-		}
-		if (!upkeep_give_once(remedy, bytes, quota)) {
-			CACHE_SET(goal, SIZE_MAX);
-			break;
-		}
-		shrank |= remedy == REMEDY_SHRINK;
-	}
-	/* What was taken ahead of need must not go straight back. */
-	if (!CACHED(keep_all))
-		give_break(cache_limit(cache_in_use()) + cache_in_use() +
-		    SUPERPAGE);
-	return (shrank);
-}
 
 /* What the clock drives. */
 static void
@@ -145,7 +67,7 @@ calls_to_next_tick(struct heap *heap)
 static NOINLINE void
 upkeep(struct heap *heap, size_t moved)
 {
-	struct quota quota = upkeep_quota(heap, moved);
+	struct quota quota = relief_quota(heap, moved);
 	bool decaying;
 
 	if (heap->until_tick < 0) {
@@ -173,10 +95,10 @@ upkeep(struct heap *heap, size_t moved)
 		heap->trimmed = false;
 	}
 	/* In a shrinking heap, each block in a bin holds on to a page. */
-	if (CACHED(unsettled) && upkeep_give(&quota) && !decaying) {
+	if (CACHED(unsettled) && relieve(&quota) && !decaying) {
 		heap_empty(heap);
 		if (CACHED(unsettled))
-			(void)upkeep_give(&quota);
+			(void)relieve(&quota);
 	}
 	/* Come back soon for the rest. */
 	if (CACHED(unsettled))
