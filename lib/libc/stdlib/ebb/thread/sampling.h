@@ -7,6 +7,16 @@
 
 #include "heap.h"
 
+static uint32_t
+heap_roll(struct heap *heap)
+{
+	if (heap->dice == 0)
+		heap->dice = (uintptr_t)heap ^
+		    (uint64_t)os_microseconds() << 20;
+	heap->dice = heap->dice * 6364136223846793005U + 1442695040888963407U;
+	return ((uint32_t)(heap->dice >> 32));
+}
+
 /* The bytes until the next sample: exponential, so that none is favoured. */
 static COLD size_t
 heap_draw_interval(struct heap *heap, size_t period)

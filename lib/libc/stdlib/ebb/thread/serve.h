@@ -6,7 +6,6 @@
 #define EBB_THREAD_SERVE_H
 
 #include "life.h"
-#include "sampling.h"
 
 /* A pop has failed.  Returns a block of the class, or one that is NULL. */
 static inline struct entry

@@ -14,6 +14,7 @@
 
 #include "patrol.h"
 #include "relief.h"
+#include "sampling.h"
 
 #define SWEEP_GROWTH (512 * KIB)
 #define TICK_CALLS (64 * OS_CLOCK_INTERVAL)
@@ -31,16 +32,6 @@ upkeep_age(struct heap *heap)
 		heap->period = CACHED(periods);
 		heap_sweep(heap);
 	}
-}
-
-static uint32_t
-heap_roll(struct heap *heap)
-{
-	if (heap->dice == 0)
-		heap->dice = (uintptr_t)heap ^
-		    (uint64_t)os_microseconds() << 20;
-	heap->dice = heap->dice * 6364136223846793005U + 1442695040888963407U;
-	return ((uint32_t)(heap->dice >> 32));
 }
 
 /*
