@@ -109,7 +109,9 @@ heap_create(void)
 
 	if (heap == NULL)
 		return (NULL);
-	for (arena = arenas; arena < arenas + ARENAS && quietest->threads != 0;
+	/* The first thread reads no page that it is about to write. */
+	for (arena = arenas;
+	     heaps != NULL && arena < arenas + ARENAS && quietest->threads != 0;
 	     arena++)
 		if (arena->threads < quietest->threads)
 			quietest = arena;
@@ -117,7 +119,7 @@ heap_create(void)
 	if (quietest > arenas + last_arena)
 		STORE(last_arena, (unsigned)(quietest - arenas), RELAXED);
 
-	rack = heap->rack;
+	rack = heap != &first_heap.heap ? heap->rack : NULL;
 	memset(heap, 0, sizeof(*heap));
 	heap->rack = rack;
 	(void)bin_settle(heap, 0, 0);
