@@ -98,7 +98,8 @@ keep(void)
 	pthread_t thread;
 
 	kept[0] = make_ring();
-	kept[1] = (char *)malloc(160) + 159;
+	kept[1] = malloc(160);
+	kept[1] = (char *)kept[1] + 159;
 	kept[2] = large;
 	kept[3] = malloc(0);
 	large[(3 << 20) / sizeof(void *) - 1] = malloc(240);

@@ -299,8 +299,10 @@ process_stop(struct target *t)
 	pid_t task, *fresh = NULL;
 	size_t count = 1;
 	long patience = STOP_PATIENCE * (1000000L / POLL_MICROSECONDS);
-	bool good = tasks != NULL || process_refused(t, errno);
+	bool good = true;
 
+	if (tasks == NULL)
+		return (process_refused(t, errno));
 	for (; good && count > 0; free(fresh)) {
 		rewinddir(tasks);
 		fresh = NULL;
@@ -315,8 +317,7 @@ process_stop(struct target *t)
 		for (size_t i = 0; good && i < count; i++)
 			good = await_stop(t, fresh[i], &patience);
 	}
-	if (tasks != NULL)
-		closedir(tasks);
+	closedir(tasks);
 	return (good);
 }
 

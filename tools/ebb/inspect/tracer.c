@@ -137,7 +137,10 @@ serve(const struct tracer *tracer, pid_t traced, int parting_signal)
 		result = q.request == TRACER_AWAIT_EXIT ?
 		    await_exit(traced) :
 		    ptrace(q.request, q.id, tracer->shared, q.data);
-	(void)ptrace(PT_DETACH, traced, IN_PLACE, parting_signal);
+	/* FreeBSD drops the signal if the process was stopped when we came. */
+	if (ptrace(PT_DETACH, traced, IN_PLACE, parting_signal) == 0 &&
+	    parting_signal != 0)
+		(void)kill(traced, parting_signal);
 	_exit(0);
 }
 
