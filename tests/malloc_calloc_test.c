@@ -150,6 +150,9 @@ SCENARIO_TEST(purged_is_untouched, "", "Nor does memory that was given back")
 {
 	size_t before = resident();
 
+#ifdef __FreeBSD__
+	SKIP("pages that go back by advice are not known to be zero");
+#endif
 	need_memory(128 * MIB);
 	burst_free(burst_get(128 * MIB, 32 * KIB));
 	for (size_t i = 0; i < 128 * MIB / (32 * KIB); i++)

@@ -133,7 +133,13 @@ this_process(void)
 static inline size_t
 resident(void)
 {
-	return ((size_t)this_process().ki_rssize * page_size());
+	struct kinfo_proc process = this_process();
+	int stack; /* each thread's in the kernel, which the figure includes */
+	size_t size = sizeof(stack);
+
+	CHECK(sysctlbyname("kern.kstack_pages", &stack, &size, NULL, 0) == 0);
+	return ((size_t)(process.ki_rssize - process.ki_numthreads * stack) *
+	    page_size());
 }
 
 static inline size_t

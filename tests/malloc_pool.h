@@ -53,7 +53,8 @@ pool_start(size_t size)
 	for (pool.size = 0; pool.size < size; pool.size++) {
 		struct pool_member *member = &pool.members[pool.size];
 
-		CHECK(sem_init(&member->start, 0, 0) == 0);
+		if (sem_init(&member->start, 0, 0) != 0)
+			SKIP("this system allows too few semaphores");
 		member->thread = start_thread(pool_serve, (void *)pool.size);
 	}
 }

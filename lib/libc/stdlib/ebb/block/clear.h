@@ -60,7 +60,8 @@ clear_by_page(char *p, size_t size, bool may_purge)
 				break;
 			may_purge = false;
 		}
-	return (used > size / UNUSED_SHARE);
+	/* Where looking costs memory, one page must not count as use. */
+	return (used > size / UNUSED_SHARE + (OS_READS_COST ? page_size : 0));
 }
 
 /*

@@ -8,6 +8,7 @@
 #include "posix.h"
 
 #define OS_REALLOC_FREES false
+#define OS_READS_COST true
 #define OS_HAS_UTRACE
 
 /* The advice may pass over pages that are shared, wired or swapped out. */

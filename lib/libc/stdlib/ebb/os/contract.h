@@ -16,6 +16,7 @@
  *   OS_EXTENSION(name)	the symbol that defines one of jemalloc's names
  *   OS_PURGE_HIDES	os_purge() makes pages inaccessible for a moment
  *   OS_HOLE_MIN		the least that is worth cutting out of a mapping
+ *   OS_READS_COST	a page that is only read becomes resident
  *   OS_CLEARS_APART	os_clear() is not simply os_purge()
  *   OS_DEFERS_SIGNALS	there are os_defer_signals() and os_allow_signals()
  *   OS_SUPERPAGE_ADVICE	superpages are had only by os_superpages()

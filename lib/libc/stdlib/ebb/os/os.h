@@ -41,6 +41,9 @@ os_clear(void *addr, size_t size)
 #ifndef OS_HOLE_MIN
 #define OS_HOLE_MIN (16 * MIB)
 #endif
+#ifndef OS_READS_COST
+#define OS_READS_COST false
+#endif
 #ifndef OS_PURGE_HIDES
 #define OS_PURGE_HIDES false
 #endif
