@@ -50,7 +50,11 @@ os_fault_place(const ucontext_t *context)
 #elif defined(__FreeBSD__) && defined(__aarch64__)
 	return (ARM_PLACE(m->mc_gpregs.gp_elr, m->mc_gpregs.gp_sp,
 	    m->mc_gpregs.gp_x[29], m->mc_gpregs.gp_lr));
-#elif defined(__NetBSD__) && (defined(__x86_64__) || defined(__i386__))
+#elif defined(__NetBSD__) && defined(__x86_64__)
+	/* Not _UC_MACHINE_SP(), which is below the red zone. */
+	return (X86_PLACE(m->__gregs[_REG_RIP], m->__gregs[_REG_RSP],
+	    m->__gregs[_REG_RBP], m->__gregs[_REG_ERR]));
+#elif defined(__NetBSD__) && defined(__i386__)
 	return (X86_PLACE(_UC_MACHINE_PC(context), _UC_MACHINE_SP(context),
 	    _UC_MACHINE_FP(context), m->__gregs[_REG_ERR]));
 #elif defined(__NetBSD__) && defined(__aarch64__)
