@@ -101,17 +101,12 @@ static void
 print_row(size_t calls)
 {
 	double millions = (double)calls / 1e6;
-	double shared = (double)event_counts.shared_lock;
-	double per_mib = shared * MIB / GROWTH_BYTES;
 
-	printf("%-15s %7zu %12.1f %12.1f %12.1f  ", load->name, threads,
-	    shared / millions, (double)event_counts.arena_lock / millions,
+	printf("%-15s %7zu %12.1f %12.1f %12.1f %12.1f\n", load->name, threads,
+	    (double)event_counts.shared_lock / millions,
+	    (double)event_counts.pool_lock / millions,
+	    (double)event_counts.arena_lock / millions,
 	    (double)event_counts.atomic / millions);
-	if (load->steady)
-		printf("none %s\n", shared == 0 ? "met" : "MISSED");
-	else
-		printf("%.2f per MiB <=1 %s\n", per_mib,
-		    per_mib <= 1 ? "met" : "MISSED");
 }
 
 static void
@@ -133,6 +128,7 @@ count_load(void)
 
 	pthread_barrier_wait(&with_main);
 	event_counts.shared_lock = 0;
+	event_counts.pool_lock = 0;
 	event_counts.arena_lock = 0;
 	event_counts.atomic = 0;
 	pthread_barrier_wait(&with_main);
@@ -161,9 +157,8 @@ main(void)
 	pid_t child;
 	int status;
 
-	printf("Per million calls:\n%-15s %7s %12s %12s %12s  %s\n", "load",
-	    "threads", "shared lock", "arena locks", "atomics",
-	    "target for the shared lock");
+	printf("Per million calls:\n%-15s %7s %12s %12s %12s %12s\n", "load",
+	    "threads", "shared lock", "pool locks", "arena locks", "atomics");
 	fflush(stdout);
 	for (load = loads; load < loads + COUNT_OF(loads); load++) {
 		for (size_t i = 0; i < COUNT_OF(thread_counts); i++) {

@@ -8,6 +8,7 @@
 /* One member for each event that the allocator names in EBB_COUNT. */
 struct event_counts {
 	atomic_ulong shared_lock;
+	atomic_ulong pool_lock;
 	atomic_ulong arena_lock;
 	atomic_ulong atomic;
 };

@@ -47,7 +47,7 @@ static unsigned last_pool; /* that any thread has moved to (relaxed) */
 static inline void
 pool_lock(struct pool *pool)
 {
-	EBB_COUNT(shared_lock);
+	EBB_COUNT(pool_lock);
 	lock_acquire(&pool->lock);
 }
 

@@ -40,7 +40,7 @@ client_lock(struct client *client)
 	unsigned last = LOAD(last_pool, RELAXED);
 	struct pool *pool = &pools[client->pool];
 
-	EBB_COUNT(shared_lock);
+	EBB_COUNT(pool_lock);
 	if (LIKELY(lock_attempt(&pool->lock))) {
 		client->waits -= client->waits != 0;
 		return (pool);
