@@ -24,7 +24,8 @@
 
 #define HELD_FREELY (8 * KIB) /* by each thread, outside the budget */
 #define GRANT_STEP (64 * KIB)
-#define ENTRIES_FREELY (8 * KIB / sizeof(struct entry))
+#define ENTRIES_FREELY (12 * KIB / sizeof(struct entry))
+#define ROOM_FAIR 15   /* so many entries each leave some for most classes */
 #define ROOMY_HEAPS 32 /* that may use more, and one for each MiB in use */
 
 static size_t roomy_heaps; /* relaxed: it steers policy */
@@ -120,16 +121,18 @@ heap_ask_grant(struct heap *heap, size_t held)
 	return (true);
 }
 
-/* Make sure of so many entries. */
+/* Make sure of so many entries, the last of them for one bin's room. */
 static bool
-heap_ask_entries(struct heap *heap, size_t count)
+heap_ask_entries(struct heap *heap, size_t count, size_t room)
 {
-	if (count > ENTRIES_FREELY && !heap->roomy &&
+	size_t freely = room > ROOM_FAIR ? ENTRIES_FREELY / 3 : ENTRIES_FREELY;
+
+	if (count >= freely && !heap->roomy &&
 	    LOAD(roomy_heaps, RELAXED) < ROOMY_HEAPS + cache_in_use() / MIB) {
 		(void)FETCH_ADD(roomy_heaps, 1, RELAXED);
 		heap->roomy = true;
 	}
-	return (count < (heap->roomy ? HEAP_ENTRIES : ENTRIES_FREELY));
+	return (count < (heap->roomy ? HEAP_ENTRIES : freely));
 }
 
 /* Give a bin more room: where it is if it is the last, or else after that. */
@@ -142,7 +145,7 @@ bin_make_room(struct heap *heap, unsigned sclass, size_t room)
 
 	if (bin->room != 0 && (size_t)bin->base + bin->room + 1 == start)
 		start = (size_t)bin->base;
-	if (!heap_ask_entries(heap, start + room))
+	if (!heap_ask_entries(heap, start + room, room))
 		return (false);
 	memmove(&heap->entries[start], bin_base(heap, sclass),
 	    count * sizeof(struct entry));
