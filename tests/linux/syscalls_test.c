@@ -96,8 +96,9 @@ SCENARIO(straddle_boundaries)
 
 TEST(boundaries, "A loop that straddles an internal boundary makes none either")
 {
-	passes(&straddle_boundaries, "", 0);
-	passes(&straddle_boundaries, "Dm", 0);
+	/* How many superpages are asked for depends on the kernel's speed. */
+	passes(&straddle_boundaries, "l", 0);
+	passes(&straddle_boundaries, "lDm", 0);
 }
 
 static void

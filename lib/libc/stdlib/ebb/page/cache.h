@@ -228,6 +228,8 @@ cache_age(void)
 	size_t cached = cache_free_bytes(), unused;
 	uint32_t now = os_milliseconds(), period = cache_period();
 
+	if (CACHED(aged_at) == 0)
+		CACHE_SET(aged_at, now);
 	if (now - CACHED(aged_at) < period ||
 	    now - EXCHANGE(cache.aged_at, now, RELAXED) < period)
 		return (false);
