@@ -112,7 +112,7 @@ heap_ask_grant(struct heap *heap, size_t held)
 	more = round_up(held - HELD_FREELY - heap->grant, GRANT_STEP);
 	budget = bins_budget();
 	heap->pressed |= others - heap->grant > budget / 2;
-	if (others + more > budget)
+	if ((heap->starved = others + more > budget))
 		return (false);
 	(void)FETCH_ADD(cache.in_bins, more, RELAXED);
 	heap->grant += more;

@@ -59,6 +59,7 @@ struct heap {
 	bool orphaned;	    /* by a fork */
 	bool roomy;	    /* it may use all of entries[] */
 	bool pressed;	    /* it has found the budget for bins tight */
+	bool starved;	    /* and has been refused */
 	bool hurried;	    /* large blocks come and go fast */
 	unsigned wishes;    /* for more of those in a bin, */
 	uint32_t wished_at; /* and when it last counted so many */

@@ -130,10 +130,19 @@ heap_unlock(struct heap *heap)
 static inline void
 heap_leave(struct heap *heap, size_t moved)
 {
+	bool starved = heap->starved;
+
+	heap->starved = false;
 	if ((heap->until_tick -= TICK_SLOW_PATH) < 0 || CACHED(unsettled) ||
 	    heap->pressed || heap->trimmed || heap->client.grown > SWEEP_GROWTH)
 		upkeep(heap, moved);
 	heap_unlock(heap);
+	/* Among many threads, a preempted patrol needs the processor. */
+	if (UNLIKELY(starved) && locks_held == 0 &&
+	    LOAD(heaps_lock.word, RELAXED) != LOCK_FREE) {
+		lock_acquire_shared(&heaps_lock);
+		lock_release(&heaps_lock);
+	}
 }
 
 /* Start a slow path that follows no push or pop. */
