@@ -12,7 +12,7 @@
 #include <time.h>
 
 #define MAP_EXCL 0x200000
-#define MAP_NOSYNC 0
+#define MAP_NOSYNC 0x400000 /* tells a purge from a first filling */
 #define MADV_AUTOSYNC (-1)
 #define PROT_MPROTECT(access) 0
 
@@ -49,8 +49,8 @@ kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
 	}
 	if ((flags & MAP_EXCL) != 0)
 		flags ^= MAP_EXCL | MAP_FIXED | MAP_FIXED_NOREPLACE;
-	start = mmap(addr, size, access, flags, fd, at);
-	if (start != MAP_FAILED && replaces)
+	start = mmap(addr, size, access, flags & ~MAP_NOSYNC, fd, at);
+	if (start != MAP_FAILED && replaces && (flags & MAP_NOSYNC) != 0)
 		KERNEL_COUNT(replaced, size);
 	return (start);
 }
