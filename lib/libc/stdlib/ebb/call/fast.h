@@ -63,7 +63,7 @@ allocate_from(struct heap *heap, size_t size, bool zero, const char *name)
 	STORE(*entry.state, heap->live, RELAXED);
 	if (zero && !zeroed)
 		entry.block = memset(entry.block, 0, size);
-	if (UNLIKELY(--heap->until_tick < 0))
+	if (UNLIKELY(--heap->until_tick == 0))
 		return (allocate_tick(entry.block));
 	return (entry.block);
 }

@@ -79,7 +79,7 @@ serve_take(size_t size, size_t align, bool zero)
 		entry = serve_refill(heap, sclass, entry, 0, &dirty);
 	else if (!bin_pop(heap, sclass, &entry))
 		entry = serve_refill(heap, sclass, entry, -1, &dirty);
-	else if (--heap->until_tick < 0)
+	else if (--heap->until_tick <= 0)
 		upkeep_tick();
 	critical_leave();
 	return (entry.block != NULL ?

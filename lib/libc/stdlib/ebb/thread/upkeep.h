@@ -51,7 +51,7 @@ calls_to_next_tick(struct heap *heap)
 		    heap_roll(heap) % (2 * (uint32_t)OPTION(GUARD_INTERVAL));
 	calls = (uint32_t)min_size(heap->until_guard - 1, TICK_CALLS);
 	heap->until_guard -= calls;
-	return ((int)calls - 1);
+	return ((int)calls);
 }
 
 /* The call has taken or freed a large block of so many bytes, or none. */
@@ -61,7 +61,7 @@ upkeep(struct heap *heap, size_t moved)
 	struct quota quota = relief_quota(heap, moved);
 	bool decaying;
 
-	if (heap->until_tick < 0) {
+	if (heap->until_tick <= 0) {
 		heap->until_tick = calls_to_next_tick(heap);
 		if (heap->drawn_for != LOAD(sample_period, RELAXED))
 			heap->until_sample = 0;
@@ -133,7 +133,7 @@ heap_leave(struct heap *heap, size_t moved)
 	bool starved = heap->starved;
 
 	heap->starved = false;
-	if ((heap->until_tick -= TICK_SLOW_PATH) < 0 || CACHED(unsettled) ||
+	if ((heap->until_tick -= TICK_SLOW_PATH) <= 0 || CACHED(unsettled) ||
 	    heap->pressed || heap->trimmed || heap->client.grown > SWEEP_GROWTH)
 		upkeep(heap, moved);
 	heap_unlock(heap);
