@@ -39,6 +39,7 @@ __extension__ static const uint8_t class_table[TABLE_MAX / MIN_ALIGN + 1] = {
 static ALWAYS_INLINE unsigned
 class_in_table(size_t size)
 {
+	/* NOLINTNEXTLINE(*UndefReturn): the analyser misreads the ranges. */
 	return (class_table[(size + MIN_ALIGN - 1) / MIN_ALIGN]);
 }
 
