@@ -339,7 +339,7 @@ cfi_search(const uint8_t *header, uintptr_t address)
 }
 
 /* The rule at an address in a call instruction.  It may say "no caller". */
-static struct frame_rule
+static UNUSED struct frame_rule
 cfi_rule(const uint8_t *header, uintptr_t address)
 {
 	const struct frame_rule none = { .cfa_register = -1 };

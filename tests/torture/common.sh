@@ -74,3 +74,12 @@ portable_programs() (
 	done
 	echo "$*"
 )
+
+# seed_options DIRECTORY: where the fuzzer of options starts from.
+seed_options() {
+	mkdir -p "$1"
+	echo 'aCdFhJlPRuVXZm<>' >"$1/letters"
+	echo 'abort:false,JUNK: alloc "zero=true";dirty_decay_ms:-1,dss:primary,' \
+	    'thp:never,prof_gdump:1,xmalloc:,utrace,stats_print:x' \
+	    >"$1/names"
+}

@@ -20,7 +20,8 @@ struct fault_place {
 static struct fault_place
 os_fault_place(const ucontext_t *context)
 {
-	const mcontext_t *m UNUSED = &context->uc_mcontext;
+	const __typeof__(context->uc_mcontext) *m UNUSED =
+	    &context->uc_mcontext;
 
 /* On Linux the walk needs no help, and the stack may have overflowed. */
 #ifdef __linux__
