@@ -135,6 +135,14 @@ allocate_aligned(const char *name, size_t size, size_t align)
 	return (call_allocate(CALL(name), size, align, false));
 }
 
+/* Find a live block that needs no more than the fast paths do. */
+static ALWAYS_INLINE bool
+block_find_plain(void *p, struct block *block)
+{
+	return (block_at(map_get(p), p, block) &&
+	    slot_is_plain(LOAD(*block_state(block), RELAXED)));
+}
+
 /* A very large block, a sampled one, or no block at all. */
 static NOINLINE void
 release_slow(void *p, size_t size, struct call call)
@@ -144,8 +152,7 @@ release_slow(void *p, size_t size, struct call call)
 	if (p == NULL)
 		return;
 	if ((call_is_plain(my_heap) || call_is_only_metered(my_heap)) &&
-	    block_at(map_get(p), p, &block) &&
-	    slot_is_plain(LOAD(*block_state(&block), RELAXED)) &&
+	    block_find_plain(p, &block) &&
 	    (size <= block.size || size == SIZE_UNKNOWN)) {
 		meter_note(block.size, NULL);
 		block_free(&block);
@@ -226,8 +233,7 @@ reallocate_block(void *p, size_t size, struct call call)
 		size = 1;
 	}
 	if (UNLIKELY(size > SMALL_MAX || !call_is_plain(my_heap) ||
-		!block_at(map_get(p), p, &block) ||
-		!slot_is_plain(LOAD(*block_state(&block), RELAXED))))
+		!block_find_plain(p, &block)))
 		return (call_reallocate(call, p, size, 0, false));
 	if (block_suits(block.size, size))
 		return (p);

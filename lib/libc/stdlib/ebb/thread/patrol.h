@@ -30,6 +30,12 @@ patrol_may_start(void)
 	return (os_microseconds() - LOAD(patrolled_at, RELAXED) > GRACE);
 }
 
+static inline bool
+others_have_heaps(void)
+{
+	return (LOAD(heap_count, RELAXED) > (my_heap != &stray.heap));
+}
+
 /* With its lock and heaps_lock.  True if it was robbed. */
 static bool
 patrol_visit(struct heap *heap, enum patrol kind)
@@ -94,7 +100,7 @@ patrol(enum patrol kind)
 {
 	bool again = true;
 
-	if (LOAD(heap_count, RELAXED) <= (my_heap != &stray.heap))
+	if (!others_have_heaps())
 		return (false);
 	if (patrol_may_start() && lock_attempt(&heaps_lock)) {
 		if (patrol_may_start())
@@ -112,7 +118,7 @@ patrol_all(void)
 	uint32_t never = 0;
 	unsigned naps = 0;
 
-	if (LOAD(heap_count, RELAXED) <= (my_heap != &stray.heap))
+	if (!others_have_heaps())
 		return;
 	lock_acquire_shared(&heaps_lock);
 	if (patrol_round(patrol_may_start() ? PATROL_THOROUGH : PATROL_SHUT,
