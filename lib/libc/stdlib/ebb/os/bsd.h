@@ -5,6 +5,9 @@
 #ifndef EBB_OS_BSD_H
 #define EBB_OS_BSD_H
 
+#include <sys/param.h>
+#include <sys/sysctl.h>
+
 #include "posix.h"
 
 #define OS_REALLOC_FREES false
@@ -60,6 +63,23 @@ static const char *
 os_program_name(void)
 {
 	return (getprogname());
+}
+
+/* The length of the program's path, or 0. */
+static size_t
+os_program_path(char *path UNUSED, size_t size UNUSED)
+{
+#ifdef KERN_PROC_PATHNAME
+#ifdef __FreeBSD__
+	int name[] = { CTL_KERN, KERN_PROC, KERN_PROC_PATHNAME, -1 };
+#else
+	int name[] = { CTL_KERN, KERN_PROC_ARGS, -1, KERN_PROC_PATHNAME };
+#endif
+
+	if (sysctl(name, 4, path, &size, NULL, 0) == 0)
+		return (size);
+#endif
+	return (0);
 }
 
 #endif /* !EBB_OS_BSD_H */

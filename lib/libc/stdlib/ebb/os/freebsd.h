@@ -287,19 +287,6 @@ os_utrace(void *record, size_t length)
 	(void)OS_CALL(SYSCALL_OTHER, utrace(record, length));
 }
 
-/* The length of the program's path, or 0. */
-static size_t
-os_program_path(char *path UNUSED, size_t size UNUSED)
-{
-#ifdef KERN_PROC_PATHNAME
-	int name[] = { CTL_KERN, KERN_PROC, KERN_PROC_PATHNAME, -1 };
-
-	if (sysctl(name, 4, path, &size, NULL, 0) == 0)
-		return (size);
-#endif
-	return (0);
-}
-
 /* libthr calls _malloc_thread_cleanup(), even in a preloaded library. */
 static void
 os_watch_thread(void)

@@ -9,7 +9,6 @@
 #include <sys/types.h>
 #include <sys/futex.h>
 #include <sys/ktrace.h>
-#include <sys/sysctl.h>
 
 #include "bsd.h"
 
@@ -149,19 +148,6 @@ os_utrace(void *record, size_t length)
 	(void)OS_CALL(SYSCALL_OTHER,
 	    utrace(length == 3 * sizeof(void *) ? "malloc" : "ebbmalloc",
 		record, length));
-}
-
-/* The length of the program's path, or 0. */
-static size_t
-os_program_path(char *path UNUSED, size_t size UNUSED)
-{
-#ifdef KERN_PROC_PATHNAME
-	int name[] = { CTL_KERN, KERN_PROC_ARGS, -1, KERN_PROC_PATHNAME };
-
-	if (sysctl(name, 4, path, &size, NULL, 0) == 0)
-		return (size);
-#endif
-	return (0);
 }
 
 static void
