@@ -2,7 +2,8 @@
 
 /*
  * Clearing and copying large blocks.  On Linux a page that is only read costs
- * no memory, so one that is zero already is left alone.
+ * no memory, so one that is zero already is left alone.  On the BSDs looking
+ * saves nothing, and serves only to learn whether a block was used.
  */
 
 #ifndef EBB_BLOCK_CLEAR_H
@@ -47,9 +48,16 @@ static bool
 clear_by_page(char *p, size_t size, bool may_purge)
 {
 	size_t at, used = 0, used_end = 0;
+	/* Where looking costs memory, one page must not count as use. */
+	size_t unused_max = size / UNUSED_SHARE +
+	    (OS_READS_COST ? page_size : 0);
 
 	for (at = 0; at < size; at += page_size)
-		if (!is_all(p + at, page_size, 0)) {
+		if (OS_READS_COST && used > unused_max &&
+		    size - used_end <= UNUSED_STRETCH + used) {
+			memset(p + at, 0, size - at);
+			break;
+		} else if (!is_all(p + at, page_size, 0)) {
 			memset(p + at, 0, page_size);
 			used += page_size;
 			used_end = at;
@@ -60,8 +68,7 @@ clear_by_page(char *p, size_t size, bool may_purge)
 				break;
 			may_purge = false;
 		}
-	/* Where looking costs memory, one page must not count as use. */
-	return (used > size / UNUSED_SHARE + (OS_READS_COST ? page_size : 0));
+	return (used > unused_max);
 }
 
 /*
@@ -97,7 +104,7 @@ copy_block(char *to, const char *from, size_t size)
 {
 	size_t part;
 
-	if (size < CLEAR_BY_PAGE) {
+	if (size < CLEAR_BY_PAGE || OS_READS_COST) {
 		memcpy(to, from, size);
 		return;
 	}
