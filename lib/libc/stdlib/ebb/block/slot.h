@@ -71,6 +71,8 @@ slot_at(const struct run *run, const void *p, size_t *slot)
 
 	product *= run->reciprocal;
 	*slot = (size_t)(product >> WORD_BITS);
+	/* Read twice, the reciprocal needs no instruction to load it. */
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	return ((unsigned long)product < run->reciprocal);
 }
 
