@@ -20,7 +20,9 @@
 #define SUPERPAGE_MIN_HEAP (6 * MIB)
 #define PROBE_BYTES (256 * KIB) /* in small pages, for each credit */
 #define PROBE_WINDOW MIB	/* how much of a large range is looked at */
-#define PROBES 16		/* ranges that wait for their look */
+#define PROBE_MIN (32 * KIB)	/* a smaller one is not worth a system call */
+#define PROBES (2 * PROBE_BYTES / PROBE_MIN + 2) /* that wait for their look \
+						  */
 #define TRUST_MAX ((long)MIB)
 #define TRUST_MIN (-4 * TRUST_MAX)
 #define CREDIT_FOR_TRUST 8
@@ -67,41 +69,48 @@ superpages_judge(void)
 	superpages.bytes -= size;
 }
 
-/* Clean pages were handed out as they are. */
+/* Judge the ranges that have had the time to be touched, and add one. */
 static void
-superpages_watch(char *base, size_t size)
+superpages_probe(char *base, size_t size)
 {
 	struct probe *last;
-	size_t before;
 
-	if (!OS_SUPERPAGES || OPTION(SUPERPAGES) != SUPERPAGES_DEFAULT ||
-	    OPTION(HINT) == HINT_AT_ONCE ||
-	    cache_in_use() < SUPERPAGE_MIN_HEAP - 2 * PROBE_BYTES ||
-	    !lock_attempt(&superpages.lock))
-		return;
-	superpages.paused = less_by(superpages.paused, size);
-	before = superpages.bytes;
-	/* The latest have not yet had the time to be touched. */
-	if (superpages.count == PROBES || before >= 2 * PROBE_BYTES)
-		do
+	if (superpages.bytes >= 2 * PROBE_BYTES) {
+		while (superpages.bytes > PROBE_BYTES + PROBE_BYTES / 2)
 			superpages_judge();
-		while (superpages.bytes > PROBE_BYTES + PROBE_BYTES / 2);
-	if (superpages.bytes < before)
 		STORE(superpages.credit,
 		    superpages.trust > 0 && superpages.paused == 0 ?
 			round_up((size_t)superpages.trust * CREDIT_FOR_TRUST,
 			    SUPERPAGE) :
 			0,
 		    RELAXED);
+	}
 	last = &superpages
 		    .probes[(superpages.first + superpages.count - 1) % PROBES];
 	if (superpages.count != 0 && last->base + last->size == base &&
 	    last->size + size <= PROBE_BYTES)
 		last->size += size;
-	else
+	else if (superpages.count != 0 && last->size < PROBE_MIN) {
+		superpages.bytes -= last->size;
+		*last = (struct probe){ base, size };
+	} else
 		superpages.probes[(superpages.first + superpages.count++) %
 		    PROBES] = (struct probe){ base, size };
 	superpages.bytes += min_size(size, PROBE_WINDOW);
+}
+
+/* Clean pages were handed out as they are. */
+static void
+superpages_watch(char *base, size_t size)
+{
+	if (!OS_SUPERPAGES || OPTION(SUPERPAGES) != SUPERPAGES_DEFAULT ||
+	    OPTION(HINT) == HINT_AT_ONCE ||
+	    cache_in_use() < SUPERPAGE_MIN_HEAP - 2 * PROBE_BYTES ||
+	    !lock_attempt(&superpages.lock))
+		return;
+	superpages.paused = less_by(superpages.paused, size);
+	if (superpages.paused < 2 * PROBE_BYTES)
+		superpages_probe(base, size);
 	lock_release(&superpages.lock);
 }
 
