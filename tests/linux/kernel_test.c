@@ -278,24 +278,52 @@ grow_a_buffer(void *barrier)
 SCENARIO_TEST(thread_churn, "",
     "Short-lived threads leave no pages or mappings")
 {
-	size_t memory = 0, count = 0;
+	size_t before = resident(), count = 0;
 	pthread_barrier_t barrier;
 	pthread_t threads[16];
 
 	CHECK(pthread_barrier_init(&barrier, NULL, LENGTH(threads)) == 0);
 	for (int round = 0; round < 500; round++) {
-		if (round == 0 || round == 20) {
-			memory = resident();
+		if (round == 20)
 			count = mappings();
-		}
 		for (size_t i = 0; i < LENGTH(threads); i++)
 			threads[i] = start_thread(grow_a_buffer, &barrier);
 		for (size_t i = 0; i < LENGTH(threads); i++)
 			join_thread(threads[i]);
 	}
-	/* In time every page of the sixteen buffers has been touched. */
-	AT_MOST(resident_since(memory), scaled(LENGTH(threads) * MIB));
 	AT_MOST(mappings(), count + 32);
+	/* The cache has learnt to keep the buffers' pages, within its bound. */
+	AT_MOST(resident_since(before),
+	    scaled(promised_at_any_time(0, LENGTH(threads))));
+	purge_heap();
+	AT_MOST(resident_since(before), scaled(2 * MIB));
+}
+
+/* Each round lays its blocks over other pages than the last. */
+SCENARIO(sparse_rounds)
+{
+	static char *blocks[8192];
+	size_t before = resident(), count = 256 * MIB / parameter;
+	uint32_t seed = 1;
+
+	need_real_kernel();
+	need_memory(512 * MIB);
+	for (int round = 0; round < 20; round++) {
+		for (size_t i = 0; i < count; i++)
+			blocks[i] = touch(get(parameter +
+					      next_random(&seed) % parameter),
+			    1);
+		AT_MOST(resident_since(before),
+		    scaled(promised_at_any_time(count * 4 * KIB, 1)));
+		for (size_t i = 0; i < count; i++)
+			free(blocks[i]);
+	}
+}
+
+TEST(sparse_is_not_offered, "Barely used blocks stay small, round after round")
+{
+	passes(&sparse_rounds, "", 32 * KIB);
+	passes(&sparse_rounds, "", 150 * KIB);
 }
 
 SCENARIO_TEST(lazy_above_the_cap, "",

@@ -45,6 +45,18 @@ give_wants_hole(const struct run *run)
 	    (run->size > GROW_MIN && space_is_whole(run)));
 }
 
+/*
+ * Whether a run was used enough to be worth keeping on offer.  If not, the next
+ * blocks would touch other pages of it, until it was resident in full.
+ */
+static bool
+give_is_worth_offering(const struct run *run)
+{
+	size_t found, size = min_size(run->size, SUPERPAGE);
+
+	return (!os_resident(run->base, size, &found) || found > size / 8 * 5);
+}
+
 /* Give back a resident run of a locked pool, or about so much from its end. */
 static size_t
 give_run(struct pool *pool, struct run *run, size_t wanted, enum giving how)
@@ -62,7 +74,9 @@ give_run(struct pool *pool, struct run *run, size_t wanted, enum giving how)
 	size = run->size;
 	pool_unlink(pool, run);
 	pool_unlock(pool);
-	if (!(offered = how == GIVE_LAZILY && os_offer(run->base, size)))
+	offered = how == GIVE_LAZILY && give_is_worth_offering(run) &&
+	    os_offer(run->base, size);
+	if (!offered)
 		run->zeroed = give_pages(run->base, size, how);
 	pool_lock(pool);
 	pool_put(pool, run, offered ? RUN_OFFERED : RUN_CLEAN);
