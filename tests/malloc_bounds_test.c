@@ -91,6 +91,48 @@ TEST(idle_buffers, "Idle threads do not each keep the buffer that they used")
 	passes(&idle_after_buffer, "", 900 * KIB);
 }
 
+/* A thread that stays awake, with its bins of large blocks full. */
+
+static unsigned growing;
+
+static void *
+fill_bins_and_spin(void *barrier)
+{
+	static char *blocks[224];
+
+	for (int round = 0; round < 40; round++) {
+		for (size_t i = 0; i < LENGTH(blocks); i++) {
+			size_t size = (9 + i % 8) * 16 * KIB;
+
+			blocks[i] = touch(get(size), round < 39 ? 1 : size);
+		}
+		for (size_t i = 0; i < LENGTH(blocks); i++)
+			free(blocks[i]);
+	}
+	pthread_barrier_wait(barrier);
+	while (__atomic_load_n(&growing, __ATOMIC_RELAXED))
+		free(get(100));
+	return (NULL);
+}
+
+SCENARIO_TEST(full_bins, "l",
+    "A thread that is awake keeps no more than the budget while the heap grows")
+{
+	pthread_barrier_t barrier;
+	pthread_t thread;
+
+	begin(0);
+	growing = 1;
+	CHECK(pthread_barrier_init(&barrier, NULL, 2) == 0);
+	thread = start_thread(fill_bins_and_spin, &barrier);
+	pthread_barrier_wait(&barrier);
+	for (size_t i = 0; i < 44 * MIB / (64 * KIB); i++)
+		touch(get(64 * KIB), 64 * KIB);
+	check_bound(40 * MIB);
+	__atomic_store_n(&growing, 0, __ATOMIC_RELAXED);
+	join_thread(thread);
+}
+
 /* One job at a time, each on the next thread. */
 
 static void

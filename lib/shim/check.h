@@ -410,7 +410,7 @@ check_heap_of_thread(struct heap *heap)
 	}
 	for (i = 0; i < CLASS_COUNT; i++) {
 		bin = &heap->bins[i];
-		held += bin->capacity * bin_block_size(i);
+		held += bin_charge(i, bin->capacity);
 		REQUIRE(bin->capacity <= bin->room &&
 			(size_t)bin->base + bin->room <=
 			    max_size(heap->entries_used, NO_ROOM),

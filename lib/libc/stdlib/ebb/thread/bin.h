@@ -28,12 +28,24 @@
 #define ROOM_FAIR 15   /* so many entries each leave some for most classes */
 #define ROOMY_HEAPS 32 /* that may use more, and one for each MiB in use */
 
+enum bin_event {
+	BIN_EMPTY = -1,
+	BIN_FULL = 1
+};
+
 static size_t roomy_heaps; /* relaxed: it steers policy */
 
 static inline size_t
 bin_block_size(unsigned sclass)
 {
 	return (sclass == OUTBOX ? OUTBOX_MAX : class_size(sclass));
+}
+
+/* Large blocks are charged by half; heap_recount() sees to the rest. */
+static inline size_t
+bin_charge(unsigned sclass, size_t capacity)
+{
+	return (capacity * bin_block_size(sclass) >> (sclass >= SMALL_CLASSES));
 }
 
 static inline size_t
@@ -98,7 +110,7 @@ bins_budget(void)
 			   cache.cap + CACHED(amount[AMOUNT_SLABS])) /
 	    6;
 
-	return (min_size(cache.cap / 2 + share, CACHED(space) / 32));
+	return (min_size(cache.cap / 2 + share, CACHED(space) / 64));
 }
 
 /* Make sure of the budget for so many bytes. */
@@ -111,9 +123,12 @@ heap_ask_grant(struct heap *heap, size_t held)
 		return (true);
 	more = round_up(held - HELD_FREELY - heap->grant, GRANT_STEP);
 	budget = bins_budget();
-	heap->pressed |= others - heap->grant > budget / 2;
-	if ((heap->starved = others + more > budget))
+	if (others - heap->grant > budget / 2)
+		heap->chores |= CHORE_PATROL;
+	if (others + more > budget) {
+		heap->chores |= CHORE_WAIT;
 		return (false);
+	}
 	(void)FETCH_ADD(cache.in_bins, more, RELAXED);
 	heap->grant += more;
 	if (others + more > CACHED(floor))
@@ -174,36 +189,32 @@ heap_is_hurried(struct heap *heap)
 	return (heap->hurried);
 }
 
-/* A bin has run full (1) or empty (-1): let it grow if that would help. */
-static void
-bin_learn(struct heap *heap, unsigned sclass, int event)
+/* The capacity that would help a bin that has again run full or empty. */
+static inline size_t
+bin_wish(const struct bin *bin, unsigned sclass, enum bin_event event,
+    bool repeated)
+{
+	size_t size = bin_block_size(sclass);
+	size_t wish = 2 * (size_t)bin->capacity + 1;
+
+	if (wish < 32 && sclass < SMALL_CLASSES)
+		wish = 2 * wish + 1;
+	if (!repeated)
+		return (min_size(min_size(wish, bin_capacity_max(size)),
+		    bin->capacity + max_size(BIN_BYTES / size, 1)));
+	/* Blocks that flow one way need only a batch. */
+	if (event == BIN_FULL && sclass != OUTBOX)
+		wish = min_size(wish, DRAIN_MAX);
+	return (min_size(wish, bin_batch(sclass)));
+}
+
+/* Give a bin more capacity, if the budget and entries[] allow. */
+static inline void
+bin_grow(struct heap *heap, unsigned sclass, size_t capacity)
 {
 	struct bin *bin = &heap->bins[sclass];
-	size_t capacity, held, size = bin_block_size(sclass);
-	int streak = bin->streak * event;
+	size_t held = heap->held + bin_charge(sclass, capacity - bin->capacity);
 
-	if (streak < STREAK_MAX)
-		bin->streak = (streak > 0 ? bin->streak + event : event);
-	/* The last blocks of a burst would keep the break from coming down. */
-	if (streak == 0 || heap == &stray.heap || thread_wishes.no_bins ||
-	    OPTION(HINT) == HINT_AT_ONCE || size >= CACHED(unkept_min) ||
-	    (streak > 0 && event > 0 && source_prefers_break()))
-		return;
-	capacity = 2 * (size_t)bin->capacity + 1;
-	if (capacity < 32 && sclass < SMALL_CLASSES)
-		capacity = 2 * capacity + 1;
-	if (streak > 0 && event > 0 && sclass != OUTBOX)
-		capacity = min_size(min_size(capacity, bin_batch(sclass)),
-		    DRAIN_MAX);
-	else if (streak > 0)
-		capacity = min_size(capacity, bin_batch(sclass));
-	else
-		capacity = min_size(min_size(capacity, bin_capacity_max(size)),
-		    bin->capacity + max_size(BIN_BYTES / size, 1));
-	if (capacity <= bin->capacity ||
-	    (sclass >= SMALL_CLASSES && !heap_is_hurried(heap)))
-		return;
-	held = heap->held + (capacity - bin->capacity) * size;
 	if (heap_ask_grant(heap, held) &&
 	    (capacity <= bin->room ||
 		bin_make_room(heap, sclass,
@@ -213,6 +224,29 @@ bin_learn(struct heap *heap, unsigned sclass, int event)
 		bin->capacity = (unsigned)capacity;
 	} else
 		heap->refusals++;
+}
+
+/* Note an event, and let the bin grow if that would help. */
+static void
+bin_learn(struct heap *heap, unsigned sclass, enum bin_event event)
+{
+	struct bin *bin = &heap->bins[sclass];
+	size_t wish;
+	int streak = bin->streak * event;
+
+	if (streak < STREAK_MAX)
+		bin->streak = (streak > 0 ? bin->streak + event : event);
+	if (streak == 0 || heap == &stray.heap || thread_wishes.no_bins ||
+	    OPTION(HINT) == HINT_AT_ONCE ||
+	    bin_block_size(sclass) >= CACHED(unkept_min))
+		return;
+	/* The last blocks of a burst would keep the break from coming down. */
+	if (streak > 0 && event == BIN_FULL && source_prefers_break())
+		return;
+	wish = bin_wish(bin, sclass, event, streak > 0);
+	if (wish > bin->capacity &&
+	    (sclass < SMALL_CLASSES || heap_is_hurried(heap)))
+		bin_grow(heap, sclass, wish);
 }
 
 /*
@@ -228,7 +262,7 @@ bin_take(struct heap *heap, unsigned sclass, size_t *dirty)
 	size_t count = bin_count(heap, sclass);
 
 	if (count == 0)
-		bin_learn(heap, sclass, -1);
+		bin_learn(heap, sclass, BIN_EMPTY);
 	base = bin_base(heap, sclass);
 	if (count == 0 && sclass >= SMALL_CLASSES) {
 		run = large_create(&heap->client, class_size(sclass), 0, dirty);
@@ -250,6 +284,18 @@ bin_take(struct heap *heap, unsigned sclass, size_t *dirty)
 	return (entry);
 }
 
+/* How many blocks leave a bin that has overflowed. */
+static inline size_t
+bin_surplus(struct heap *heap, unsigned sclass)
+{
+	size_t count = bin_count(heap, sclass);
+
+	if (heap->bins[sclass].streak > 2 || sclass == OUTBOX)
+		return (count);
+	/* A large block is not cheaper by the batch. */
+	return (sclass >= SMALL_CLASSES ? 1 : count - count / 2);
+}
+
 static void
 bin_put(struct heap *heap, unsigned sclass, struct entry entry)
 {
@@ -259,14 +305,38 @@ bin_put(struct heap *heap, unsigned sclass, struct entry entry)
 	*heap->top[sclass] = entry;
 	STORE(heap->top[sclass], heap->top[sclass] + 1, RELAXED);
 	if (count > bin->capacity)
-		bin_learn(heap, sclass, 1);
-	/* A large block is not cheaper by the batch. */
+		bin_learn(heap, sclass, BIN_FULL);
 	if (count > bin->capacity)
-		bin_flush(heap, sclass,
-		    bin->streak > 2 || sclass == OUTBOX ? count :
-			sclass >= SMALL_CLASSES		? 1 :
-							  count - count / 2);
+		bin_flush(heap, sclass, bin_surplus(heap, sclass));
 	bin_open(heap, sclass);
+}
+
+/*
+ * Bins of large blocks are half full on average.  If they are fuller while the
+ * heap grows, pay for that or return the excess.
+ */
+static void
+heap_recount(struct heap *heap)
+{
+	size_t charged = 0, count, fair, kept = 0;
+	unsigned sclass;
+
+	if (heap->wishes < HURRY_WISHES)
+		return;
+	for (sclass = SMALL_CLASSES; sclass < CLASS_COUNT; sclass++) {
+		charged += bin_charge(sclass, heap->bins[sclass].capacity);
+		kept += bin_count(heap, sclass) * class_size(sclass);
+	}
+	if (heap_ask_grant(heap, heap->held - charged + kept))
+		return;
+	for (sclass = SMALL_CLASSES; sclass < CLASS_COUNT && kept > charged;
+	     sclass++) {
+		count = bin_count(heap, sclass);
+		if (count > (fair = heap->bins[sclass].capacity / 2U)) {
+			bin_flush(heap, sclass, count - fair);
+			kept -= (count - fair) * class_size(sclass);
+		}
+	}
 }
 
 /* Return the large block whose run starts at an address, if a bin has it. */
@@ -302,13 +372,14 @@ heap_sweep(struct heap *heap)
 		if (bin_is_shut(heap, sclass) || sclass == OUTBOX)
 			bin_flush(heap, sclass, bin_count(heap, sclass));
 		if (bin_is_shut(heap, sclass)) {
-			heap->held -= (bin->capacity - bin->capacity / 2U) *
-			    bin_block_size(sclass);
+			heap->held -= bin_charge(sclass,
+			    bin->capacity - bin->capacity / 2U);
 			bin->capacity /= 2;
 		}
 		bin_shut(heap, sclass);
 	}
 	heap_return_grant(heap, heap->held);
+	heap_recount(heap);
 }
 
 /* Empty every bin, and start learning anew. */

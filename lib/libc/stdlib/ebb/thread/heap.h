@@ -38,6 +38,14 @@ enum heap_status {
 	HEAP_OPEN
 };
 
+/* What a thread is to do on its way out of a slow path. */
+enum chore {
+	CHORE_EMPTY = 1,   /* a trim found it awake */
+	CHORE_RECOUNT = 2, /* a patrol did */
+	CHORE_PATROL = 4,  /* it has found the budget for bins tight, */
+	CHORE_WAIT = 8	   /* and has been refused */
+};
+
 struct heap {
 	/* Only the thread writes these. */
 	struct entry *top[CLASS_COUNT];	 /* (atomic) */
@@ -55,17 +63,15 @@ struct heap {
 	uintptr_t low[CLASS_COUNT], high[CLASS_COUNT]; /* (atomic) */
 	struct lock lock;
 	uint8_t status;
-	bool trimmed;	    /* a trim found it awake, so it empties itself */
+	uint8_t chores;
 	bool orphaned;	    /* by a fork */
 	bool roomy;	    /* it may use all of entries[] */
-	bool pressed;	    /* it has found the budget for bins tight */
-	bool starved;	    /* and has been refused */
 	bool hurried;	    /* large blocks come and go fast */
 	unsigned wishes;    /* for more of those in a bin, */
 	uint32_t wished_at; /* and when it last counted so many */
 	unsigned refusals;
 	uint32_t period; /* of the cache, when it last swept its bins */
-	size_t held;	 /* bytes that the bins could hold */
+	size_t held;	 /* bytes that the bins are charged for */
 	size_t grant;	 /* its share of the budget */
 	size_t flushed;	 /* blocks, in this slow path */
 	size_t entries_used;

@@ -77,12 +77,13 @@ patrol_round(enum patrol kind, bool trim)
 		else if (!lock_attempt(&heap->lock))
 			continue;
 		robberies -= patrol_visit(heap, kind);
-		heap->trimmed |= trim && heap->status == HEAP_SHUT;
-		/* Each block may keep a page and a descriptor's page. */
-		if (heap->status == HEAP_SHUT)
-			pinned += heap->held +
+		if (heap->status == HEAP_SHUT) {
+			heap->chores |= trim ? CHORE_EMPTY : CHORE_RECOUNT;
+			/* Each block may keep a page and a descriptor's. */
+			pinned += 2 * heap->held +
 			    heap->entries_used * 2 * page_size +
 			    (heap->roomy ? HEAP_BYTES : 0);
+		}
 		orphaned = heap->orphaned;
 		lock_release(&heap->lock);
 		if (orphaned)

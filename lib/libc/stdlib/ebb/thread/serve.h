@@ -95,7 +95,7 @@ static COLD bool
 serve_may_find(size_t size)
 {
 	struct pool *pool;
-	size_t spare = CACHED(in_bins) + GROW_MIN +
+	size_t spare = 2 * CACHED(in_bins) + GROW_MIN +
 	    LOAD(heap_count, RELAXED) * HELD_FREELY;
 	void *probe;
 

@@ -74,17 +74,16 @@ upkeep(struct heap *heap, size_t moved)
 	    SWEEP_GROWTH + min_size(cache_in_use() / 16, GROW_MAX / 2)) {
 		heap->client.grown = 0;
 		heap_sweep(heap);
-		heap->pressed = true;
+		heap->chores |= CHORE_PATROL;
 	}
-	if (heap->pressed && !CACHED(keep_all))
+	if (heap->chores & CHORE_RECOUNT)
+		heap_recount(heap);
+	if ((heap->chores & CHORE_PATROL) && !CACHED(keep_all))
 		(void)patrol(PATROL_QUICK);
-	heap->pressed = false;
-	if (heap->trimmed || heap->refusals > REFUSALS_MAX) {
+	if ((heap->chores & CHORE_EMPTY) || heap->refusals > REFUSALS_MAX)
 		heap_empty(heap);
-		if (heap->trimmed)
-			heap_shrink(heap);
-		heap->trimmed = false;
-	}
+	if (heap->chores & CHORE_EMPTY)
+		heap_shrink(heap);
 	/* In a shrinking heap, each block in a bin holds on to a page. */
 	if (CACHED(unsettled) && relieve(&quota) && !decaying) {
 		heap_empty(heap);
@@ -130,12 +129,14 @@ heap_unlock(struct heap *heap)
 static inline void
 heap_leave(struct heap *heap, size_t moved)
 {
-	bool starved = heap->starved;
+	bool starved = false;
 
-	heap->starved = false;
 	if ((heap->until_tick -= TICK_SLOW_PATH) <= 0 || CACHED(unsettled) ||
-	    heap->pressed || heap->trimmed || heap->client.grown > SWEEP_GROWTH)
+	    heap->chores != 0 || heap->client.grown > SWEEP_GROWTH) {
+		starved = heap->chores & CHORE_WAIT;
 		upkeep(heap, moved);
+		heap->chores = 0;
+	}
 	heap_unlock(heap);
 	/* Among many threads, a preempted patrol needs the processor. */
 	if (UNLIKELY(starved) && locks_held == 0 &&
