@@ -105,6 +105,7 @@ static void
 slab_review(struct arena *arena, struct run *slab)
 {
 	enum slab_place place = SLAB_PARTIAL;
+	bool was_full = slab->place == SLAB_FULL;
 
 	if (slab->place == SLAB_AWAY)
 		return;
@@ -118,6 +119,9 @@ slab_review(struct arena *arena, struct run *slab)
 	else if (slab->size > page_size && slab->taken <= slab->slots * 3 / 4)
 		place = SLAB_LOOSE;
 	slab_move(arena, slab, place);
+	/* Before the newest, whose free slots may never have been touched. */
+	if (was_full)
+		arena->partial[slab->sclass] = slab;
 	slab_plan(slab);
 }
 
