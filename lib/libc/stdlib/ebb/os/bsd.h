@@ -29,12 +29,6 @@ os_superpages(void *addr UNUSED, size_t size UNUSED, bool wanted UNUSED)
 	return (true);
 }
 
-static UNUSED bool
-os_resident(void *addr UNUSED, size_t size UNUSED, size_t *bytes UNUSED)
-{
-	return (false);
-}
-
 static void
 os_allow_superpages(bool allowed UNUSED, bool trust_filter UNUSED)
 {

@@ -113,24 +113,6 @@ os_superpages(void *addr, size_t size, bool wanted)
 	    advise(addr, size, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE)));
 }
 
-static bool
-os_resident(void *addr, size_t size, size_t *bytes)
-{
-	unsigned char pages[512];
-	size_t at, i, part;
-
-	for (*bytes = at = 0; at < size; at += part) {
-		part = min_size(size - at, sizeof(pages) * page_size);
-		if (!IF_UNFILTERED(MAY_SUPERPAGES,
-			OS_CALL(SYSCALL_OTHER,
-			    mincore((char *)addr + at, part, pages)) == 0))
-			return (false);
-		for (i = 0; i < part / page_size; i++)
-			*bytes += (pages[i] & 1) * page_size;
-	}
-	return (true);
-}
-
 static void
 os_allow_superpages(bool allowed, bool trust_filter)
 {

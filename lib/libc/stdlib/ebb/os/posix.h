@@ -139,6 +139,25 @@ os_offer(void *addr, size_t size)
 	return (IF_UNFILTERED(MAY_OFFER, advise(addr, size, MADV_FREE)));
 }
 
+static bool
+os_resident(void *addr, size_t size, size_t *bytes)
+{
+	unsigned char pages[512];
+	size_t at, i, part;
+
+	for (*bytes = at = 0; at < size; at += part) {
+		part = min_size(size - at, sizeof(pages) * page_size);
+		if (!IF_UNFILTERED(MAY_SUPERPAGES,
+			OS_CALL(SYSCALL_OTHER,
+			    mincore((char *)addr + at, part, (void *)pages)) ==
+			    0))
+			return (false);
+		for (i = 0; i < part / page_size; i++)
+			*bytes += (pages[i] & 1) * page_size;
+	}
+	return (true);
+}
+
 static size_t
 os_page_size(void)
 {
