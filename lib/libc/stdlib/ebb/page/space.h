@@ -115,14 +115,18 @@ space_create(struct pool *pool, size_t size, size_t roomy, size_t more)
 {
 	struct run *run;
 	char *base;
-	bool from_break;
+	bool from_break, reserves = more != 0 && !pool->reserving;
 
 	if ((run = run_create(pool, NULL, 0, false)) == NULL)
 		return (NULL);
+	/* Only one: a reserve for each of a crowd would scatter the heap. */
+	pool->reserving |= reserves;
 	pool_unlock(pool);
 	if (roomy >= SUPERPAGE)
 		CACHE_SET(space, os_space_limit());
-	more = min_size(more, CACHED(space) / 32) & ~(SUPERPAGE - 1);
+	more = reserves ?
+	    min_size(more, CACHED(space) / 32) & ~(SUPERPAGE - 1) :
+	    0;
 	if ((base = space_get(roomy, &more, pool == pools, &from_break)) ==
 		NULL &&
 	    roomy != size)
@@ -133,6 +137,8 @@ space_create(struct pool *pool, size_t size, size_t roomy, size_t more)
 		base = NULL;
 	}
 	pool_lock(pool);
+	if (reserves)
+		pool->reserving = false;
 	if (base == NULL) {
 		shelves_put(&pool->shelves, run);
 		return (NULL);
