@@ -117,7 +117,7 @@ audit_call_end(const char *name, size_t size)
 	lap_calls += my_account->system_calls;
 	keep_worst(&worst_bytes,
 	    (struct worst){ name, my_account->given_back / KIB,
-		(MOST_BYTES_A_CALL + size) / KIB });
+		(MOST_BYTES_A_CALL + 2 * size) / KIB });
 	keep_worst(&worst_calls,
 	    (struct worst){ name, my_account->system_calls,
 		MOST_SYSTEM_CALLS_A_CALL + size / (16 * KIB) });

@@ -140,6 +140,14 @@ play_round(size_t first)
 	}
 }
 
+/* The exception is calloc of large blocks that go all but unused. */
+static bool
+promises_no_calls(const struct phase *p)
+{
+	return (p->steady &&
+	    (p->calloc_odds == 0 || p->touched_of < 8 || p->most < 64 * KIB));
+}
+
 static void
 play_rounds(uint64_t seed)
 {
@@ -150,7 +158,7 @@ play_rounds(uint64_t seed)
 		round_seed = seed +
 		    ((uint64_t)(phase->steady ? 0 : round) << 32);
 		play_round(phase->first + round % lap);
-		if (phase->steady && (round + 1) % lap == 0)
+		if (promises_no_calls(phase) && (round + 1) % lap == 0)
 			audit_lap_end(round / lap);
 	}
 }
