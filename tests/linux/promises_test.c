@@ -276,6 +276,36 @@ TEST(steady_whatever_others_hold, "Nor does one beside threads that were busy")
 	passes(&steady_beside_hoarders, "", 200000);
 }
 
+SCENARIO(steady_at_the_cap)
+{
+	struct burst burst;
+
+	need_memory(256 * MIB);
+	burst = burst_get(192 * MIB, 20000);
+	/* The cache learns to keep more of these holes than its cap. */
+	for (int round = 0; round < 3; round++) {
+		for (size_t i = 0; round > 0 && i < burst.count; i++)
+			if (i % 4 != 0)
+				burst.blocks[i] = touch(get(20000), 20000);
+		for (size_t i = 0; i < burst.count; i++)
+			if (i % 4 != 0)
+				free(burst.blocks[i]);
+	}
+	start_watching(count_call);
+	for (int i = 0; i < 200; i++) {
+		if (i == 100)
+			calls = 0;
+		free(touch(get(parameter), parameter));
+	}
+	AT_MOST(calls, 0);
+}
+
+TEST(steady_beside_holes, "Nor does one in a cache that is full of small holes")
+{
+	passes(&steady_at_the_cap, "", 2 * MIB);
+	passes(&steady_at_the_cap, "", 8 * MIB);
+}
+
 /* What threads leave behind. */
 
 SCENARIO(threads_come_and_go)

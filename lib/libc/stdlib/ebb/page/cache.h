@@ -162,9 +162,19 @@ cache_limit(size_t in_use)
 	    min_size(max_size(CACHED(keep), in_use / 2), CACHED(space) / 16));
 }
 
-/* What the rule asks for now, and for how many bytes. */
+/*
+ * A remedy that has begun goes on to well below its bound.  At the bound, the
+ * one run that is in demand would go back each time, and idle ones stay.
+ */
+static inline size_t
+cache_bound(size_t bound, bool begun)
+{
+	return (begun ? bound - bound / 4 : bound);
+}
+
+/* What the rule asks for after the last remedy, and for how many bytes. */
 static enum remedy
-cache_remedy(size_t *bytes)
+cache_remedy(enum remedy last, size_t *bytes)
 {
 	size_t in_use = cache_in_use(), cached = cache_free_bytes();
 	size_t weight = cached +
@@ -201,16 +211,18 @@ cache_remedy(size_t *bytes)
 		    crest = min_size(crest, in_use + cached + loose));
 	}
 
-	limit = crest - in_use + floor +
+	limit = floor +
 	    min_size(CACHED(keep),
 		less_by(crest / 5 + cache.cap / 2, CACHED(in_bins) / 4 * 3));
+	limit = crest - in_use + cache_bound(limit, last == REMEDY_CURB);
 	cached += less_by(loose, in_use / 16);
 	if ((*bytes = less_by(cached, limit)) != 0)
 		return (REMEDY_CURB);
 
+	limit = max_size(less_by(cache.cap, floor), floor);
 	*bytes = less_by(CACHED(amount[AMOUNT_DIRTY]) +
 		CACHED(amount[AMOUNT_SPARSE]),
-	    max_size(less_by(cache.cap, floor), floor) + in_use / 2);
+	    cache_bound(limit, last == REMEDY_OFFER) + in_use / 2);
 	return (*bytes != 0 ? REMEDY_OFFER : REMEDY_NONE);
 }
 

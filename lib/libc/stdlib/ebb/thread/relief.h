@@ -62,12 +62,12 @@ relieve_once(enum remedy remedy, size_t bytes, struct quota *quota)
 static NOINLINE bool
 relieve(struct quota *quota)
 {
-	enum remedy remedy;
+	enum remedy remedy = REMEDY_NONE;
 	size_t bytes;
 	bool shrank = false;
 
 	CACHE_SET(unsettled, false);
-	while ((remedy = cache_remedy(&bytes)) != REMEDY_NONE) {
+	while ((remedy = cache_remedy(remedy, &bytes)) != REMEDY_NONE) {
 		if (quota->bytes == 0 || quota->looks == 0) {
 			cache_wake(&cache.unsettled);
 			break;
