@@ -58,7 +58,7 @@ static struct {
 
 	/* Written often, so apart from the above. */
 	size_t amount[AMOUNTS] LINE_ALIGNED;
-	size_t in_bins; /* the most that threads may be holding */
+	size_t in_bins; /* what threads are charged for */
 	size_t peak;	/* the most that was in use */
 	size_t crest;	/* the same, lowered when the heap has shrunk */
 	size_t given;	/* back lately, and not yet taken again */
