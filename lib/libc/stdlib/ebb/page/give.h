@@ -34,11 +34,14 @@ give_pages(void *addr, size_t size, enum giving how)
  * for good, so a busy heap gets few, and keeps the step that it grows into.
  */
 static inline bool
-give_wants_hole(const struct run *run)
+give_wants_hole(const struct run *run, enum giving how)
 {
 	size_t least = max_size(cache_in_use() / 4,
 	    run_end(run) == run->pool->frontier ? 2 * GROW_MAX : OS_HOLE_MIN);
 
+	/* The heap has shown that it will need the addresses again. */
+	if (how == GIVE_LAZILY && CACHED(space) == SIZE_MAX)
+		return (false);
 	/* Under a resource limit, the program may need the addresses. */
 	least = min_size(least, max_size(CACHED(space) / 256, GROW_MIN));
 	return (run->size >= least ||
@@ -80,7 +83,7 @@ give_run(struct pool *pool, struct run *run, size_t wanted, enum giving how)
 		run->zeroed = give_pages(run->base, size, how);
 	pool_lock(pool);
 	pool_put(pool, run, offered ? RUN_OFFERED : RUN_CLEAN);
-	if (!offered && give_wants_hole(run))
+	if (!offered && give_wants_hole(run, how))
 		(void)space_release(pool, run);
 	for (tries = SHELF_PURGES;
 	     tries > 0 && pool->shelves.empty_groups > EMPTY_GROUPS_MAX;
