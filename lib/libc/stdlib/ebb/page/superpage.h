@@ -21,8 +21,7 @@
 #define PROBE_BYTES (256 * KIB) /* in small pages, for each credit */
 #define PROBE_WINDOW MIB	/* how much of a large range is looked at */
 #define PROBE_MIN (32 * KIB)	/* a smaller one is not worth a system call */
-#define PROBES (2 * PROBE_BYTES / PROBE_MIN + 2) /* that wait for their look \
-						  */
+#define PROBES (2 * PROBE_BYTES / PROBE_MIN + 2) /* waiting to be judged */
 #define TRUST_MAX ((long)MIB)
 #define TRUST_MIN (-4 * TRUST_MAX)
 #define CREDIT_FOR_TRUST 8
