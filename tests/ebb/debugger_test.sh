@@ -26,6 +26,10 @@ breakpoint_body() {
 atf_test_case describe
 describe_body() {
 	need_lines
+	atf_require_prog gdb
+	# gdb 13 cannot restore the registers of a processor with AMX.
+	gdb -nx -batch -ex 'break main' -ex run -ex 'print (int)getpid()' \
+	    "$ebb" || atf_skip "gdb cannot call functions here"
 	# shellcheck disable=SC2016
 	debug -ex 'break first_owner' -ex 'break ebb_diagnostic' \
 	    -ex run \
