@@ -57,12 +57,14 @@ SCENARIO(burst_scattered)
 	check_burst_goes_back(parameter, SCATTERED);
 }
 
-TEST(tiny_burst, "A burst of the smallest blocks leaves under 8 MiB")
+TEST_WITHIN(tiny_burst, 1800,
+    "A burst of the smallest blocks leaves under 8 MiB")
 {
 	passes(&burst_scattered, "", 16);
 }
 
-TEST(small_burst, "A burst of small blocks leaves under 8 MiB, in any order")
+TEST_WITHIN(small_burst, 1800,
+    "A burst of small blocks leaves under 8 MiB, in any order")
 {
 	passes(&burst_forwards, "", KIB);
 	passes(&burst_backwards, "", 100);

@@ -7,13 +7,26 @@
 
 #include <sys/time.h>
 
+#include <time.h>
+
 #include "malloc_tests.h"
 
+#define INTERVAL 100 /* microseconds */
 #define SIGNALS 20000
+#define SECONDS 10 /* for slow machines, and timers that tick slowly */
 
 static volatile sig_atomic_t signals;
 static size_t handler_size;
 static char *kept[40];
+
+/* Once only: a slow handler would otherwise leave the program no time. */
+static void
+set_timer(long microseconds)
+{
+	struct itimerval timer = { .it_value = { 0, microseconds } };
+
+	CHECK(setitimer(ITIMER_REAL, &timer, NULL) == 0);
+}
 
 static void
 use_the_heap(int number __attribute__((__unused__)))
@@ -37,15 +50,8 @@ use_the_heap(int number __attribute__((__unused__)))
 			CHECK_MSG(diagnosed("recursive call"), "%s",
 			    last_diagnostic);
 	}
+	set_timer(INTERVAL);
 	errno = saved_errno;
-}
-
-static void
-set_timer(long microseconds)
-{
-	struct itimerval timer = { { 0, microseconds }, { 0, microseconds } };
-
-	CHECK(setitimer(ITIMER_REAL, &timer, NULL) == 0);
 }
 
 SCENARIO(interrupt_bursts)
@@ -53,14 +59,14 @@ SCENARIO(interrupt_bursts)
 	static char *blocks[3000];
 	struct sigaction action = { .sa_handler = use_the_heap };
 	size_t before = resident();
+	time_t end = time(NULL) + SECONDS;
 
 	handler_size = parameter;
 	catch_diagnostics();
 	free(get(1));
 	CHECK(sigaction(SIGALRM, &action, NULL) == 0);
-	set_timer(100);
-	/* The second limit is for systems whose timers tick slowly. */
-	for (int round = 0; signals < SIGNALS && round < 20000; round++) {
+	set_timer(INTERVAL);
+	for (int round = 0; signals < SIGNALS && time(NULL) < end; round++) {
 		size_t size = round % 8 == 0 ? 6000 : 48;
 
 		for (size_t i = 0; i < LENGTH(blocks); i++)
@@ -70,7 +76,9 @@ SCENARIO(interrupt_bursts)
 			free(blocks[i]);
 		}
 	}
+	CHECK(signal(SIGALRM, SIG_IGN) != SIG_ERR);
 	set_timer(0);
+	CHECK(signals > (int)LENGTH(kept));
 	purge_heap();
 	AT_MOST(resident_since(before),
 	    scaled(promised_after_trim(LENGTH(kept) * handler_size, 1)));
