@@ -157,6 +157,21 @@ TEST(calloc_barely_used, "Nor is one that is barely used made resident")
 	passes(&calloc_then_untouched, "", MIB);
 }
 
+SCENARIO_TEST(haste_passes, "",
+    "Large blocks that come slowly share their pages, even after fast ones")
+{
+	size_t before;
+
+	for (size_t i = 0; i < 1000; i++)
+		free(get(20 * KIB + i % 8 * 4 * KIB));
+	before = faults();
+	for (size_t size = 256 * KIB; size <= MIB; size += 16 * KIB) {
+		free(touch(get(size), size));
+		usleep(2000);
+	}
+	AT_MOST(faults() - before, scaled(4 * MIB) / page_size());
+}
+
 SCENARIO_TEST(small_program, "",
     "A short program that passes through many sizes stays small")
 {

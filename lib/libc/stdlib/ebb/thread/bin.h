@@ -21,6 +21,7 @@
 #define STREAK_MAX 7
 #define HURRY_GAP 8 /* microseconds between wishes, on average */
 #define HURRY_WISHES (4 * OS_CLOCK_INTERVAL)
+#define HURRY_BYTES MIB
 
 #define HELD_FREELY (8 * KIB) /* by each thread, outside the budget */
 #define GRANT_STEP (64 * KIB)
@@ -173,20 +174,25 @@ bin_make_room(struct heap *heap, unsigned sclass, size_t room)
 
 /*
  * Large blocks in bins keep their neighbours from merging, which is worth it
- * only while the slow paths would be a fair part of the program's time.
+ * only while the slow paths would be a fair part of the program's time.  A
+ * reading of the clock is good for so many bytes, since the pace may change.
  */
 static inline bool
-heap_is_hurried(struct heap *heap)
+heap_is_hurried(struct heap *heap, size_t bytes)
 {
 	uint32_t now;
 
 	if (++heap->wishes % HURRY_WISHES == 0) {
 		now = os_microseconds();
-		heap->hurried = now - heap->wished_at <
-		    HURRY_WISHES * HURRY_GAP;
+		heap->haste = now - heap->wished_at < HURRY_WISHES * HURRY_GAP ?
+		    HURRY_BYTES :
+		    0;
 		heap->wished_at = now;
 	}
-	return (heap->hurried);
+	if (heap->haste == 0)
+		return (false);
+	heap->haste = (uint32_t)less_by(heap->haste, bytes);
+	return (true);
 }
 
 /* The capacity that would help a bin that has again run full or empty. */
@@ -245,7 +251,8 @@ bin_learn(struct heap *heap, unsigned sclass, enum bin_event event)
 		return;
 	wish = bin_wish(bin, sclass, event, streak > 0);
 	if (wish > bin->capacity &&
-	    (sclass < SMALL_CLASSES || heap_is_hurried(heap)))
+	    (sclass < SMALL_CLASSES ||
+		heap_is_hurried(heap, class_size(sclass))))
 		bin_grow(heap, sclass, wish);
 }
 

@@ -66,9 +66,9 @@ struct heap {
 	uint8_t chores;
 	bool orphaned;	    /* by a fork */
 	bool roomy;	    /* it may use all of entries[] */
-	bool hurried;	    /* large blocks come and go fast */
-	unsigned wishes;    /* for more of those in a bin, */
-	uint32_t wished_at; /* and when it last counted so many */
+	unsigned wishes;    /* for more large blocks in a bin, */
+	uint32_t wished_at; /* when it last counted so many, */
+	uint32_t haste;	    /* and the bytes of them that it may yet grant */
 	unsigned refusals;
 	uint32_t period; /* of the cache, when it last swept its bins */
 	size_t held;	 /* bytes that the bins are charged for */
