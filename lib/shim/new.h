@@ -56,7 +56,7 @@ new_try(struct call call, size_t size, size_t align)
 	if (!is_power_of_two(align))
 		return (NULL);
 	if (operators.direct)
-		return (call_allocate(call, size, align, false));
+		return (call_allocate(call, size, align, ZERO_NOTHING));
 	if (align <= MIN_ALIGN)
 		return ((operators.malloc != NULL ? operators.malloc :
 						    malloc)(size));

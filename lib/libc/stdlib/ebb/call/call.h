@@ -17,6 +17,13 @@ struct call {
 	void *caller;
 };
 
+/* How much of a new block must be zero. */
+enum zeroing {
+	ZERO_NOTHING,
+	ZERO_REQUEST,
+	ZERO_USABLE
+};
+
 #define CALL(name) ((struct call){ (name), __builtin_return_address(0) })
 
 /* False if this thread is already inside a lock, as in a signal handler. */
@@ -71,30 +78,33 @@ call_fail(int error)
 
 /* A new block for a request, of the roomier size if that is to be had. */
 static void *
-call_take(size_t size, size_t roomy, size_t align, bool zero)
+call_take(size_t size, size_t roomy, size_t align, enum zeroing zeroing)
 {
+	bool zero = zeroing != ZERO_NOTHING || OPTION(ZERO);
+	size_t clear = zero ? SIZE_MAX : 0;
 	void *p = NULL;
 
-	zero = zero || OPTION(ZERO);
+	if (zeroing == ZERO_REQUEST && !options.slow)
+		clear = size;
 	if (roomy > size)
-		p = block_take(debug_padded(roomy), align, zero, false);
+		p = block_take(debug_padded(roomy), align, clear, false);
 	if (p == NULL)
-		p = block_take(debug_padded(size), align, zero, true);
+		p = block_take(debug_padded(size), align, clear, true);
 	if (UNLIKELY(p == NULL) && debug_flush())
-		p = block_take(debug_padded(size), align, zero, true);
+		p = block_take(debug_padded(size), align, clear, true);
 	return (p != NULL ? debug_take(p, size, roomy, align, zero) : NULL);
 }
 
 /* The alignment is a power of two, or 0.  On failure errno is set. */
 static NOINLINE void *
-call_allocate(struct call call, size_t size, size_t align, bool zero)
+call_allocate(struct call call, size_t size, size_t align, enum zeroing zeroing)
 {
 	void *p = NULL;
 
 	if (!call_enter(call))
 		return (call_fail(EDEADLK));
 	if (size != 0 || !OPTION(SYSV)) {
-		p = call_take(size, size, align, zero);
+		p = call_take(size, size, align, zeroing);
 		call_trace(NULL, max_size(size, 1), p);
 		meter_note(0, p);
 		if (p == NULL)
@@ -163,7 +173,7 @@ call_move_guarded(void *p, size_t size, size_t align, bool zero)
 
 	if (guard != NULL)
 		result = call_take(size, block_growth(guard->size, size), align,
-		    zero);
+		    zero ? ZERO_USABLE : ZERO_NOTHING);
 	call_trace(p, size, result);
 	if (result == NULL)
 		return (call_fail(guard != NULL ? ENOMEM : EINVAL));
@@ -198,7 +208,7 @@ call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 		call_trace(p, size, result = block.base);
 	} else {
 		result = call_take(size, block_growth(block.size, size), align,
-		    zero);
+		    zero ? ZERO_USABLE : ZERO_NOTHING);
 		call_trace(p, size, result);
 		if (result != NULL) {
 			copy_block(result, p,

@@ -38,7 +38,8 @@ allocate_refill(size_t size, bool zero, const char *name, struct entry entry)
 
 	entry = serve_refill(heap, class_of(size), entry, -1, &dirty);
 	if (UNLIKELY(entry.block == NULL))
-		return (call_allocate(CALL(name), size, 0, zero));
+		return (call_allocate(CALL(name), size, 0,
+		    zero ? ZERO_REQUEST : ZERO_NOTHING));
 	background_consider();
 	return (serve_finish(heap, entry, zero ? min_size(size, dirty) : 0));
 }
@@ -100,7 +101,8 @@ allocate_slow(size_t size, bool zero, struct call call)
 		return (allocate_from(heap, size, zero, call.name));
 	if (size - 1 < FAST_MAX && call_is_only_metered(heap))
 		return (allocate_metered(size, zero, call));
-	return (call_allocate(call, size, 0, zero));
+	return (call_allocate(call, size, 0,
+	    zero ? ZERO_REQUEST : ZERO_NOTHING));
 }
 
 /* While sampling, the limit is 0, and those not chosen get in behind it. */
@@ -132,7 +134,7 @@ allocate_aligned(const char *name, size_t size, size_t align)
 	if (align <= MAP_PAGE && size - 1 < SMALL_MAX &&
 	    my_heap->size_limit != 0)
 		return (allocate(name, round_up(size, align), false));
-	return (call_allocate(CALL(name), size, align, false));
+	return (call_allocate(CALL(name), size, align, ZERO_NOTHING));
 }
 
 /* Find a live block that needs no more than the fast paths do. */

@@ -58,8 +58,8 @@ OS_EXTENSION(mallocx)(size_t size, int flags)
 	size = max_size(size, 1);
 	if ((flags & FLAG_ZERO) == 0)
 		return (allocate_aligned("mallocx", size, flags_align(flags)));
-	/* The fast path clears the bytes asked for, not the usable ones. */
-	return (call_allocate(CALL("mallocx"), size, flags_align(flags), true));
+	return (call_allocate(CALL("mallocx"), size, flags_align(flags),
+	    ZERO_USABLE));
 }
 
 void *
@@ -72,7 +72,8 @@ OS_EXTENSION(rallocx)(void *p, size_t size, int flags)
 	/* A block aligned by chance may be smaller than nallocx says. */
 	size = max_size(size,
 	    align > MIN_ALIGN ? usable_size_for(call, size, flags) : 1);
-	return (p == NULL ? call_allocate(call, size, align, zero) :
+	return (p == NULL ? call_allocate(call, size, align,
+				zero ? ZERO_USABLE : ZERO_NOTHING) :
 			    call_reallocate(call, p, size, align, zero));
 }
 

@@ -108,7 +108,7 @@ __je_bootstrap_malloc(size_t size)
 	if (!__isthreaded)
 		return (first_thread_storage(size));
 	in_thread_library = true;
-	p = call_allocate(CALL("pthread_create"), size, 0, true);
+	p = call_allocate(CALL("pthread_create"), size, 0, ZERO_REQUEST);
 	in_thread_library = false;
 	return (p);
 }

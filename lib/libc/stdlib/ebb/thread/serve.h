@@ -58,7 +58,7 @@ serve_finish(struct heap *heap, struct entry entry, size_t clear)
 }
 
 static void *
-serve_take(size_t size, size_t align, bool zero)
+serve_take(size_t size, size_t align, size_t clear)
 {
 	struct entry entry = { NULL, NULL };
 	struct heap *heap = my_heap;
@@ -83,7 +83,7 @@ serve_take(size_t size, size_t align, bool zero)
 		upkeep_tick();
 	critical_leave();
 	return (entry.block != NULL ?
-		serve_finish(heap, entry, zero ? dirty : 0) :
+		serve_finish(heap, entry, min_size(clear, dirty)) :
 		NULL);
 }
 
@@ -113,9 +113,12 @@ serve_may_find(size_t size)
 	return ((probe = os_map(size)) != NULL && os_unmap(probe, size));
 }
 
-/* A block, or NULL.  Only a request that insists empties the caches. */
+/*
+ * A block that is zero for so many bytes or to its end, or NULL.  Only a
+ * request that insists empties the caches.
+ */
 static void *
-block_take(size_t size, size_t align, bool zero, bool insist)
+block_take(size_t size, size_t align, size_t clear, bool insist)
 {
 	size_t whole = block_size_for(size, align);
 	void *p;
@@ -125,12 +128,12 @@ block_take(size_t size, size_t align, bool zero, bool insist)
 	if (UNLIKELY(my_heap == &stray.heap))
 		thread_attach();
 	background_consider();
-	p = serve_take(size, align, zero);
+	p = serve_take(size, align, clear);
 	if (UNLIKELY(p == NULL) && insist && serve_may_find(whole + align)) {
 		(void)upkeep_trim(min_size(max_size(whole / 64, 4 * page_size),
 				      GROW_MIN),
 		    false);
-		p = serve_take(size, align, zero);
+		p = serve_take(size, align, clear);
 	}
 	return (p);
 }
