@@ -354,6 +354,35 @@ TEST(threads_leave_nothing, "Mappings and page tables go with their threads")
 	passes(&threads_come_and_go, "", 100000);
 }
 
+static void
+delay_mapping(const struct system_call *call)
+{
+	const struct timespec span = { 0, 2000000 };
+
+	if (call->number == SYS_MMAP && block_size != 0)
+		nanosleep(&span, NULL);
+}
+
+static void
+get_one(size_t thread __attribute__((__unused__)))
+{
+	(void)get(block_size);
+}
+
+SCENARIO_TEST(crowd_shares_growth, "",
+    "Threads that run out together share one new stretch")
+{
+	size_t before;
+
+	start_watching(delay_mapping);
+	pool_start(300);
+	before = status_figure("\nVmSize:");
+	block_size = 66000;
+	pool_run_at_once(get_one);
+	/* The blocks take 20 MiB; the rest is addresses held in reserve. */
+	AT_MOST(status_figure("\nVmSize:") - before, 200 * MIB);
+}
+
 ATF_TP_ADD_TCS(tp)
 {
 	return (add_tests(tp));

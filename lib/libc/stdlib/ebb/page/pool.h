@@ -27,7 +27,6 @@ struct pool {
 	size_t told[AMOUNT_OVERHEAD + 1];
 	char *frontier;	 /* the guard page of the stretch that can grow, */
 	size_t reserved; /* and by how much */
-	bool reserving;	 /* a thread is mapping the next such stretch */
 	unsigned reserve_shift; /* rises as reserves are given up unused */
 	char *break_end;
 	struct {

@@ -107,26 +107,23 @@ space_add(struct pool *pool, struct run *run, char *base, size_t size)
 
 /*
  * A new clean run, not yet listed, of the size or if possible of the roomier
- * one, with so much reserved behind it; or NULL.  The pool is unlocked
- * meanwhile.
+ * one, with so much reserved behind it; or NULL.  Room that others could use is
+ * mapped with the pool locked, or each of a crowd would map its own.
  */
 static NOINLINE struct run *
 space_create(struct pool *pool, size_t size, size_t roomy, size_t more)
 {
 	struct run *run;
 	char *base;
-	bool from_break, reserves = more != 0 && !pool->reserving;
+	bool from_break, exact = roomy == size && more == 0;
 
 	if ((run = run_create(pool, NULL, 0, false)) == NULL)
 		return (NULL);
-	/* Only one: a reserve for each of a crowd would scatter the heap. */
-	pool->reserving |= reserves;
-	pool_unlock(pool);
+	if (exact)
+		pool_unlock(pool);
 	if (roomy >= SUPERPAGE)
 		CACHE_SET(space, os_space_limit());
-	more = reserves ?
-	    min_size(more, CACHED(space) / 32) & ~(SUPERPAGE - 1) :
-	    0;
+	more = min_size(more, CACHED(space) / 32) & ~(SUPERPAGE - 1);
 	if ((base = space_get(roomy, &more, pool == pools, &from_break)) ==
 		NULL &&
 	    roomy != size)
@@ -136,9 +133,8 @@ space_create(struct pool *pool, size_t size, size_t roomy, size_t more)
 		(void)space_put(base, roomy + more, from_break);
 		base = NULL;
 	}
-	pool_lock(pool);
-	if (reserves)
-		pool->reserving = false;
+	if (exact)
+		pool_lock(pool);
 	if (base == NULL) {
 		shelves_put(&pool->shelves, run);
 		return (NULL);
