@@ -10,6 +10,7 @@
 /* What any call may give back: well under a millisecond's work. */
 #define QUOTA_BYTES (4 * MIB)
 #define QUOTA_CALLS 32
+#define CALLS_TO_OFFER 2 /* the first asks what is resident */
 #define LOOKS_FOR_CALL 8 /* at a slab, in the time of a system call */
 
 struct quota {
@@ -49,7 +50,7 @@ relieve_once(enum remedy remedy, size_t bytes, struct quota *quota)
 				   quota->bytes),
 		 remedy == REMEDY_OFFER ? GIVE_LAZILY : GIVE_NOW,
 		 remedy == REMEDY_SHRINK)) != 0)
-		calls = 1;
+		calls = remedy == REMEDY_OFFER ? CALLS_TO_OFFER : 1;
 	if (found == 0)
 		found = slabs_give_one(SLAB_SPARSE, &calls);
 	quota->bytes = less_by(quota->bytes, calls != 0 ? found : 0);
