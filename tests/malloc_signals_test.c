@@ -15,16 +15,19 @@
 #define SIGNALS 20000
 #define SECONDS 10 /* for slow machines, and timers that tick slowly */
 
-static volatile sig_atomic_t signals;
+static volatile sig_atomic_t signals, timer_set;
 static size_t handler_size;
 static char *kept[40];
 
-/* Once only: a slow handler would otherwise leave the program no time. */
+/* Not from the handler: a slow machine would never get back to the program. */
 static void
-set_timer(long microseconds)
+expect_signal(void)
 {
-	struct itimerval timer = { .it_value = { 0, microseconds } };
+	struct itimerval timer = { .it_value = { 0, INTERVAL } };
 
+	if (timer_set)
+		return;
+	timer_set = true;
 	CHECK(setitimer(ITIMER_REAL, &timer, NULL) == 0);
 }
 
@@ -50,7 +53,7 @@ use_the_heap(int number __attribute__((__unused__)))
 			CHECK_MSG(diagnosed("recursive call"), "%s",
 			    last_diagnostic);
 	}
-	set_timer(INTERVAL);
+	timer_set = false;
 	errno = saved_errno;
 }
 
@@ -65,19 +68,20 @@ SCENARIO(interrupt_bursts)
 	catch_diagnostics();
 	free(get(1));
 	CHECK(sigaction(SIGALRM, &action, NULL) == 0);
-	set_timer(INTERVAL);
 	for (int round = 0; signals < SIGNALS && time(NULL) < end; round++) {
 		size_t size = round % 8 == 0 ? 6000 : 48;
 
-		for (size_t i = 0; i < LENGTH(blocks); i++)
-			*(size_t *)(void *)(blocks[i] = get(size)) = i;
 		for (size_t i = 0; i < LENGTH(blocks); i++) {
+			expect_signal();
+			*(size_t *)(void *)(blocks[i] = get(size)) = i;
+		}
+		for (size_t i = 0; i < LENGTH(blocks); i++) {
+			expect_signal();
 			CHECK(*(size_t *)(void *)blocks[i] == i);
 			free(blocks[i]);
 		}
 	}
 	CHECK(signal(SIGALRM, SIG_IGN) != SIG_ERR);
-	set_timer(0);
 	CHECK(signals > (int)LENGTH(kept));
 	purge_heap();
 	AT_MOST(resident_since(before),
