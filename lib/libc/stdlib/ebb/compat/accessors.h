@@ -34,9 +34,9 @@ OS_EXTENSION(malloc_message_get)(void)
 }
 
 void
-OS_EXTENSION(malloc_message_set)(message_writer *write)
+OS_EXTENSION(malloc_message_set)(message_writer *writer)
 {
-	OS_EXTENSION(malloc_message) = write;
+	OS_EXTENSION(malloc_message) = writer;
 }
 
 /* The plain names, which inside the system are libjemalloc's. */

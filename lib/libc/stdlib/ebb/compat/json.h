@@ -152,16 +152,16 @@ json_print(struct printer out, const char *letters)
 
 /* In the form that the letters ask for, to the writer or its stand-ins. */
 static COLD void
-stats_print_as(void (*write)(void *, const char *), void *arg,
+stats_print_as(void (*writer)(void *, const char *), void *arg,
     const char *letters)
 {
-	if (write == NULL)
-		write = OS_EXTENSION(malloc_message);
+	if (writer == NULL)
+		writer = OS_EXTENSION(malloc_message);
 	if (letters == NULL || strchr(letters, 'J') == NULL)
-		stats_print(write, arg);
+		stats_print(writer, arg);
 	else
-		json_print((struct printer){ write != NULL ? write :
-							     print_to_stderr,
+		json_print((struct printer){ writer != NULL ? writer :
+							      print_to_stderr,
 			       arg },
 		    letters);
 }

@@ -135,12 +135,12 @@ OS_EXTENSION(malloc_usable_size)(OS_USABLE_CONST void *p)
 }
 
 void
-OS_EXTENSION(malloc_stats_print)(void (*write)(void *, const char *), void *arg,
-    const char *letters)
+OS_EXTENSION(malloc_stats_print)(void (*writer)(void *, const char *),
+    void *arg, const char *letters)
 {
 	if (!call_enter(CALL("malloc_stats_print")))
 		return;
-	stats_print_as(write, arg, letters);
+	stats_print_as(writer, arg, letters);
 	call_leave();
 }
 

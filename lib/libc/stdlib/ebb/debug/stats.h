@@ -210,13 +210,13 @@ print_classes(const struct printer *out)
 	}
 }
 
-/* Print a line at a time, with no lock held; to stderr if write is NULL. */
+/* Print a line at a time, with no lock held; to stderr if writer is NULL. */
 static COLD void
-stats_print(void (*write)(void *, const char *), void *arg)
+stats_print(void (*writer)(void *, const char *), void *arg)
 {
 	static const char names[SYSCALL_KINDS][8] = { "mmap", "munmap",
 		"mremap", "madvise", "sbrk", "other" };
-	struct printer out = { write != NULL ? write : print_to_stderr, arg };
+	struct printer out = { writer != NULL ? writer : print_to_stderr, arg };
 	struct stats stats;
 	struct text line;
 	size_t calls[SYSCALL_KINDS];
