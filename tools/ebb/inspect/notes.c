@@ -19,6 +19,7 @@ enum {
 	LINUX_FILES = 0x46494c45,
 	FREEBSD_MAP = 10,
 	FREEBSD_THREAD = 17,
+	FREEBSD_GUARD = 9, /* a type of entry in the map */
 	NETBSD_PROCESS = 1,
 	NETBSD_AUXV = 2,
 	NETBSD_MACHINE = 32, /* PT_FIRSTMACH */
@@ -98,21 +99,28 @@ linux_note(struct target *t, const struct note *note)
 		t->fault_address = word_at(t, note, roundup(12, t->word_size));
 }
 
-/* After a size come struct kinfo_vmentry, each cut off after its path. */
+/*
+ * After a size come struct kinfo_vmentry, each cut off after its path.  The
+ * segments leave out the room below a stack, by which it is known to be one.
+ */
 static void
-freebsd_files(struct target *t, const struct note *note)
+freebsd_map(struct target *t, const struct note *note)
 {
 	const size_t path = 136;
+	struct range range;
 	uint64_t size;
 
 	for (size_t at = 4; (size = number_at(t, note, at, 4)) > path &&
 	     size <= note->size - at;
-	     at += (size_t)size)
-		add_file(t,
-		    (struct range){ number_at(t, note, at + 8, 8),
-			number_at(t, note, at + 16, 8) },
-		    number_at(t, note, at + 24, 8),
+	     at += (size_t)size) {
+		range = (struct range){ number_at(t, note, at + 8, 8),
+			number_at(t, note, at + 16, 8) };
+		if (number_at(t, note, at + 4, 4) == FREEBSD_GUARD &&
+		    range.start < range.end)
+			add_mapping(t, (struct mapping){ .range = range });
+		add_file(t, range, number_at(t, note, at + 24, 8),
 		    (const char *)note->data + at + path, (size_t)size - path);
+	}
 }
 
 static void
@@ -127,7 +135,7 @@ freebsd_note(struct target *t, const struct note *note)
 		    roundup(4 * t->word_size + 12, t->word_size),
 		    number_at(t, note, 4 * t->word_size + 4, 4));
 	else if (note->type == FREEBSD_MAP)
-		freebsd_files(t, note);
+		freebsd_map(t, note);
 	else if (note->type == FREEBSD_THREAD && is_fault(t))
 		t->fault_address = word_at(t, note, info + 24);
 }
