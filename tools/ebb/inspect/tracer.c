@@ -61,6 +61,7 @@ enum trap {
 
 #ifdef __FreeBSD__
 #define TO_NEXT_CALL PT_TO_SCE
+#define let_signals_pass(traced) 0
 
 static enum trap
 examine_trap(pid_t traced)
@@ -77,6 +78,20 @@ examine_trap(pid_t traced)
 }
 #else
 #define TO_NEXT_CALL PT_SYSCALL
+
+/* A signal that we passed on ourselves would be lost to a sleeping thread. */
+static int
+let_signals_pass(pid_t traced)
+{
+	static const int seen[] = { SIGTRAP, SIGSTOP, SIGTSTP, SIGTTIN,
+		SIGTTOU };
+	sigset_t set;
+
+	sigfillset(&set);
+	for (size_t i = 0; i < COUNT_OF(seen); i++)
+		sigdelset(&set, seen[i]);
+	return (ptrace(PT_SET_SIGPASS, traced, &set, sizeof(set)));
+}
 
 static enum trap
 examine_trap(pid_t traced)
@@ -102,6 +117,8 @@ await_exit(pid_t traced)
 	enum trap trap = TRAP_OF_TRACING;
 	int signal = 0;
 
+	if (let_signals_pass(traced) != 0)
+		return (-1);
 	while (trap != TRAP_AT_EXIT) {
 		if (ptrace(TO_NEXT_CALL, traced, IN_PLACE,
 			trap == TRAP_OF_PROGRAM ? signal : 0) != 0 &&
