@@ -126,6 +126,8 @@ atf_test_case stopped_command
 stopped_command_body() {
 	need_lines
 	start_server "$ebb" profile
+	# Its kernel holds a few records back for five seconds.
+	[ "$(uname -s)" != NetBSD ] || sleep 7
 	atf_check -o match:' 33554432  first' "$ebb" top
 	kill $server
 	wait $server
