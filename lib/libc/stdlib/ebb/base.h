@@ -28,7 +28,33 @@
 #define UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* For a large static table, so that the small variables share few pages. */
+/*
+ * PRIVATE marks a function that one module offers to the others.  malloc.c
+ * compiles all modules as one unit, so such a function is static and adds no
+ * name to libc.  When a module is compiled alone it is merely declared.
+ */
+#ifdef EBB_UNIT
+#define PRIVATE static UNUSED
+#else
+#define PRIVATE
+#endif
+
+/*
+ * ASSERT states an invariant of the allocator's own, and is tested only in the
+ * debug build.  A mistake of the caller's is always tested for, in other ways.
+ */
+#define STATIC_ASSERT(condition) \
+	__extension__ _Static_assert(condition, #condition)
+#ifdef EBB_DEBUG
+PRIVATE void assertion_failed(const char *file, int line, const char *condition)
+    __attribute__((__noreturn__));
+#define ASSERT(condition) \
+	((condition) ? (void)0 : assertion_failed(__FILE__, __LINE__, #condition))
+#else
+#define ASSERT(condition) ((void)sizeof(!(condition)))
+#endif
+
+/* This keeps a large table apart, so that small variables share few pages. */
 #define SET_APART __attribute__((__section__(".bss.ebb"), __aligned__(4096)))
 
 #define CACHE_LINE 64
@@ -50,7 +76,10 @@
 #define UNDER_THREAD_SANITIZER
 #endif
 #endif
-/* A relaxed load whose result is used once, so may be folded into that use. */
+/*
+ * LOAD_ONCE is a relaxed load whose result is used only once.  The compiler may
+ * fold it into that use, which it never does with an atomic load.
+ */
 #ifdef UNDER_THREAD_SANITIZER
 #define LOAD_ONCE(var) LOAD(var, RELAXED)
 #else
@@ -62,6 +91,9 @@
 #define FETCH_ADD(var, value, order) \
 	(EBB_COUNT(atomic),          \
 	    __atomic_fetch_add(&(var), (value), __ATOMIC_##order))
+
+/* This stops the compiler, but not the processor, from reordering accesses. */
+#define COMPILER_BARRIER() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 static inline size_t
 min_size(size_t a, size_t b)
@@ -75,9 +107,9 @@ max_size(size_t a, size_t b)
 	return (a > b ? a : b);
 }
 
-/* Subtract, but stop at zero. */
+/* Return a - b, or zero if b is the larger. */
 static inline size_t
-less_by(size_t a, size_t b)
+saturating_sub(size_t a, size_t b)
 {
 	return (a > b ? a - b : 0);
 }
@@ -88,7 +120,7 @@ is_power_of_two(size_t n)
 	return (n != 0 && (n & (n - 1)) == 0);
 }
 
-/* The alignments below are powers of two. */
+/* In the next three functions, the alignment must be a power of two. */
 static inline size_t
 round_up(size_t n, size_t align)
 {
@@ -109,7 +141,7 @@ align_up(char *p, size_t align)
 
 #define WORD_BITS ((unsigned)sizeof(unsigned long) * CHAR_BIT)
 
-/* The next two need a word that is not zero. */
+/* The next two functions must not be given a word of zero. */
 static inline unsigned
 lowest_bit(unsigned long word)
 {
@@ -122,7 +154,7 @@ highest_bit(unsigned long word)
 	return (WORD_BITS - 1 - (unsigned)__builtin_clzl(word));
 }
 
-/* The builtin is a library call on most baseline targets. */
+/* The compiler's own population count is a library call on most targets. */
 static inline unsigned
 count_bits(unsigned long word)
 {
@@ -130,6 +162,14 @@ count_bits(unsigned long word)
 	word = (word & (ULONG_MAX / 5)) + ((word >> 2) & (ULONG_MAX / 5));
 	word = (word + (word >> 4)) & (ULONG_MAX / 17);
 	return ((unsigned)((word * (ULONG_MAX / 255)) >> (WORD_BITS - 8)));
+}
+
+/* Return whether all size bytes at p have the given value. */
+static inline bool
+is_filled_with(const char *p, size_t size, int byte)
+{
+	return (size == 0 ||
+	    ((unsigned char)*p == byte && memcmp(p, p + 1, size - 1) == 0));
 }
 
 #endif /* !EBB_BASE_H */

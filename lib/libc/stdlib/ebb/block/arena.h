@@ -1,92 +1,61 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * An arena: a lock and the slabs that have free slots.  Threads that run side
- * by side have arenas of their own, so that they share no cache line.
+ * Arenas, which own the slabs and move their slots to and from the thread caches
+ * in batches.  Threads that run side by side have arenas of their own, so that
+ * they share neither a lock nor a cache line.  A slab belongs to no thread:
+ * whoever returns its last slot frees it.
+ *
+ * These functions take an arena's lock themselves.  Their caller holds the lock
+ * of a thread cache or of the list of them.
  */
 
 #ifndef EBB_BLOCK_ARENA_H
 #define EBB_BLOCK_ARENA_H
 
-#include "class.h"
-#include "../page/cache.h"
+#include "../page/page.h"
+#include "block.h"
 
-#define ARENAS 64U /* as many as a live state byte can name */
+#define ARENAS 64U
 
-/* Where a slab is listed. */
-enum slab_place {
-	SLAB_FULL,    /* nowhere: it has too few free slots to be worth it */
-	SLAB_AWAY,    /* nowhere: a thread is making or purging it */
-	SLAB_PARTIAL, /* with the others of its class; and from here on also */
-	SLAB_LOOSE,   /* with those that may have free pages, */
-	SLAB_SPARSE   /* or with those that are mostly free */
+/* The slots of one class, over all slabs. */
+struct class_count {
+	size_t slots, taken;
 };
 
-struct arena {
-	struct lock lock;
-	unsigned threads; /* under heaps_lock */
-	size_t size;	  /* of its slabs, less what was given back (relaxed) */
-	size_t taken;	  /* bytes in slots that are not free (relaxed) */
-	size_t purged, purged_told;
-	struct idle_slabs {
-		struct run *oldest;
-		size_t bytes, told;
-	} idle[2];
-	struct run *partial[SMALL_CLASSES];
-	uint32_t slabs[SMALL_CLASSES]; /* how many there are, listed or not */
-	struct class_count {
-		size_t slots, taken;
-	} classes[SMALL_CLASSES]; /* for mallctl, which redis polls */
-} LINE_ALIGNED;
+/*
+ * With the list of thread caches locked: give a new thread the arena that has
+ * the fewest threads, and return its number.  arena_leave() undoes that, and
+ * arenas_after_fork() leaves a child with only the given arena's one thread, or
+ * with none if the number is ARENAS.
+ */
+PRIVATE unsigned arena_join(void);
+PRIVATE void arena_leave(unsigned number);
+PRIVATE void arenas_after_fork(unsigned number);
 
-#define IDLE_SLABS(arena, place) (&(arena)->idle[(place)-SLAB_LOOSE])
+/*
+ * Fill entries with up to the wanted number of blocks of a class, the lowest
+ * address last.  Return how many, which is 0 only if memory has run out.
+ */
+PRIVATE size_t arena_take(unsigned number, unsigned sclass,
+    struct entry *entries, size_t wanted);
+/*
+ * Return count small blocks to their slabs, in whatever arenas those are.  If
+ * one turns out not to be cached, it is skipped and returned; otherwise NULL is.
+ */
+PRIVATE void *arena_put(const struct entry *entries, size_t count);
 
-static SET_APART struct arena arenas[ARENAS];
-static unsigned last_arena; /* that any thread has had (relaxed) */
+/* Purge the free pages of one slab.  Return false if no slab has any. */
+PRIVATE bool arenas_purge_slab(struct purge_quota *quota);
+/* Purge the free pages of every slab.  Return whether there were any. */
+PRIVATE bool arenas_trim(void);
+/* Count the slots of each class, and return the bytes purged inside slabs. */
+PRIVATE size_t arenas_count(struct class_count counts[SMALL_CLASSES]);
 
-#define ARENA_FOREACH(arena)                                                  \
-	for ((arena) = arenas; (arena) <= arenas + LOAD(last_arena, RELAXED); \
-	     (arena)++)
-
-static inline void
-arena_lock(struct arena *arena)
+static inline size_t
+slab_purged_bytes(const struct run *slab)
 {
-	EBB_COUNT(arena_lock);
-	lock_acquire(&arena->lock);
-}
-
-static inline void
-arena_unlock(struct arena *arena)
-{
-	cache_tell(AMOUNT_LOOSE, arena->idle[0].bytes, &arena->idle[0].told,
-	    cache.drift);
-	cache_tell(AMOUNT_SPARSE, arena->idle[1].bytes, &arena->idle[1].told,
-	    cache.drift);
-	cache_tell(AMOUNT_PURGED, arena->purged, &arena->purged_told,
-	    cache.drift);
-	lock_release(&arena->lock);
-}
-
-/* Lock a slab's arena.  A slab moves only with both arenas locked. */
-static inline struct arena *
-arena_lock_slab(const struct run *slab)
-{
-	struct arena *arena;
-
-	for (;;) {
-		arena_lock(arena = LOAD(slab->arena, RELAXED));
-		if (LIKELY(arena == LOAD(slab->arena, RELAXED)))
-			return (arena);
-		lock_release(&arena->lock);
-	}
-}
-
-/* With the arena locked.  A negative change wraps round. */
-static inline void
-arena_count(struct arena *arena, size_t size, size_t taken)
-{
-	STORE(arena->size, arena->size + size, RELAXED);
-	STORE(arena->taken, arena->taken + taken, RELAXED);
+	return (slab->purged == 0 ? 0 : count_bits(slab->purged) * page_size);
 }
 
 #endif /* !EBB_BLOCK_ARENA_H */

@@ -1,13 +1,43 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* From a pointer to its block, or to what is wrong with it. */
+/*
+ * A block's state, and how a pointer leads to it.
+ *
+ *	       refill		    malloc
+ *	FREE ---------> CACHED <------------> LIVE
+ *	     <---------		     free
+ *	       flush
+ *
+ * A state is written only by whoever has the block: the program while it is
+ * live, the thread in whose cache it waits, and the holder of the arena's lock
+ * while it is free.  So the accesses are relaxed and need no read-modify-write.
+ * Each step first tests the state that it replaces.  That catches a second free
+ * at once, and two simultaneous frees when the block next leaves a cache.
+ */
 
 #ifndef EBB_BLOCK_BLOCK_H
 #define EBB_BLOCK_BLOCK_H
 
-#include "large.h"
-#include "../conf/report.h"
+#include "../page/map.h"
+#include "class.h"
 
+enum {
+	SLOT_QUARANTINED = 0x01, /* freed, but held back from reuse */
+	SLOT_CACHED = 0x10,	 /* free, in a thread cache */
+	SLOT_CACHED_ZERO,	 /* the same, and known to be zero */
+	SLOT_SAMPLED = 0x3f, /* live, but its free must take the general path */
+	SLOT_LIVE,	     /* plus the arena of the thread that allocated it */
+	SLOT_FREE = 0x80,    /* free, in its slab; no other state has this bit */
+	SLOT_FREE_ZERO	     /* the same, and known to be zero */
+};
+
+/* A free block together with its state, so that it needs no look-up. */
+struct entry {
+	char *block;
+	slot_state *state;
+};
+
+/* A block that was found from a pointer. */
 struct block {
 	struct run *run;
 	char *base;
@@ -15,25 +45,41 @@ struct block {
 	size_t size; /* all of it, whatever was asked for */
 };
 
-/* The run that holds any address.  Slow, and only a guess while others run. */
-static COLD struct run *
-run_containing(const void *p)
+static ALWAYS_INLINE bool
+state_is_live(slot_state state)
 {
-	struct run *run;
-	uintptr_t addr = (uintptr_t)p;
-	size_t index;
-
-	if (addr >= LOAD(highest_address, RELAXED))
-		return (NULL);
-	for (; addr >= LOAD(lowest_address, RELAXED) &&
-	     map_locate((const void *)addr, &index) != NULL;
-	     addr -= MAP_PAGE)
-		if ((run = map_get((const void *)addr)) != NULL)
-			return (run_holds(run, p) ? run : NULL);
-	return (NULL);
+	return ((int8_t)state >= SLOT_SAMPLED);
 }
 
-/* Fill in the block that starts at p, whatever its state. */
+/* Return whether a block is live and needs nothing special when it is freed. */
+static ALWAYS_INLINE bool
+state_is_plain(slot_state state)
+{
+	return ((int8_t)state >= SLOT_LIVE);
+}
+
+static ALWAYS_INLINE bool
+state_is_cached(slot_state state)
+{
+	return ((state | 1) == SLOT_CACHED_ZERO);
+}
+
+/*
+ * Return the number of the slot that starts at p.  If none does, the result is
+ * larger than any slot's number.  The slot size is an odd number times 2^shift.
+ * Multiplying by the odd number's inverse and rotating divides exactly, and
+ * sends every offset that is not a multiple to the far end of the range.
+ */
+static ALWAYS_INLINE size_t
+slot_number(const struct run *run, const void *p)
+{
+	size_t product = ((uintptr_t)p - (uintptr_t)run->first) * run->inverse;
+
+	return (product >> run->shift % WORD_BITS |
+	    product << -run->shift % WORD_BITS);
+}
+
+/* Fill in the block of a run that starts at p, whatever its state. */
 static ALWAYS_INLINE bool
 block_at(struct run *run, const void *p, struct block *block)
 {
@@ -42,57 +88,28 @@ block_at(struct run *run, const void *p, struct block *block)
 	block->run = run;
 	block->base = (char *)(uintptr_t)p;
 	block->size = run->slot_size;
-	if (LIKELY(run->kind == RUN_SLAB))
-		return (slot_at(run, p, &block->slot) &&
-		    block->slot < run->slots);
-	block->slot = 0;
-	return (run->kind == RUN_LARGE && p == run->first);
+	block->slot = slot_number(run, p);
+	return (block->slot < run->slots);
 }
 
-static ALWAYS_INLINE uint8_t *
+static ALWAYS_INLINE slot_state *
 block_state(const struct block *block)
 {
 	return (&block->run->state[block->slot]);
 }
 
+/* Fill in the live block that starts at p, if there is one. */
 static ALWAYS_INLINE bool
 block_find(const void *p, struct block *block)
 {
 	return (block_at(map_get(p), p, block) &&
-	    slot_is_live(LOAD(*block_state(block), RELAXED)));
+	    state_is_live(LOAD(*block_state(block), RELAXED)));
 }
 
-/* Say why p is not a live block. */
-static COLD void
-block_complain(const void *p)
-{
-	struct block block;
-	struct run *run = run_containing(p);
-	const char *fault = "pointer to wrong page";
-	size_t size = 0;
+/* The most that a block may have to spare, so that run_unasked() can hold it. */
+#define SPARE_ROOM_MAX (1024 * MIB)
 
-	if (LOAD(highest_address, RELAXED) == 0)
-		fault = "malloc() has never been called";
-	else if ((uintptr_t)p < LOAD(lowest_address, RELAXED))
-		fault = "junk pointer, too low to make sense";
-	else if ((uintptr_t)p >= LOAD(highest_address, RELAXED))
-		fault = "junk pointer, too high to make sense";
-	else if (run != NULL && run->kind == RUN_SLAB) {
-		size = run->slot_size;
-		fault = block_at(run, p, &block) ? "chunk is already free" :
-						   "modified (chunk-) pointer";
-	} else if (run != NULL && run->kind == RUN_LARGE) {
-		size = run->slot_size;
-		if (p == run->first)
-			fault = "page is already free";
-		else if ((uintptr_t)p < (uintptr_t)run->first + page_size)
-			fault = "modified (page-) pointer";
-	} else if (run != NULL)
-		fault = "page is already free";
-	report_fault(fault, p, size, OPTION(ABORT));
-}
-
-/* Whether a block is as large as a new one would be, and not wastefully so. */
+/* Return whether a block that has so many bytes can stay as it is for a size. */
 static ALWAYS_INLINE bool
 block_suits(size_t have, size_t size)
 {
@@ -102,16 +119,11 @@ block_suits(size_t have, size_t size)
 		    have - size <= SPARE_ROOM_MAX)));
 }
 
-/* What to allocate when growing, so that small steps take linear time. */
-static inline size_t
-block_growth(size_t have, size_t size)
-{
-	size_t step = have <= CLASS_MAX ? have / 8 : have / 4;
-
-	if (size <= have || size <= SMALL_MAX)
-		return (size);
-	return (max_size(size,
-	    min_size(have + min_size(step, SPARE_ROOM_MAX), BLOCK_MAX)));
-}
+/* Return what to allocate as a block grows, so that growth takes linear time. */
+PRIVATE size_t block_growth(size_t have, size_t size);
+/* Report why p is not a live block. */
+PRIVATE void block_complain(const void *p);
+/* Report that two threads freed the block at p at the same moment. */
+PRIVATE void block_complain_of_race(const void *p);
 
 #endif /* !EBB_BLOCK_BLOCK_H */

@@ -1,25 +1,42 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* Size classes: steps of 16 bytes up to 256, then eight to a doubling. */
+/*
+ * Size classes.  They go up in steps of 16 bytes to 256, and then in eight steps
+ * to each doubling.  Class 0 is not a size: it stands for "no class".
+ */
 
 #ifndef EBB_BLOCK_CLASS_H
 #define EBB_BLOCK_CLASS_H
 
-#include "../page/shelf.h"
+#include "../page/run.h"
 
 #define CLASS_STEPS 8
 #define SMALL_MAX (16 * KIB) /* a larger block gets a run to itself */
-#define TABLE_MAX (256 * KIB)
-#define CLASS_MAX MIB	 /* a larger block has no class */
-#define SMALL_CLASSES 65 /* class 0 is not a size */
+#define CLASS_MAX MIB	     /* a larger block has no class */
+#define SMALL_CLASSES 65
 #define CLASS_COUNT 113
 
-#define SLAB_USUAL (64 * KIB) /* slabs double from a page to this, */
-#define SLAB_SLOTS_WANTED 16  /* or until they have so many slots */
-#define SLAB_MAX (128 * KIB)  /* as far as a 32-bit reciprocal is exact */
-#define SLAB_DOUBLINGS 5
+/* The largest size whose class is in the table. */
+#ifdef EBB_SMALL
+#define TABLE_MAX SMALL_MAX
+#else
+#define TABLE_MAX (256 * KIB)
+#endif
 
-/* The class of each number of MIN_ALIGN units, for the fast path. */
+/*
+ * The largest size that the fast paths serve.  FreeBSD's own allocator lets a
+ * signal handler allocate above 32 KiB, which takes a critical section.
+ */
+#ifdef OS_DEFERS_SIGNALS
+#define FAST_MAX (TABLE_MAX < 32 * KIB ? TABLE_MAX : 32 * KIB)
+#else
+#define FAST_MAX TABLE_MAX
+#endif
+
+/* The largest block, which leaves room for rounding and for guard pages. */
+#define BLOCK_MAX ((size_t)PTRDIFF_MAX - 512 * MIB)
+
+/* The class of each size, in units of MIN_ALIGN. */
 /* clang-format off */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it is a designator. */
 #define STEP(shift, n) \
@@ -31,11 +48,14 @@
 __extension__ static const uint8_t class_table[TABLE_MAX / MIN_ALIGN + 1] = {
 	1, 1, 2, 3, 4, 5, 6, 7, 8,
 	DOUBLING(0), DOUBLING(1), DOUBLING(2), DOUBLING(3), DOUBLING(4),
-	DOUBLING(5), DOUBLING(6), DOUBLING(7), DOUBLING(8), DOUBLING(9),
-	DOUBLING(10)
+	DOUBLING(5), DOUBLING(6),
+#ifndef EBB_SMALL
+	DOUBLING(7), DOUBLING(8), DOUBLING(9), DOUBLING(10)
+#endif
 };
 /* clang-format on */
 
+/* Return the class of a size up to TABLE_MAX. */
 static ALWAYS_INLINE unsigned
 class_in_table(size_t size)
 {
@@ -43,6 +63,7 @@ class_in_table(size_t size)
 	return (class_table[(size + MIN_ALIGN - 1) / MIN_ALIGN]);
 }
 
+/* Return the class of any size, as if the classes went on for ever. */
 static inline unsigned
 class_of(size_t size)
 {
@@ -64,31 +85,11 @@ class_size(unsigned sclass)
 	return (((sclass - shift * CLASS_STEPS) * MIN_ALIGN) << shift);
 }
 
-/* The class for a request, or 0 if no block of a class would do. */
-static inline unsigned
-class_for(size_t size, size_t align)
-{
-	/* A multiple of the alignment gets a class that is one too. */
-	if (size <= SMALL_MAX && align <= min_size(page_size, SMALL_MAX))
-		return (class_of(round_up(max_size(size, 1),
-		    max_size(align, 1))));
-	return (size <= CLASS_MAX && align <= CACHE_LINE ? class_of(size) : 0);
-}
-
-/* The size of a slab after so many doublings; the larger, the less slack. */
-static size_t
-class_slab_size(unsigned sclass, unsigned doublings)
-{
-	size_t slot = class_size(sclass), limit, size;
-
-	limit = min_size(slot * slots_max(), max_size(SLAB_MAX, page_size));
-	size = max_size(SLAB_USUAL, slot * SLAB_SLOTS_WANTED);
-	size = max_size(min_size(page_size << doublings, size), slot);
-	size = min_size(round_up(size, page_size), limit);
-	while (size < limit &&
-	    (uint32_t)size % (uint32_t)slot > size >> (2 + doublings))
-		size += page_size;
-	return (size);
-}
+/* Return the class for a request, or 0 if no block of a class would do. */
+PRIVATE unsigned class_for(size_t size, size_t align);
+/* Return the size of the block that a request gets, or 0 if none is so large. */
+PRIVATE size_t block_size_for(size_t size, size_t align);
+/* Return the size of a class's slab once that has doubled so many times. */
+PRIVATE size_t class_slab_size(unsigned sclass, unsigned doublings);
 
 #endif /* !EBB_BLOCK_CLASS_H */

@@ -7,25 +7,30 @@
 
 #include "os.h"
 
-#define LOCK_SPINS 200 /* most holders are done sooner than a sleep starts */
-
 enum {
 	LOCK_FREE,
 	LOCK_HELD,
-	LOCK_WANTED
+	LOCK_CONTENDED /* held, and another thread may be asleep on it */
 };
 
 struct lock {
 	uint32_t word;
 };
 
-/* Lets a signal handler's call see that it would wait for itself. */
+/*
+ * How many critical sections this thread is in.  A call from a signal handler
+ * tests this, since it would otherwise wait for the thread that it interrupted.
+ */
 static THREAD_LOCAL volatile unsigned locks_held;
 
-/* This thread holds every lock, and other fork handlers may yet allocate. */
+/*
+ * This thread is in fork() and has stopped all others.  Other fork handlers may
+ * still allocate, so for now it passes every lock without taking it.
+ */
 static THREAD_LOCAL bool forking;
 
-/* Between these two, a signal handler's call cannot be served. */
+PRIVATE void lock_wait(struct lock *lock);
+
 static inline void
 critical_enter(void)
 {
@@ -36,10 +41,11 @@ critical_enter(void)
 	locks_held++;
 }
 
-/* A handler that was put off runs here. */
+/* A signal handler that was deferred runs here. */
 static inline void
 critical_leave(void)
 {
+	ASSERT(locks_held != 0);
 	locks_held--;
 #ifdef OS_DEFERS_SIGNALS
 	if (locks_held == 0)
@@ -47,86 +53,74 @@ critical_leave(void)
 #endif
 }
 
-/* Acquire here and release below order what the lock protects. */
+/*
+ * The raw functions neither count a critical section nor test for a fork.
+ * Taking a lock is sequentially consistent, which tcaches_stop() relies on.
+ */
 static inline bool
-lock_try(struct lock *lock)
+lock_raw_try(struct lock *lock)
 {
 	uint32_t expected = LOCK_FREE;
 
 	EBB_COUNT(atomic);
 	return (__atomic_compare_exchange_n(&lock->word, &expected, LOCK_HELD,
-	    false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED));
+	    false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED));
 }
 
-static NOINLINE void
-lock_wait(struct lock *lock)
-{
-	unsigned spins;
-
-	for (spins = 0; spins < LOCK_SPINS; spins++) {
-#if defined(__i386__) || defined(__x86_64__)
-		__builtin_ia32_pause();
-#endif
-		if (LOAD(lock->word, RELAXED) == LOCK_FREE && lock_try(lock))
-			return;
-	}
-	while (EXCHANGE(lock->word, LOCK_WANTED, ACQUIRE) != LOCK_FREE)
-		os_wait(&lock->word, LOCK_WANTED, 0);
-}
-
-/* This and lock_drop() are for a caller that is in a critical section. */
 static inline void
-lock_take(struct lock *lock)
+lock_raw_acquire(struct lock *lock)
 {
-	if (!forking && !lock_try(lock))
+	if (!lock_raw_try(lock))
 		lock_wait(lock);
+}
+
+static inline void
+lock_raw_release(struct lock *lock)
+{
+	if (EXCHANGE(lock->word, LOCK_FREE, RELEASE) == LOCK_CONTENDED)
+		os_wake(&lock->word);
 }
 
 static inline void
 lock_acquire(struct lock *lock)
 {
 	critical_enter();
-	lock_take(lock);
+	if (!forking)
+		lock_raw_acquire(lock);
+}
+
+/* The same for a lock that all threads share, which the benchmark counts. */
+static inline void
+lock_acquire_global(struct lock *lock)
+{
+	EBB_COUNT(shared_lock);
+	lock_acquire(lock);
 }
 
 /* Acquire a lock only if that takes no waiting. */
 static inline bool
-lock_attempt(struct lock *lock)
+lock_try(struct lock *lock)
 {
 	critical_enter();
-	if (forking || lock_try(lock))
+	if (forking || lock_raw_try(lock))
 		return (true);
 	critical_leave();
 	return (false);
 }
 
 static inline void
-lock_open(struct lock *lock)
-{
-	if (EXCHANGE(lock->word, LOCK_FREE, RELEASE) == LOCK_WANTED)
-		os_wake(&lock->word);
-}
-
-static inline void
-lock_drop(struct lock *lock)
-{
-	if (!forking)
-		lock_open(lock);
-}
-
-static inline void
 lock_release(struct lock *lock)
 {
-	lock_drop(lock);
+	if (!forking)
+		lock_raw_release(lock);
 	critical_leave();
 }
 
-/* For a lock that all threads share. */
-static inline void
-lock_acquire_shared(struct lock *lock)
+/* This is for assertions.  It cannot tell which thread holds the lock. */
+static inline bool
+lock_is_held(const struct lock *lock)
 {
-	EBB_COUNT(shared_lock);
-	lock_acquire(lock);
+	return (forking || LOAD(lock->word, RELAXED) != LOCK_FREE);
 }
 
 #endif /* !EBB_OS_LOCK_H */

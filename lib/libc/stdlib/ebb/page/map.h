@@ -1,241 +1,121 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * The map from an address to its run.  Every page of a slab has an entry;
- * any other run has its first and last.  All the rest are NULL.
+ * The page map, which leads from an address to its run.  Every page of a slab
+ * has an entry, and so have the first and last pages of any other run.  All the
+ * other entries are NULL.
  *
- * A leaf covers 512 MiB.  One, the window, is static and is laid over the
- * first memory obtained, so most processes need one load for a look-up.
- * The others hang in a hash table, which suits addresses of any width.
+ * A leaf is one page of entries.  A node names the addresses that a leaf
+ * covers.  The low bits of an address choose a node in a static directory; if
+ * that is for other addresses, the next bits choose the way down a binary tree
+ * below it.  A heap of a few gigabytes needs no tree, and addresses may be of
+ * any width.
  *
- * An entry is the distance from a descriptor that turns every free away, so
- * free needs no test for an empty one.
- *
- * Entries are relaxed: whoever frees a block has synchronised with whoever
- * allocated it, and any other reader takes the pool's lock and looks again.
+ * Writers hold the page heap's lock.  Readers need no lock: the way to a live
+ * block's entry does not change, and whoever frees a block has synchronised
+ * with whoever allocated it.
  */
 
 #ifndef EBB_PAGE_MAP_H
 #define EBB_PAGE_MAP_H
 
+#include "meta.h"
 #include "run.h"
-#include "source.h"
 
-#define MAP_SHIFT 12
-#define MAP_PAGE ((size_t)1 << MAP_SHIFT)
-#define LEAF_SPAN (512 * MIB)
-#define LEAF_ENTRIES (LEAF_SPAN / MAP_PAGE)
-#define LEAF_CHAINS 64
+#define MAP_PAGE (4 * KIB) /* the bytes that one entry covers */
+#define LEAF_ENTRIES (MAP_PAGE / sizeof(struct run *))
+#define LEAF_SPAN (LEAF_ENTRIES * MAP_PAGE)
+#ifdef EBB_SMALL
+#define MAP_ROOTS 256
+#else
+#define MAP_ROOTS (sizeof(void *) > 4 ? 2048 : 1024)
+#endif
 
-struct leaf {
-	uintptr_t entry[LEAF_ENTRIES];
-	uintptr_t start;
-	struct leaf *next;
+struct map_node {
+	uintptr_t key; /* the last address that the leaf covers, or 0 (atomic) */
+	struct run **leaf;
+	struct map_node *child[2]; /* (atomic) */
 };
 
-static struct lock map_lock;
-static uintptr_t window_start; /* in pages; set before any block (relaxed) */
-static bool window_is_laid;    /* released after window_start */
-static uintptr_t lowest_address, highest_address; /* for messages (relaxed) */
-static struct leaf *spare_leaves;
-static struct leaf *leaf_chains[LEAF_CHAINS];
-static SET_APART struct {
-	_Alignas(struct run) char no_run[sizeof(struct run)];
-	struct leaf leaf;
-} window;
-
-static ALWAYS_INLINE struct run *
-entry_run(uintptr_t entry)
-{
-	return ((struct run *)((uintptr_t)&window + entry));
-}
+/* Only map.c writes these. */
+static SET_APART struct map_node map_roots[MAP_ROOTS];
+/* No run has ever lain outside these bounds (atomic).  They word messages. */
+static uintptr_t map_lowest, map_highest;
 
 static ALWAYS_INLINE uintptr_t
-window_index(const void *p)
+map_key(const void *p)
 {
-	return ((uintptr_t)p / MAP_PAGE - LOAD_ONCE(window_start));
+	return ((uintptr_t)p | (LEAF_SPAN - 1));
 }
 
-/* Acquire: a leaf is filled in before it is linked. */
-static ALWAYS_INLINE struct leaf *
-leaf_find(uintptr_t addr)
+static ALWAYS_INLINE struct map_node *
+map_root(const void *p)
 {
-	struct leaf *leaf;
-
-	leaf = LOAD(leaf_chains[addr / LEAF_SPAN % LEAF_CHAINS], ACQUIRE);
-	while (leaf != NULL && leaf->start != (addr & ~(LEAF_SPAN - 1)))
-		leaf = leaf->next;
-	return (leaf);
+	return (&map_roots[(uintptr_t)p / LEAF_SPAN % MAP_ROOTS]);
 }
 
-static ALWAYS_INLINE size_t
-leaf_index(const void *p)
+static ALWAYS_INLINE struct run **
+map_entry(const struct map_node *node, const void *p)
 {
-	return ((uintptr_t)p / MAP_PAGE % LEAF_ENTRIES);
+	return (&node->leaf[(uintptr_t)p / MAP_PAGE % LEAF_ENTRIES]);
 }
 
-/* The leaf that covers an address, or NULL, and the entry's place in it. */
-static ALWAYS_INLINE struct leaf *
-map_locate(const void *p, size_t *index)
+/* Return the node whose leaf covers an address, or NULL. */
+static ALWAYS_INLINE struct map_node *
+map_find_node(const void *p)
 {
-	if (LIKELY((*index = window_index(p)) < LEAF_ENTRIES))
-		return (&window.leaf);
-	*index = leaf_index(p);
-	return (leaf_find((uintptr_t)p));
+	struct map_node *node = map_root(p);
+	uintptr_t path = (uintptr_t)p / LEAF_SPAN / MAP_ROOTS;
+
+	while (UNLIKELY(LOAD(node->key, ACQUIRE) != map_key(p))) {
+		if ((node = LOAD(node->child[path % 2], ACQUIRE)) == NULL)
+			break;
+		path /= 2;
+	}
+	return (node);
 }
 
+/* Return the run that is entered for an address, or NULL. */
 static ALWAYS_INLINE struct run *
 map_get(const void *p)
 {
-	size_t index;
-	struct leaf *leaf = map_locate(p, &index);
-	uintptr_t entry = leaf != NULL ? LOAD(leaf->entry[index], RELAXED) : 0;
+	struct map_node *node = map_find_node(p);
 
-	return (entry != 0 ? entry_run(entry) : NULL);
+	return (node != NULL ? LOAD(*map_entry(node, p), RELAXED) : NULL);
 }
 
-/* The same for a block that is known to be ours. */
+/* The same for free()'s fast path, which gives up if there is a tree to walk. */
 static ALWAYS_INLINE struct run *
-map_get_held(const void *p)
+map_get_quickly(const void *p)
 {
-	size_t index;
-	struct leaf *leaf = map_locate(p, &index);
+	struct map_node *node = map_root(p);
 
-	return (entry_run(LOAD(leaf->entry[index], RELAXED)));
+	if (UNLIKELY(LOAD_ONCE(node->key) != map_key(p)))
+		return (NULL);
+	return (LOAD_ONCE(*map_entry(node, p)));
 }
 
-/* The entry of an address that has been through map_cover(). */
-static ALWAYS_INLINE uintptr_t *
-map_entry(const void *p)
-{
-	size_t index;
-	struct leaf *leaf = map_locate(p, &index);
+/*
+ * Return the run that holds any address, or NULL.  This is slow, and only a
+ * guess while other threads run, so it serves for messages.
+ */
+PRIVATE struct run *map_find_run(const void *p);
+/* Call visit(run, arg) for every run.  All other threads must be stopped. */
+PRIVATE void map_walk(void (*visit)(struct run *, void *), void *arg);
 
-	return (&leaf->entry[index]);
-}
+/* The rest needs the page heap's lock. */
 
-static ALWAYS_INLINE void
-map_set(const void *p, struct run *run)
-{
-	STORE(*map_entry(p),
-	    run != NULL ? (uintptr_t)run - (uintptr_t)&window : 0, RELAXED);
-}
-
-static inline void
-map_set_ends(const struct run *run, struct run *value)
-{
-	map_set(run->base, value);
-	map_set(run_end(run) - 1, value);
-}
-
-/* All but the ends, which are the pool's. */
-static inline void
-map_set_inside(const struct run *run, struct run *value)
-{
-	const char *p, *last = run_end(run) - MAP_PAGE;
-
-	for (p = run->base + MAP_PAGE; p < last; p += MAP_PAGE)
-		map_set(p, value);
-}
-
-/* With map_lock held: have so many spare leaves. */
-static bool
-map_stock(size_t count)
-{
-	struct leaf *leaf;
-
-	for (leaf = spare_leaves; leaf != NULL && count > 0; leaf = leaf->next)
-		count--;
-	for (; count > 0; count--) {
-		if ((leaf = source_get_guarded(sizeof(*leaf))) == NULL)
-			return (false);
-		leaf->next = spare_leaves;
-		spare_leaves = leaf;
-	}
-	return (true);
-}
-
-/* Move one of the bounds out to an address. */
-static void
-map_widen(uintptr_t *bound, uintptr_t addr, bool upward)
-{
-	uintptr_t old = LOAD(*bound, RELAXED);
-
-	while ((old == 0 || (upward ? addr > old : addr < old)) &&
-	    !__atomic_compare_exchange_n(bound, &old, addr, false,
-		__ATOMIC_RELAXED, __ATOMIC_RELAXED))
-		continue;
-}
-
-/* With map_lock held: lay the window, or else a new leaf, over an address. */
-static bool
-map_add_leaf(const char *p)
-{
-	struct leaf **chain, *leaf;
-	size_t index, lead = LEAF_SPAN / 8;
-
-	if (!window_is_laid) {
-		if (OS_MAPS_DOWNWARD && OPTION(MMAP))
-			lead = LEAF_SPAN - lead;
-		STORE(window_start,
-		    (less_by((uintptr_t)p, lead) & ~(SUPERPAGE - 1)) / MAP_PAGE,
-		    RELAXED);
-		STORE(window_is_laid, true, RELEASE);
-	}
-	if (map_locate(p, &index) != NULL)
-		return (true);
-	if (!map_stock(1))
-		return (false);
-	leaf = spare_leaves;
-	spare_leaves = leaf->next;
-	leaf->start = (uintptr_t)p & ~(LEAF_SPAN - 1);
-	chain = &leaf_chains[leaf->start / LEAF_SPAN % LEAF_CHAINS];
-	leaf->next = *chain;
-	STORE(*chain, leaf, RELEASE);
-	return (true);
-}
-
-/* Make the leaves for a range.  Most often they exist, and need no lock. */
-static bool
-map_cover(char *base, size_t size, bool locked)
-{
-	char *p;
-	size_t index;
-	bool covered = true;
-
-	/* Compared so that the top of the address space does not wrap. */
-	for (p = base; covered && (uintptr_t)p - (uintptr_t)base < size;
-	     p = align_down(p, MAP_PAGE) + (LEAF_ENTRIES - index) * MAP_PAGE) {
-		if (LOAD(window_is_laid, ACQUIRE) &&
-		    map_locate(p, &index) != NULL)
-			continue;
-		if (!locked)
-			lock_acquire_shared(&map_lock);
-		covered = map_add_leaf(p);
-		if (!locked)
-			lock_release(&map_lock);
-		(void)map_locate(p, &index);
-	}
-	map_widen(&lowest_address, (uintptr_t)base, false);
-	map_widen(&highest_address, (uintptr_t)base + size, true);
-	return (covered);
-}
-
-/* Give back the share of the map of a run that is off the lists. */
-static void
-map_purge_inside(const struct run *run)
-{
-	struct leaf *leaf;
-	char *p = run->base + MAP_PAGE, *last = run_end(run) - MAP_PAGE;
-	size_t count, index;
-
-	for (; p < last; p += count * MAP_PAGE) {
-		leaf = map_locate(p, &index);
-		count = min_size(LEAF_ENTRIES - index,
-		    (size_t)(last - p) / MAP_PAGE);
-		source_purge_within(&leaf->entry[index],
-		    count * sizeof(uintptr_t));
-	}
-}
+/* Make sure that entries can be set in so many places that have no leaf yet. */
+PRIVATE bool map_reserve(size_t places);
+/* Set the entry for an address.  The run may be NULL. */
+PRIVATE void map_set(const void *p, struct run *run);
+/* Set the entries for size bytes from start, all of which have leaves. */
+PRIVATE void map_set_range(const char *start, size_t size, struct run *run);
+/* Note that a range of addresses has joined the heap. */
+PRIVATE void map_widen(const char *start, size_t size);
+/* Free every leaf that covers part of a range and has no entry left. */
+PRIVATE void map_prune(const char *start, size_t size);
+/* Return the pool that leaves come from, so that it can be purged. */
+PRIVATE struct meta_pool *map_leaf_pool(void);
 
 #endif /* !EBB_PAGE_MAP_H */

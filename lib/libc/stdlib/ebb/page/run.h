@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* The structure that the design rests on: the descriptor of a run of pages. */
+/*
+ * A run is a range of whole pages: a slab of small blocks, one large block, or
+ * free pages.  Its descriptor lies outside those pages, and ends with a state
+ * for each block.  The whole design rests on this structure.
+ */
 
 #ifndef EBB_PAGE_RUN_H
 #define EBB_PAGE_RUN_H
@@ -9,56 +13,63 @@
 
 #define MIN_ALIGN ((size_t)16)
 
+/*
+ * Threads write neighbouring states without a lock, so a state must be of a
+ * width that the processor can store on its own.
+ */
+#if defined(__alpha__) && !defined(__alpha_bwx__)
+typedef uint32_t slot_state;
+#else
+typedef uint8_t slot_state;
+#endif
+
 enum run_kind {
-	RUN_UNUSED, /* a spare descriptor, or a run between two lists */
-	RUN_SLAB,   /* small blocks of one size */
-	RUN_LARGE,  /* one block */
-	/* The free kinds, in the order in which they are reused: */
-	RUN_DIRTY,   /* resident */
-	RUN_OFFERED, /* resident until the kernel is short */
-	RUN_READY,   /* resident but never used: the rest of a superpage */
-	RUN_CLEAN,   /* never touched, or given back */
-	RUN_KINDS
+	RUN_BUSY,  /* on no list: it is being made, purged or unmapped */
+	RUN_SLAB,  /* small blocks of one size */
+	RUN_LARGE, /* one block */
+	RUN_DIRTY, /* free, and resident */
+	RUN_CLEAN  /* free, and either never touched or purged */
 };
 
-/* A run can be on two lists at once. */
-enum list_id {
-	BY_SIZE,
-	BY_AGE
+/* A slab can be on two lists at once, and a free run is on the first. */
+enum run_list {
+	LIST_BY_SIZE,
+	LIST_BY_AGE
 };
 
 /*
- * A free run is guarded by its pool's lock, and a slab by its arena's.  What
- * free reads cannot change while a block is live, and shares a cache line with
- * the first state bytes.  A descriptor is never unmapped and never becomes
- * anything else, so a bad pointer leads to nothing worse than a stale one.
+ * The page heap owns the range and the kind, and all of a free run.  A slab's
+ * arena owns the rest of the slab.  The members that free() reads do not change
+ * while a block is live, and share a cache line with the first states.
+ *
+ * The memory of a descriptor is never unmapped and never holds anything else,
+ * so a bad pointer can lead to nothing worse than a stale descriptor.
  */
 struct run {
+	struct meta_chunk *chunk; /* where this descriptor came from */
 	char *base;
 	size_t size;
 	struct {
 		struct run *next, *prev;
 	} link[2];
-	struct pool *pool;
-	uint32_t purged; /* a bit for each page of a slab given back */
-	uint32_t idle;	 /* a slab's free bytes, as its arena counts them */
+	uint32_t purged; /* a bit for each page of a slab that is not resident */
+	uint32_t idle;	 /* the slab's free bytes that count as dirty */
 
-	char *first LINE_ALIGNED; /* block */
-	unsigned long reciprocal; /* see slot_at(); 0 turns every free away */
+	char *first LINE_ALIGNED; /* the first block */
+	size_t inverse;		  /* with shift, divides by slot_size */
+	size_t fast_slots;	  /* slots, or 0 to keep free() off its fast path */
 	size_t slot_size;
-	struct arena *arena; /* of a slab (atomic) */
 	uint16_t slots;
-	uint16_t taken;	 /* slots that are live or in a bin */
-	uint16_t review; /* when no more are taken, see slab_review() */
-	uint16_t number; /* on its shelf */
-	uint8_t sclass;	 /* 0 for a block that no bin takes */
+	uint16_t taken;	 /* slots that are live or in a thread cache */
+	uint16_t review; /* the arena looks again when taken falls to this */
+	uint8_t shift;
+	uint8_t sclass; /* the size class, or 0 if the block has none */
 	uint8_t kind;
-	uint8_t place;	 /* of a slab */
-	bool zeroed;	 /* a free run that is known to be zero */
-	bool from_break; /* from sbrk, not mmap */
+	uint8_t arena; /* the number of a slab's arena (atomic) */
+	uint8_t place; /* which of that arena's lists the slab is on */
+	bool zeroed;   /* a free run that is known to read as zero */
 
-	/* One for each slot (atomic); a large block uses the first. */
-	_Alignas(16) uint8_t state[];
+	_Alignas(16) slot_state state[]; /* one for each slot (atomic) */
 };
 
 static inline char *
@@ -79,29 +90,55 @@ run_is_free(const struct run *run)
 	return (run != NULL && run->kind >= RUN_DIRTY);
 }
 
-/* Rings, which unlike a TAILQ are valid when zero and have a one-word head. */
+/* The most slots that a slab can have: a page of the smallest blocks. */
+static inline size_t
+run_slots_max(void)
+{
+	return (page_size / MIN_ALIGN);
+}
+
+/*
+ * When options.sized is set, the states are followed by the number of bytes in
+ * each slot that the program did not ask for.
+ */
+static inline uint32_t *
+run_unasked(struct run *run)
+{
+	return ((uint32_t *)(void *)&run->state[round_up(run->slots,
+	    sizeof(unsigned long))]);
+}
+
+/* The lists are rings, whose head is one word and is valid when it is zero. */
 static inline void
-list_append(struct run **head, struct run *run, enum list_id id)
+list_append(struct run **head, struct run *run, enum run_list list)
 {
 	struct run *first = *head;
 
 	if (first == NULL) {
-		run->link[id].next = run->link[id].prev = *head = run;
+		run->link[list].next = run->link[list].prev = *head = run;
 		return;
 	}
-	run->link[id].next = first;
-	run->link[id].prev = first->link[id].prev;
-	run->link[id].prev->link[id].next = run;
-	first->link[id].prev = run;
+	run->link[list].next = first;
+	run->link[list].prev = first->link[list].prev;
+	run->link[list].prev->link[list].next = run;
+	first->link[list].prev = run;
 }
 
 static inline void
-list_remove(struct run **head, struct run *run, enum list_id id)
+list_prepend(struct run **head, struct run *run, enum run_list list)
 {
-	struct run *next = run->link[id].next, *prev = run->link[id].prev;
+	list_append(head, run, list);
+	*head = run;
+}
 
-	next->link[id].prev = prev;
-	prev->link[id].next = next;
+static inline void
+list_remove(struct run **head, struct run *run, enum run_list list)
+{
+	struct run *next = run->link[list].next, *prev = run->link[list].prev;
+
+	ASSERT(next->link[list].prev == run && prev->link[list].next == run);
+	next->link[list].prev = prev;
+	prev->link[list].next = next;
 	if (*head == run)
 		*head = next == run ? NULL : next;
 }

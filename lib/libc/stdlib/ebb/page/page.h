@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * The page heap, from which slabs and large blocks are cut.  There is one for
+ * the process, under one lock, which these functions take themselves.  Their
+ * caller holds the lock of a thread cache or of the list of them, so that a fork
+ * never finds this one held.
+ */
+
+#ifndef EBB_PAGE_PAGE_H
+#define EBB_PAGE_PAGE_H
+
+#include "map.h"
+#include "policy.h"
+
+/* Where page_alloc() may take its pages from. */
+enum page_source {
+	PAGES_ANY,
+	PAGES_DIRTY, /* only one dirty run, so that nothing is faulted in */
+	PAGES_APART  /* only a new region, which the kernel can later remap */
+};
+
+struct page_request {
+	enum run_kind kind;
+	enum page_source source;
+	size_t size;   /* whole pages */
+	size_t align;  /* at least a page */
+	size_t slots;  /* how many states the descriptor must hold */
+	size_t usable; /* of a large block, for the statistics */
+	/* The result: how many leading bytes of the run may be nonzero. */
+	size_t nonzero;
+};
+
+/*
+ * What this thread has done to the page heap since it last cleared these.  The
+ * thread that adds to the excess of dirty pages is the one that purges it.
+ */
+static THREAD_LOCAL struct {
+	size_t freed;	/* bytes that became dirty */
+	size_t faulted; /* clean bytes that were taken */
+} page_activity;
+
+/* Set the sizes of the descriptors.  The first call does this. */
+PRIVATE void page_start(void);
+
+/* Return a new slab or large block, whose other members are unset; or NULL. */
+PRIVATE struct run *page_alloc(struct page_request *request);
+/* Free a slab.  Its arena has already reported all its pages as in use. */
+PRIVATE void page_free_slab(struct run *slab);
+/*
+ * Free the large block that starts at p and has just left a thread cache.
+ * Return false if there is none, as after two simultaneous frees.
+ */
+PRIVATE bool page_free_large(const void *p);
+/*
+ * Change the size of a large block's run without copying it, and its usable
+ * size to match.  The kernel may move the run only if may_move is set.
+ */
+PRIVATE bool page_resize(struct run *run, size_t size, size_t usable,
+    bool may_move);
+/* Return whether a run is a region by itself, which the kernel can remap. */
+PRIVATE bool page_is_apart(const struct run *run);
+/*
+ * An arena reports by how much the free bytes in its slabs have changed: those
+ * that are dirty and those that are purged.  A decrease wraps round.
+ */
+PRIVATE void page_count_slabs(size_t dirty, size_t purged);
+
+/* What a call may still spend on purging. */
+struct purge_quota {
+	size_t bytes, calls;
+};
+
+/* What page_purge() found to do. */
+enum purge_step {
+	STEP_DONE,  /* nothing is in excess */
+	STEP_TAKEN, /* it has purged or unmapped something */
+	STEP_SLABS  /* the caller should purge a slab instead */
+};
+
+/* Take one step towards what the policy asks.  skip_slabs rules out the last. */
+PRIVATE enum purge_step page_purge(struct purge_quota *quota, bool skip_slabs);
+/* Return whether page_purge() may have work.  This takes no lock. */
+PRIVATE bool page_purge_is_due(void);
+/*
+ * Purge pages that the caller has taken out of use, less than a superpage of
+ * them.  asked is set for a trim.  Return true if they now read as zero.
+ */
+PRIVATE bool page_purge_range(char *start, size_t size, bool asked);
+/* Let dirty pages decay, unless that would mean waiting for the lock. */
+PRIVATE void page_decay(void);
+/*
+ * Purge every dirty run and all unused metadata, and unmap what is worth it.  If
+ * an allocation has failed, far smaller runs are.  True if any run was dirty.
+ */
+PRIVATE bool page_trim(bool failing);
+/* Return whether a refused request could succeed if all caches were emptied. */
+PRIVATE bool page_may_find(size_t size, size_t cached);
+
+struct page_stats {
+	struct page_usage usage;
+	size_t large_usable; /* the usable bytes of the large blocks */
+	size_t metadata;     /* resident descriptors and map */
+	size_t regions;
+	size_t guard_bytes; /* in the guard pages of the regions */
+};
+
+PRIVATE void page_get_stats(struct page_stats *stats);
+
+#endif /* !EBB_PAGE_PAGE_H */

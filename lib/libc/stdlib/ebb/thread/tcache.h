@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * A thread cache has a bin for each size class, which is a stack of free blocks.
+ * This header is the whole protocol of the fast paths.
+ *
+ * The owner pushes and pops with no lock and no fence.  It first moves the top
+ * of the bin, and only then compares that with a limit.  If the test fails, it
+ * takes the cache's lock and goes on in a slow path, with the entry in hand.
+ *
+ * Another thread can reclaim the blocks.  Holding the cache's lock, it closes
+ * every bin by moving the limits, forces a barrier on all threads, and reads the
+ * tops.  A move that passed its test came before that barrier, and so is seen.
+ * At most one other move is under way, and its test will fail; tcache_enter()
+ * then learns from the top that was read whether the entry was reclaimed too.
+ */
+
+#ifndef EBB_THREAD_TCACHE_H
+#define EBB_THREAD_TCACHE_H
+
+#include "../block/block.h"
+
+/*
+ * Class 0 is not a size, so its bin is used for small blocks that came from
+ * other arenas.  They go home in batches, because a thread that reused them
+ * would share cache lines with the thread that allocated their neighbours.
+ */
+#define REMOTE_BIN 0
+#define REMOTE_MAX KIB
+
+/* The size of a thread cache.  Its entries are touched only as they are used. */
+#ifdef EBB_SMALL
+#define TCACHE_BYTES (16 * KIB)
+#else
+#define TCACHE_BYTES (64 * KIB)
+#endif
+#define ENTRY_BYTES ((ptrdiff_t)sizeof(struct entry))
+
+/* Which fast paths a thread may take. */
+enum tcache_mode {
+	TCACHE_CLOSED, /* neither; a new cache starts so */
+	TCACHE_FREES,  /* only that of free() */
+	TCACHE_OPEN
+};
+
+/* A bin whose members and limits are all zero is valid, and has no capacity. */
+struct bin {
+	int16_t base;	   /* the index of its first entry */
+	int16_t room;	   /* how many entries it has, less one for an overflow */
+	int16_t capacity;  /* how many blocks it may hold */
+	int16_t wanted;	   /* the capacity that it had when it was last emptied */
+	int16_t taken_top; /* the top, as an index, that a reclaimer read */
+	int16_t streak; /* overflows in a row, or refills in a row if negative */
+};
+
+struct tcache {
+	struct meta_chunk *chunk; /* where this structure came from */
+
+	/* Only the owner writes these. */
+	size_t size_limit;    /* malloc's fast path serves smaller sizes */
+	slot_state fast_live; /* live, or 0 while free's fast path is closed */
+	slot_state live;      /* the state that it gives to its live blocks */
+	uint8_t mode;
+	int countdown;	     /* allocations until the next heap_tick() */
+	size_t until_sample; /* for the sampler; the core does not use it */
+	/* The tops and limits are byte offsets into entries[] (all atomic). */
+	int32_t top[CLASS_COUNT];
+
+	/* The lock guards the rest, but the owner reads the limits without it. */
+	int32_t low[CLASS_COUNT], high[CLASS_COUNT];
+	struct lock lock;
+	bool reclaimed;	    /* the blocks are gone, and the bins are stale */
+	bool flush_wanted;  /* a trim could not reclaim them */
+	unsigned arena;	    /* the number of the owner's */
+	unsigned refusals;  /* how often a bin was refused more capacity */
+	unsigned active_at; /* the epoch of the owner's last call (atomic) */
+	unsigned swept_at;  /* the epoch of its last search for idle threads */
+	size_t flushed;	    /* blocks returned during this slow path */
+	size_t grown;	    /* clean bytes taken since it was last emptied */
+	size_t capacity_bytes; /* the bins' capacities times their sizes */
+	size_t granted;	       /* its share of the budget */
+	size_t entries_used;   /* the index of the last entry that a bin has */
+	size_t entries_peak;   /* the most used since they were last purged */
+	void *raced;	       /* a block that was freed twice, to report */
+	struct bin bins[CLASS_COUNT];
+
+	/* The lock of the list of caches guards these. */
+	struct tcache *next, *prev;
+	unsigned generation; /* how many forks had led to this process */
+
+	/* A pop from a bin with no room reads this, and a push writes entry 0. */
+	_Alignas(2 * sizeof(void *)) struct entry underflow;
+	struct entry entries[];
+};
+
+#define TCACHE_ENTRIES \
+	((TCACHE_BYTES - sizeof(struct tcache)) / sizeof(struct entry))
+
+/* Threads that have no cache of their own use this.  It never keeps a block. */
+static union {
+	struct tcache cache;
+	char bytes[sizeof(struct tcache) + sizeof(struct entry)];
+} shared_tcache;
+
+static THREAD_LOCAL struct tcache *my_tcache = &shared_tcache.cache;
+
+/* The thread has asked, through mallctl, that its cache keep nothing. */
+static THREAD_LOCAL bool tcache_disabled;
+
+static inline bool
+tcache_is_own(const struct tcache *cache)
+{
+	return (cache != &shared_tcache.cache);
+}
+
+static ALWAYS_INLINE struct entry *
+tcache_entry(struct tcache *cache, ptrdiff_t offset)
+{
+	return ((struct entry *)(void *)((char *)cache +
+	    offsetof(struct tcache, entries) + offset));
+}
+
+/*
+ * The reclaimer's barriers order the accesses below, so the owner need only stop
+ * the compiler.  ThreadSanitizer knows nothing of those barriers.
+ */
+static ALWAYS_INLINE void
+bin_move_top(struct tcache *cache, size_t sclass, ptrdiff_t top)
+{
+	COMPILER_BARRIER();
+#ifdef UNDER_THREAD_SANITIZER
+	STORE(cache->top[sclass], (int32_t)top, RELEASE);
+#else
+	STORE(cache->top[sclass], (int32_t)top, RELAXED);
+#endif
+	COMPILER_BARRIER();
+}
+
+/* Pop an entry.  After a false result the caller must call heap_refill(). */
+static ALWAYS_INLINE bool
+bin_pop(struct tcache *cache, size_t sclass, struct entry *entry)
+{
+	ptrdiff_t top = cache->top[sclass] - ENTRY_BYTES;
+
+	*entry = *tcache_entry(cache, top);
+	bin_move_top(cache, sclass, top);
+	return (LIKELY((int32_t)top >= LOAD_ONCE(cache->low[sclass])));
+}
+
+/* Push an entry.  After a false result the caller must call heap_overflow(). */
+static ALWAYS_INLINE bool
+bin_push(struct tcache *cache, size_t sclass, struct entry entry)
+{
+	ptrdiff_t top = cache->top[sclass];
+
+	STORE(*entry.state, SLOT_CACHED, RELAXED);
+	STORE(tcache_entry(cache, top)->block, entry.block, RELAXED);
+	STORE(tcache_entry(cache, top)->state, entry.state, RELAXED);
+	bin_move_top(cache, sclass, top += ENTRY_BYTES);
+	return (LIKELY((int32_t)top <= LOAD_ONCE(cache->high[sclass])));
+}
+
+/* Return the bin for a block that a thread of another arena allocated. */
+static ALWAYS_INLINE size_t
+bin_for_remote(const struct run *run)
+{
+	return (run->slot_size <= REMOTE_MAX ? REMOTE_BIN : run->sclass);
+}
+
+/* Open or close this thread's fast paths.  The shared cache stays closed. */
+PRIVATE void tcache_set_mode(enum tcache_mode mode);
+
+/* The rest is for the other files of thread/, which hold the cache's lock. */
+
+/*
+ * The owner has moved the top of a bin by 1, by -1 or not at all.  Undo that,
+ * and return whether the entry in its hand is in no bin and is the owner's.
+ */
+PRIVATE bool tcache_settle(struct tcache *cache, unsigned sclass, int moved);
+/*
+ * Return a block of a class, refilling its bin if need be.  The result's block
+ * is NULL if there is no memory, or if the class is large and the bin is empty.
+ */
+PRIVATE struct entry tcache_take(struct tcache *cache, unsigned sclass);
+/* Put a block in a bin, and flush the bin if that overflows it. */
+PRIVATE void tcache_put(struct tcache *cache, unsigned sclass,
+    struct entry entry);
+/* Return count blocks to their slabs, or to the page heap if they are large. */
+PRIVATE void tcache_return(struct tcache *cache, const struct entry *entries,
+    size_t count, bool large);
+/* The owner empties every bin.  With forget, each will ask for only half again. */
+PRIVATE void tcache_empty(struct tcache *cache, bool forget);
+/* Purge the entries of a cache that was emptied or reclaimed. */
+PRIVATE void tcache_purge_entries(struct tcache *cache);
+/* Return about how much memory a cache's blocks can keep resident. */
+PRIVATE size_t tcache_weight(const struct tcache *cache);
+/* Add the bytes of its small and its large blocks to the two sums. */
+PRIVATE void tcache_count(struct tcache *cache, size_t *small, size_t *large);
+
+/* The three steps of a reclaim.  A barrier must come between each two. */
+PRIVATE void tcache_close_bins(struct tcache *cache);
+PRIVATE void tcache_read_tops(struct tcache *cache);
+PRIVATE void tcache_reclaim(struct tcache *cache);
+
+#endif /* !EBB_THREAD_TCACHE_H */
