@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Diagnostics, in phkmalloc's form.  No lock is held while one is made (but
- * for "recursive call"), so a program's _malloc_message may allocate.
+ * Messages to the user, in phkmalloc's form:
+ *
+ *	ls in free(): error: chunk is already free (0x7f3a5c200040, 64 bytes)
+ *
+ * The caller must hold no lock, since the program may have set _malloc_message
+ * to a function that allocates.  The one exception is "recursive call".
  */
 
 #ifndef EBB_CONF_REPORT_H
@@ -11,153 +15,64 @@
 #include "../os/os.h"
 #include "text.h"
 
-/* The public call that this thread is in, and its return address. */
-static THREAD_LOCAL const char *call_name;
-static THREAD_LOCAL void *trace_caller;
+/* One of the allocator's public functions.  call/call.h defines the flags. */
+struct function {
+	uint8_t flags;
+	char name[23];
+};
 
-static const char *
-program_name(void)
-{
-	const char *name = os_program_name();
+/* One call of such a function, and the address to which it will return. */
+struct call {
+	const struct function *function;
+	void *caller;
+};
 
-	return (name != NULL && name[0] != '\0' ? name : "(program)");
-}
+/* The latest call that this thread has made outside the fast paths. */
+static THREAD_LOCAL struct call current_call;
 
-/* Daemons have no standard error, but they leave core files. */
-extern char ebb_last_message[TEXT_MAX];
-FOR_DEBUGGER char ebb_last_message[TEXT_MAX];
-
-/* Every diagnostic passes here, for a debugger to break on. */
-void ebb_diagnostic(const char *);
-
-FOR_DEBUGGER NOINLINE void
-ebb_diagnostic(const char *message)
-{
-	size_t i = 0;
-
-	/* Relaxed: two messages at once may mix, but stay in bounds. */
-	do
-		STORE(ebb_last_message[i], message[i], RELAXED);
-	while (message[i] != '\0' && ++i < TEXT_MAX - 1);
-}
-
-/* Join the parts of a message; the last ends in a newline. */
-static const char *
-message_join(struct text *line, const char *program, const char *call,
-    const char *severity, const char *text)
-{
-	text_start(line, program);
-	text_add(line, call);
-	text_add(line, severity);
-	text_add_part(line, text, strcspn(text, "\n"));
-	return (text_line(line));
-}
-
-/* jemalloc's hook, which takes whole lines in place of standard error. */
+/* jemalloc's hook.  If it is set, it gets each line in place of stderr. */
 extern void (*OS_EXTENSION(malloc_message))(void *, const char *);
-WEAK void (*OS_EXTENSION(malloc_message))(void *, const char *);
 
-/* One write, so that the lines of several processes do not mix. */
-static void
-message_write(const char *program, const char *call, const char *severity,
-    const char *text)
-{
-	struct text line;
+/*
+ * If debug/ sets this, it is called after a message about a pointer, to print
+ * the stacks that are known for the block there.
+ */
+static void (*report_stacks)(const void *p);
 
-	message_join(&line, program, call, severity, text);
-	if (OS_EXTENSION(malloc_message) != NULL)
-		OS_EXTENSION(malloc_message)(NULL, line.bytes);
-	else
-		os_write_error(line.bytes, line.length + 1);
-}
+/* The name of the function in current_call, or NULL if there is none. */
+PRIVATE const char *current_call_name(void);
 
-typedef void reporter(const char *, const char *, const char *, const char *);
-extern reporter *_malloc_message;
-WEAK reporter *_malloc_message = message_write;
+/* The name of the program, which is never NULL or empty. */
+PRIVATE const char *program_name(void);
 
-/* Set by the layer that has them: the stacks of the block around a pointer. */
-static void (*report_stacks)(const void *);
+/*
+ * Report a fault in the call that this thread is making, and then abort if
+ * "fatal" is set.  "p" and "size" describe the block; either is left out of the
+ * message if it is zero.
+ */
+PRIVATE void report_fault(const char *fault, const void *p, size_t size,
+    bool fatal);
 
-static void
-report_line(const char *a, const char *b, const char *c, const char *d)
-{
-	void *caller = trace_caller; /* The program's function may allocate. */
-	const char *name = call_name;
+/* Print a warning that belongs to no call in particular. */
+PRIVATE void report_warning(const char *string);
 
-	(_malloc_message != NULL ? _malloc_message : message_write)(a, b, c, d);
-	trace_caller = caller;
-	call_name = name;
-}
+/*
+ * Print "text" as an error and abort if "fatal" is set, or else print it as a
+ * warning.  "call" names the public function, or is NULL outside any.
+ */
+PRIVATE void report(const char *call, struct text *text, bool fatal);
 
-/* The call is NULL for a fault outside any. */
-static COLD void
-report_say(const char *call, struct text *text, bool fatal)
-{
-	struct text line, where;
-	const char *severity = fatal ? " error: " : " warning: ";
+/* Print as report() does, but never abort, so that more lines can follow. */
+PRIVATE void report_say(const char *call, struct text *text, bool fatal);
 
-	text_start(&where, call != NULL ? " in " : "");
-	text_add(&where, call != NULL ? call : "");
-	text_add(&where, call != NULL ? "():" : ":");
-	text_line(text);
-	ebb_diagnostic(message_join(&line, program_name(), where.bytes,
-	    severity, text->bytes));
-	report_line(program_name(), where.bytes, severity, text->bytes);
-}
+/*
+ * Send one line, given in the four parts that _malloc_message takes.  The last
+ * part ends in a newline.
+ */
+PRIVATE void report_line(const char *program, const char *call,
+    const char *severity, const char *text);
 
-static COLD void
-report_about(const char *call, struct text *text, const void *p, bool fatal)
-{
-	int saved_errno = errno;
-
-	report_say(call, text, fatal);
-	if (p != NULL && report_stacks != NULL)
-		report_stacks(p);
-	if (fatal)
-		abort();
-	errno = saved_errno;
-}
-
-static COLD void
-report(const char *call, struct text *text, bool fatal)
-{
-	report_about(call, text, NULL, fatal);
-}
-
-/* The size may be zero, for unknown. */
-static void
-text_add_block(struct text *text, const void *p, size_t size)
-{
-	text_add(text, " (");
-	text_add_address(text, p);
-	if (size != 0) {
-		text_add(text, ", ");
-		text_add_number(text, size, 10, 0);
-		text_add(text, " bytes");
-	}
-	text_add(text, ")");
-}
-
-/* A warning that is never fatal. */
-static UNUSED COLD void
-report_warning(const char *string)
-{
-	struct text text;
-
-	text_start(&text, string);
-	report("malloc", &text, false);
-}
-
-/* A fault of the present call.  The pointer and the size may be zero. */
-static COLD void
-report_fault(const char *fault, const void *p, size_t size, bool fatal)
-{
-	struct text text;
-
-	text_start(&text, fault);
-	if (p != NULL)
-		text_add_block(&text, p, size);
-	report_about(call_name, &text, p, fatal);
-}
+/* Append " (address, size bytes)", without the size if that is 0. */
+PRIVATE void text_add_block(struct text *text, const void *p, size_t size);
 
 #endif /* !EBB_CONF_REPORT_H */

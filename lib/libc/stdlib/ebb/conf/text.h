@@ -1,75 +1,53 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* Lines of text, built without stdio, which allocates. */
+/* Building a line of text without stdio, which may allocate. */
 
 #ifndef EBB_CONF_TEXT_H
 #define EBB_CONF_TEXT_H
 
 #include "../base.h"
 
-#define TEXT_MAX 256
+#define TEXT_MAX 256	   /* bytes in a line, with its newline and NUL */
+#define TEXT_DIGITS_MAX 21 /* bytes in a decimal of 64 bits, with its NUL */
 
-/* A line under construction; what does not fit is dropped. */
+/*
+ * A line under construction.  It always ends in a NUL, and whatever does not
+ * fit is dropped.
+ */
 struct text {
 	size_t length;
 	char bytes[TEXT_MAX];
 };
 
-static void
-text_add_part(struct text *text, const char *part, size_t length)
-{
-	for (; length > 0 && text->length < TEXT_MAX - 2; length--, part++) {
-		/* What a user typed must not drive the terminal. */
-		text->bytes[text->length] = *part;
-		if ((unsigned char)*part < ' ' || (unsigned char)*part > '~')
-			text->bytes[text->length] = '?';
-		text->length++;
-	}
-	text->bytes[text->length] = '\0';
-}
+/*
+ * Write "number" in "radix", which is 10 or 16, at the end of "buffer".
+ * Returns the first digit; a NUL follows the last.
+ */
+PRIVATE const char *text_digits(char buffer[TEXT_DIGITS_MAX], uint64_t number,
+    unsigned radix);
 
-static void
-text_add(struct text *text, const char *string)
-{
-	text_add_part(text, string, strlen(string));
-}
+/* Empty the line, and then append "string". */
+PRIVATE void text_start(struct text *text, const char *string);
 
-static void
-text_start(struct text *text, const char *string)
-{
-	text->length = 0;
-	text_add(text, string);
-}
+/*
+ * Append a string, or the first "length" bytes of one.  A byte that is not
+ * printable ASCII becomes a question mark, so that what a user has typed can
+ * neither drive a terminal nor forge a line in a log.
+ */
+PRIVATE void text_add(struct text *text, const char *string);
+PRIVATE void text_add_part(struct text *text, const char *part, size_t length);
 
-/* Append a number, padded with spaces on the left to the width. */
-static void
-text_add_number(struct text *text, size_t n, unsigned radix, size_t width)
-{
-	char digits[3 * sizeof(n)];
-	size_t at = sizeof(digits);
+/* Append a number, with blanks before it to fill "width" columns. */
+PRIVATE void text_add_number(struct text *text, uint64_t number, unsigned radix,
+    size_t width);
 
-	do
-		digits[--at] = "0123456789abcdef"[n % radix];
-	while ((n /= radix) != 0);
-	for (; width > sizeof(digits) - at; width--)
-		text_add(text, " ");
-	text_add_part(text, digits + at, sizeof(digits) - at);
-}
+/* Append a decimal number that may be negative. */
+PRIVATE void text_add_signed(struct text *text, int64_t number);
 
-static void
-text_add_address(struct text *text, const void *p)
-{
-	text_add(text, "0x");
-	text_add_number(text, (uintptr_t)p, 16, 0);
-}
+/* Append an address, as 0x and hexadecimal digits. */
+PRIVATE void text_add_address(struct text *text, const void *p);
 
-/* End the line and return it. */
-static const char *
-text_line(struct text *text)
-{
-	text->bytes[text->length] = '\n';
-	text->bytes[text->length + 1] = '\0';
-	return (text->bytes);
-}
+/* End the line with a newline, which its length omits, and return it. */
+PRIVATE const char *text_line(struct text *text);
 
 #endif /* !EBB_CONF_TEXT_H */
