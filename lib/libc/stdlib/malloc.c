@@ -39,36 +39,91 @@
  * block, thread, debug, call, compat, libc.
  */
 
+/*
+ * This file compiles all the modules as one unit.  These macros select a build:
+ *
+ *	EBB_SMALL		leave out the debugging aids, for small machines
+ *	EBB_DEBUG		test the assertions, and add the heap verifier
+ *	EBB_COMPAT_APART	malloc_compat.c is compiled as a second object
+ */
+#define EBB_UNIT
+
+#if defined(EBB_DEBUG) || (defined(EBB_SHIM) && !defined(EBB_SMALL))
+#define EBB_VERIFY
+#endif
+
 #if !defined(EBB_SHIM) && (defined(__FreeBSD__) || defined(__NetBSD__))
 #include "namespace.h"
 #endif
 
+#include "ebb/os/os.c"
+#include "ebb/os/lock.c"
+
+#include "ebb/conf/text.c"
+#include "ebb/conf/options.c"
+#include "ebb/conf/log.c"
+#include "ebb/conf/report.c"
+#include "ebb/conf/advice.c"
+#include "ebb/conf/parse.c"
+
+#include "ebb/page/meta.c"
+#include "ebb/page/map.c"
+#include "ebb/page/policy.c"
+#include "ebb/page/break.c"
+#include "ebb/page/free.c"
+#include "ebb/page/region.c"
+#include "ebb/page/page.c"
+
+#include "ebb/block/class.c"
+#include "ebb/block/block.c"
+#include "ebb/block/clear.c"
+#include "ebb/block/slab.c"
+#include "ebb/block/arena.c"
+
+#include "ebb/thread/tcache.c"
+#include "ebb/thread/threads.c"
+#include "ebb/thread/heap.c"
+#include "ebb/thread/background.c"
+#ifdef EBB_VERIFY
+#include "ebb/thread/verify.c"
+#endif
+
 #include "ebb/call/fast.h"
+
+#include "ebb/compat/bridge.c"
 #include "ebb/compat/compat.h"
+#ifndef EBB_SMALL
+#include "ebb/compat/json.c"
+#endif
+#ifndef EBB_COMPAT_APART
+#include "malloc_compat.c"
+#endif
+
 #include "ebb/libc/libc.h"
+#include "ebb/libc/names.h"
 
 void *
 OS_PUBLIC(malloc)(size_t size)
 {
-	return (allocate("malloc", size, false));
+	return (allocate(FUNCTION("malloc", 0), size, false));
 }
 
 void *
 OS_PUBLIC(calloc)(size_t count, size_t size)
 {
-	return (allocate("calloc", array_size(count, size), true));
+	return (allocate(FUNCTION("calloc", 0), array_size(count, size), true));
 }
 
 void *
 OS_PUBLIC(realloc)(void *p, size_t size)
 {
-	return (reallocate("realloc", p, size));
+	return (reallocate(FUNCTION("realloc", 0), p, size));
 }
 
 void
 OS_PUBLIC(free)(void *p)
 {
-	release("free", p);
+	release(FUNCTION("free", 0), p);
 }
 
 void *
@@ -76,7 +131,7 @@ OS_PUBLIC(aligned_alloc)(size_t align, size_t size)
 {
 	if (!is_power_of_two(align))
 		return (call_fail(EINVAL));
-	return (allocate_aligned("aligned_alloc", size, align));
+	return (allocate_aligned(FUNCTION("aligned_alloc", FUNCTION_ALIGNS), size, align));
 }
 
 int
@@ -87,10 +142,16 @@ OS_PUBLIC(posix_memalign)(void **result, size_t align, size_t size)
 
 	if (!is_power_of_two(align) || align < sizeof(void *))
 		return (EINVAL);
-	p = allocate_aligned("posix_memalign", size, align);
+	p = allocate_aligned(FUNCTION("posix_memalign", FUNCTION_ALIGNS), size, align);
 	errno = saved_errno;
 	if (p == NULL && (size != 0 || !OPTION(SYSV)))
 		return (ENOMEM);
 	*result = p;
 	return (0);
+}
+
+size_t
+OS_EXTENSION(malloc_usable_size)(OS_USABLE_CONST void *p)
+{
+	return (usable_size(FUNCTION("malloc_usable_size", 0), p));
 }

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#include "../../../lib/shim/trace_format.h"
+#include "../../../include/ebb/trace_format.h"
 #include "samples.h"
 
 #define RECORD_MOST                                               \

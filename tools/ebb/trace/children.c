@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../../../lib/shim/trace_format.h"
+#include "../../../include/ebb/trace_format.h"
 #include "recording.h"
 
 /* The process that wrote a trace, or 0 if it is none. */

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../../../lib/shim/trace_format.h"
+#include "../../../include/ebb/trace_format.h"
 #include "record.h"
 
 #define DEFAULT_SHIFT 19 /* As lg_prof_sample's. */

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../../../lib/shim/trace_format.h"
+#include "../../../include/ebb/trace_format.h"
 #include "record.h"
 
 /* The command may change its directory before it starts another. */

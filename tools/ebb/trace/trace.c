@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#include "../../../lib/shim/trace_format.h"
+#include "../../../include/ebb/trace_format.h"
 #include "record.h"
 
 static int

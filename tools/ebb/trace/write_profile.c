@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../../lib/shim/trace_format.h"
+#include "../../../include/ebb/trace_format.h"
 #include "heap.h"
 
 /* A site's counts at some moment. */

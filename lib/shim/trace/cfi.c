@@ -1,37 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/*
- * From the DWARF call frame information in .eh_frame to a rule for stepping
- * from one return address to the next.  Only the stack and frame pointers are
- * followed, which is all that compiled code needs; anything else ends the
- * stack.
- *
- * Why not a library?  Sampling may be switched on at any time, so every program
- * would have to load it.  The compiler's unwinder takes fifteen times as long.
- * libunwind is as fast as this, but makes a small program's start three
- * quarters longer and takes over C++ exceptions.  See docs/tracing.md.
- */
+/* An interpreter for DWARF's call frame information. */
 
-/* DWARF's register numbers, and how to read those registers and the pc. */
-#if defined(__x86_64__) && defined(__LP64__)
-#define CFI_SP 7
-#define CFI_FP 6
-#define CFI_CAPTURE "mov %%rbp, %0; mov %%rsp, %1; lea 0(%%rip), %2"
-#elif defined(__i386__)
-#define CFI_SP 4
-#define CFI_FP 5
-#define CFI_CAPTURE "mov %%ebp, %0; mov %%esp, %1; call 1f; 1: pop %2"
-#elif defined(__aarch64__)
-#define CFI_SP 31
-#define CFI_FP 29
-#define CFI_CAPTURE "mov %0, x29; mov %1, sp; adr %2, ."
-#else
-#define CFI_SP (-2)
-#define CFI_FP (-3)
-#endif
+#include "../config.h"
 
-#define CFI_LOST 1    /* In place of an offset: saved where we cannot tell. */
-#define CFI_NESTING 8 /* Of remembered states. */
+#include <endian.h>
+
+#include "cfi.h"
+
+/* This stands for the offset of a register that was saved in an unknown way. */
+#define CFI_LOST 1
+#define CFI_NESTING 8 /* How many states can be remembered at once. */
 
 /* Pointer encodings. */
 enum {
@@ -74,18 +53,7 @@ enum {
 	CFA_RESTORE = 0xc0
 };
 
-/*
- * The caller's stack pointer (the CFA) is a register plus an offset.  The
- * return address and the caller's frame pointer lie at offsets from the CFA;
- * 0 means that the register still holds it.
- */
-struct frame_rule {
-	int32_t cfa_register;
-	int32_t cfa_offset;
-	int32_t return_offset;
-	int32_t fp_offset;
-};
-
+/* The state of the interpreter. */
 struct cfi_machine {
 	struct frame_rule rule, initial, remembered[CFI_NESTING];
 	unsigned depth;
@@ -95,6 +63,7 @@ struct cfi_machine {
 	bool augmented;
 };
 
+/* The next three read a value at *p, and move *p past it. */
 static intptr_t
 cfi_leb(const uint8_t **p, bool is_signed)
 {
@@ -152,6 +121,7 @@ cfi_skip_block(const uint8_t **p)
 	*p += length;
 }
 
+/* Note that the register "reg" was saved at an offset from the CFA. */
 static void
 cfi_save(struct cfi_machine *m, intptr_t reg, intptr_t offset)
 {
@@ -168,7 +138,7 @@ cfi_restore(struct cfi_machine *m, intptr_t reg)
 	    reg == CFI_FP ? m->initial.fp_offset : m->initial.return_offset);
 }
 
-/* Carry out one instruction.  Returns false if it is beyond us. */
+/* Carry out the instruction at *p.  Returns false if it is not supported. */
 static bool
 cfi_step(struct cfi_machine *m, const uint8_t **p)
 {
@@ -253,6 +223,7 @@ cfi_step(struct cfi_machine *m, const uint8_t **p)
 	return (true);
 }
 
+/* Run the instructions from "p" to "end", as far as the code at "address". */
 static bool
 cfi_run(struct cfi_machine *m, const uint8_t *p, const uint8_t *end,
     uintptr_t address)
@@ -303,7 +274,7 @@ cfi_common(struct cfi_machine *m, const uint8_t *p)
 			encoding = *data++;
 			cfi_pointer(&data, encoding);
 		} else if (*letter != 'B') {
-			return (false); /* A signal's frame, for one. */
+			return (false); /* This may be a signal's frame. */
 		}
 	}
 	if (!cfi_run(m, p, end, UINTPTR_MAX))
@@ -338,8 +309,7 @@ cfi_search(const uint8_t *header, uintptr_t address)
 	return (header + (intptr_t)cfi_fixed(&p, 4, true));
 }
 
-/* The rule at an address in a call instruction.  It may say "no caller". */
-static UNUSED struct frame_rule
+PRIVATE struct frame_rule
 cfi_rule(const uint8_t *header, uintptr_t address)
 {
 	const struct frame_rule none = { .cfa_register = -1 };

@@ -7,13 +7,19 @@
  * allocator's names in glibc's own symbol table stand for our functions.
  */
 
+#include "../config.h"
+
 #include <dlfcn.h>
+
+#include "../../libc/stdlib/ebb/conf/report.h"
+#include "../../libc/stdlib/ebb/os/lock.h"
+#include "wrappers.h"
 
 /*
  * dlopen searches by its caller's run path, so it must be reached by a jump.
  * These are the compilers and machines on which that is certain.
  */
-#if defined(__x86_64__) || defined(__aarch64__)
+#if defined(__GLIBC__) && (defined(__x86_64__) || defined(__aarch64__))
 #if __has_attribute(__musttail__)
 #define JUMPS_AT_END
 #define RETURN_BY_JUMP __attribute__((__musttail__)) return
@@ -37,6 +43,7 @@ replace_libc_allocator(void)
 		"__libc_free", "__libc_memalign", "__libc_valloc",
 		"__libc_pvalloc" };
 	static struct lock lock;
+	struct symbols host = libc_symbols();
 	struct symbols self = { (uintptr_t)&__ehdr_start, own_dynamic };
 	elf_symbol *symbol;
 	uintptr_t offset;
@@ -45,10 +52,10 @@ replace_libc_allocator(void)
 
 	lock_acquire(&lock);
 	for (i = 0; i < COUNT_OF(names) && done; i++) {
-		offset = (uintptr_t)symbol_address(self, names[i]) - libc.bias;
-		symbol = symbol_find(libc, names[i]);
+		offset = (uintptr_t)symbol_address(self, names[i]) - host.bias;
+		symbol = symbol_find(host, names[i]);
 		if (symbol != NULL && symbol->st_value != offset)
-			done = object_store((const void *)libc.bias,
+			done = object_store((const void *)host.bias,
 			    (uintptr_t *)&symbol->st_value, offset);
 	}
 	lock_release(&lock);
@@ -57,6 +64,7 @@ replace_libc_allocator(void)
 			       "will use another malloc");
 }
 
+/* Prepare for a dlopen with these flags, and return the real function. */
 static NOINLINE __typeof__(&dlopen)
 dlopen_prepare(int flags)
 {

@@ -1,13 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
 /*
  * The rest of glibc's allocator.  A static link that found any of these names
  * missing would pull that allocator in as well.
  */
 
+#include "../config.h"
+
 #include <stdio.h>
+
+#include "../../libc/stdlib/ebb/call/call.h"
+#include "../../libc/stdlib/ebb/compat/bridge.h"
+#include "../../libc/stdlib/ebb/thread/heap.h"
 
 #define ALIAS(name, target) \
 	extern __typeof__(target)(name) __attribute__((__alias__(#target)))
 
+/* An alias must be in the same unit as its target. */
+#ifdef EBB_UNIT
 #if !defined(__clang__)
 #pragma GCC diagnostic ignored "-Wmissing-attributes"
 #endif
@@ -21,6 +31,7 @@ ALIAS(__libc_valloc, valloc);
 ALIAS(__libc_pvalloc, pvalloc);
 ALIAS(__posix_memalign, posix_memalign);
 ALIAS(cfree, free);
+#endif
 
 /* Laid out as in glibc's <malloc.h>, which musl's lacks. */
 #define MALLINFO_FIELDS(type)                                         \
@@ -45,14 +56,14 @@ struct mallinfo2
 mallinfo2(void)
 {
 	struct mallinfo2 info = { 0 };
-	struct stats stats;
+	struct heap_stats stats;
 
 	if (!call_enter(CALL("mallinfo2")))
 		return (info);
-	stats_gather(&stats);
+	heap_get_stats(&stats);
 	call_leave();
 	info.uordblks = stats.live;
-	info.keepcost = stats.cached + stats.offered;
+	info.keepcost = stats.cached;
 	info.fordblks = stats.slab_free + info.keepcost;
 	info.arena = info.uordblks + info.fordblks;
 	return (info);
@@ -83,16 +94,15 @@ mallopt(int parameter, int value)
 	if (!call_enter(CALL("mallopt")))
 		return (0);
 	if (parameter == M_TRIM_THRESHOLD && value < 0)
-		CACHE_SET(keep_all, true);
+		POLICY_SET(mode, PURGE_NEVER);
 	else if (parameter == M_TRIM_THRESHOLD &&
 	    OPTION(HINT) != HINT_AT_ONCE) {
-		CACHE_SET(floor, min_size((size_t)value, SIZE_MAX / 16));
-		CACHE_SET(keep_all, false);
-		CACHE_SET(keep_none, false);
+		POLICY_SET(floor, min_size((size_t)value, SIZE_MAX / 16));
+		POLICY_SET(mode, PURGE_BY_RULE);
 	} else if (parameter == M_MMAP_THRESHOLD && value > (int)SMALL_MAX)
-		CACHE_SET(unkept_min, (size_t)value);
+		POLICY_SET(purge_size, (size_t)value);
 	else if (parameter == M_MMAP_MAX && value == 0)
-		CACHE_SET(unkept_min, SIZE_MAX);
+		POLICY_SET(purge_size, SIZE_MAX);
 	else
 		obeyed = false;
 	call_leave();
@@ -105,7 +115,7 @@ ALIAS(__libc_mallopt, mallopt);
 void
 malloc_stats(void)
 {
-	malloc_stats_print(NULL, NULL, NULL);
+	__ebb_print_stats(CALL("malloc_stats"), NULL, NULL, NULL);
 }
 
 int

@@ -1,50 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/*
- * From a stack to its number in the trace file.  Stacks form a
- * tree, rooted at the outermost caller, whose frames are each written once.
- * Everything here is a cache that may be forgotten, and is under one lock.
- */
+/* Giving each call stack its number in the trace file. */
 
-#define TRACE_DEPTH 128
-#define STACK_OBJECTS 1024
-#define STACK_WATCHED 4096 /* These are powers of two. */
-#define STACK_FRAMES_MIN 1024
+#include "../config.h"
+
+#include <sys/param.h>
+#include <sys/mman.h>
+
+#include "../../libc/stdlib/ebb/debug/stack.h"
+#include "stacks.h"
+#include "unwind.h"
+
+#define STACK_FRAMES_MIN 1024 /* These are powers of two. */
 #define STACK_FRAMES_MAX (4 * 1024 * 1024)
 
-struct stack_frame {
-	uintptr_t address;
-	uint32_t parent;
-	uint32_t number; /* From 1; 0 in an empty slot, and for no frame. */
-};
-
-struct stacks {
-	struct lock *lock;
-	struct output *out;
-	unsigned generation; /* Counts the times that all was forgotten. */
-	uint32_t object_count, frame_count, frame_slots, last_depth;
-	struct stack_frame *frames;	      /* A hash table, half empty. */
-	struct stack_frame last[TRACE_DEPTH]; /* Outermost first. */
-	bool watched[STACK_WATCHED]; /* A filter for the objects' names. */
-	char path[PATH_MAX];
-	struct loaded_object objects[STACK_OBJECTS];
-};
-
-/* Not lock_acquire(), which trusts a forking thread to hold every lock. */
-static inline void
-trace_lock(struct lock *lock)
-{
-	if (!lock_try(lock))
-		lock_wait(lock);
-}
-
-static inline void
-trace_unlock(struct lock *lock)
-{
-	if (EXCHANGE(lock->word, LOCK_FREE, RELEASE) == LOCK_WANTED)
-		os_wake(&lock->word);
-}
-
+/* Empty the caches, and tell the reader that the numbers start again. */
 static void
 stacks_forget(struct stacks *s)
 {
@@ -58,11 +28,7 @@ stacks_forget(struct stacks *s)
 	record_numbers(s->out, TAG_FORGET, NULL, 0);
 }
 
-/*
- * dlclose(3) frees the name of an object that it unloads, before another can
- * take its addresses.
- */
-static inline void
+PRIVATE void
 stacks_notice_free(struct stacks *s, const void *block)
 {
 	if (!s->watched[hash_mix((uintptr_t)block) % STACK_WATCHED])
@@ -82,17 +48,20 @@ stacks_known_object(const struct stacks *s, uintptr_t address)
 	return (0);
 }
 
-/* Drops the lock: the run-time linker calls malloc while it holds its own. */
+/*
+ * Record the object that holds an address.  This releases the lock meanwhile,
+ * because the run-time linker calls malloc while it holds its own.
+ */
 static void
 stacks_add_object(struct stacks *s, uintptr_t address)
 {
 	struct loaded_object object;
 	bool found;
 
-	trace_unlock(s->lock);
+	lock_raw_release(s->lock);
 	found = object_find_program(&object, address) ||
 	    object_find_library(&object, address);
-	trace_lock(s->lock);
+	lock_raw_acquire(s->lock);
 	if (!found || stacks_known_object(s, address) != 0)
 		return;
 	if (s->object_count == STACK_OBJECTS)
@@ -102,6 +71,7 @@ stacks_add_object(struct stacks *s, uintptr_t address)
 	object_record(s->out, &object, s->path);
 }
 
+/* Return the slot of the hash table that holds a frame, or that would. */
 static inline struct stack_frame *
 stacks_slot(const struct stacks *s, uint32_t parent, uintptr_t address)
 {
@@ -155,8 +125,8 @@ stacks_record_frame(struct stacks *s, const struct stack_frame *frame)
 }
 
 /*
- * Most stacks begin like the one before, and that part needs no look-up.
- * Returns 0 if the stack is new and may not be added.
+ * Return the number of a stack, or 0 if it is new and "add" is not set.  Most
+ * stacks begin like the one before, and that part needs no look-up.
  */
 static uint32_t
 stacks_intern(struct stacks *s, const uintptr_t *stack, uint32_t depth,
@@ -185,8 +155,7 @@ stacks_intern(struct stacks *s, const uintptr_t *stack, uint32_t depth,
 	return (parent);
 }
 
-/* The number of a stack, or 0 if out of memory. */
-static uint32_t
+PRIVATE uint32_t
 stacks_number(struct stacks *s, const uintptr_t *stack, uint32_t depth)
 {
 	uint32_t number;

@@ -6,34 +6,22 @@
  * before it releases the block and an allocation afterwards, so an address is
  * never seen taken before it was given back.
  *
- * The lock is not held across fork.  A child starts from zeroed state, which
- * the kernel arranges even when the fork handlers do not run.
+ * The lock is not held across a fork, so only the raw calls take it.  A child
+ * starts from zeroed state, which the kernel arranges even when the fork
+ * handlers do not run.
  */
 
-#include <sys/param.h>
-#include <sys/auxv.h>
+#include "../config.h"
+
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include <dlfcn.h>
-#include <endian.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <link.h>
-#include <signal.h>
-#include <string.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "trace_format.h"
-#include "trace_output.h"
-#include "trace_cfi.h"
-#include "trace_object.h"
-#include "trace_unwind.h"
-#include "trace_stack.h"
+#include "../../libc/stdlib/ebb/conf/report.h"
+#include "../../libc/stdlib/ebb/debug/stack.h"
+#include "../../libc/stdlib/ebb/debug/trace.h"
+#include "stacks.h"
 
 #ifndef MADV_WIPEONFORK
 #define MADV_WIPEONFORK 18
@@ -46,10 +34,10 @@ struct trace_family {
 	struct output_file file;
 	char name[PATH_MAX];
 	bool bare;    /* Try the name without a pid first. */
-	bool stopped; /* And the user has been told. */
+	bool stopped; /* Tracing has failed, and the user has been told. */
 };
 
-/* What it does not. */
+/* What a child does not inherit. */
 struct trace_process {
 	struct lock lock;
 	pid_t pid; /* 0 until the file has been opened. */
@@ -64,7 +52,7 @@ struct trace_process {
 static struct tracer {
 	union {
 		struct trace_family family;
-		char pages[OUTPUT_PAGE]; /* Advice is given by the page. */
+		char pages[OUTPUT_PAGE]; /* madvise(2) works on pages. */
 	};
 	struct trace_process process;
 } * tracer;
@@ -102,6 +90,7 @@ trace_complain(const char *path, int error)
 	report_warning(text.bytes);
 }
 
+/* Open this process's file, and write its first record. */
 static void
 trace_open(struct trace_family *family, struct trace_process *process)
 {
@@ -114,13 +103,13 @@ trace_open(struct trace_family *family, struct trace_process *process)
 	process->stacks.lock = &process->lock;
 	process->stacks.out = out;
 	out->file = &family->file;
-	if (output_is_ours(out->file, out->file->fd)) /* The parent's. */
+	if (output_is_ours(out->file, out->file->fd)) /* It is the parent's. */
 		syscall(SYS_close, out->file->fd);
 	out->error = output_create(out, family->name, family->bare,
 	    process->pid);
 	if (out->error != 0)
 		return;
-	/* Stopped before an exec: going on would hide the gap. */
+	/* If tracing stopped before an exec, going on would hide the gap. */
 	if ((out->error = (int)le32toh(out->header->error)) != 0)
 		family->stopped = true;
 
@@ -133,7 +122,7 @@ trace_open(struct trace_family *family, struct trace_process *process)
 	record_end(out, put_bytes(p, command, length));
 }
 
-/* Where the kernel has not wiped the state, as under qemu-user. */
+/* Clear a parent's state where the kernel has not, as under qemu-user. */
 static void
 trace_check_fork(void)
 {
@@ -150,7 +139,8 @@ trace_enter(void)
 	if (tracer == NULL)
 		return (false);
 	if (trace_thread.busy) {
-		/* From a signal handler.  Relaxed: it is only a count. */
+		/* A signal handler has interrupted us.  Count its call as lost.
+		 */
 		FETCH_ADD(tracer->process.lost, 1, RELAXED);
 		return (false);
 	}
@@ -158,7 +148,7 @@ trace_enter(void)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	if (trace_thread.forking)
 		trace_check_fork();
-	trace_lock(&tracer->process.lock);
+	lock_raw_acquire(&tracer->process.lock);
 	if (tracer->process.pid == 0 && !tracer->family.stopped)
 		trace_open(&tracer->family, &tracer->process);
 	return (true);
@@ -171,7 +161,7 @@ trace_leave(void)
 
 	if (error != 0)
 		tracer->family.stopped = true;
-	trace_unlock(&tracer->process.lock);
+	lock_raw_release(&tracer->process.lock);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	trace_thread.busy = false;
 	if (error != 0)
@@ -214,6 +204,7 @@ trace_address(struct trace_process *process, const void *block)
 	return (distance << 1 ^ -(distance >> 63));
 }
 
+/* Write one call, which has the meaning of result = realloc(old, size). */
 static inline void
 trace_record(struct trace_process *process, uint32_t stack, const void *old,
     size_t size, const void *result)
@@ -239,13 +230,13 @@ trace_record(struct trace_process *process, uint32_t stack, const void *old,
 		stacks_notice_free(&process->stacks, old);
 }
 
-static void
+PRIVATE void
 trace_start(void)
 {
 	struct tracer *new;
 	const char *name;
 
-	if (os_is_setid())
+	if (options.setid)
 		return;
 	name = os_getenv(TRACE_VARIABLE);
 	if (name != NULL && name[0] == '\0')
@@ -266,6 +257,7 @@ trace_start(void)
 		trace_leave();
 }
 
+/* Write how many allocations the next one stands for. */
 static void
 trace_weight(struct output *out, uint64_t weight)
 {
@@ -300,13 +292,13 @@ trace_event(const void *old, size_t size, const void *result, uint64_t weight)
 	trace_leave();
 }
 
-static void
+PRIVATE void
 trace_call(const void *old, size_t size, const void *result)
 {
 	trace_event(old, size, result, 0);
 }
 
-static void
+PRIVATE void
 trace_sample(const void *result, size_t size, uint64_t weight)
 {
 	_Static_assert(WEIGHT_ONE == TRACE_WEIGHT_ONE, "the file's unit");
@@ -314,14 +306,14 @@ trace_sample(const void *result, size_t size, uint64_t weight)
 	trace_event(NULL, size, result, weight);
 }
 
-static void
+PRIVATE void
 trace_prefork(void)
 {
 	trace_thread.forking = true;
 }
 
 /* The child opens its file now, before it can give up the right to. */
-static void
+PRIVATE void
 trace_postfork(bool child)
 {
 	if (child && trace_enter())

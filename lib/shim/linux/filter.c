@@ -1,13 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Notice a system call filter as the program installs it, and run it on each
- * call that the allocator can do without; see os/seccomp.h.
+ * Noticing a system call filter as the program installs it.  We run the filter
+ * ourselves on each call that the allocator can do without, and stop making
+ * those that it would not allow; see seccomp.h.
  */
 
+#include "../config.h"
+
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include <elf.h>
+#include <link.h>
+#include <signal.h>
+
+#include "../../libc/stdlib/ebb/call/call.h"
+#include "seccomp.h"
 
 /* From <linux/filter.h> and <linux/seccomp.h>, which musl may lack. */
 struct filter_program {
@@ -25,13 +33,12 @@ struct filter_input {
 	uint64_t caller, arguments[6];
 };
 
-/* Each call numbers its modes in its own way.  The one before is "strict". */
+/* The mode that installs a program.  In both calls, "strict" is one less. */
 #define FILTER_MODE_PRCTL 2
 #define FILTER_MODE_SECCOMP 1
 #define FILTER_WAIT_SPINS 100000000
 
-/* These end as soon as a filter is announced, since we may not get to see it.
- */
+/* We stop these calls when a filter is announced, as we may never see it. */
 #define MAY_UNJUDGED (MAY_BE_UNUSUAL | MAY_ASK_LIMIT)
 
 #ifdef SYS_mmap2
@@ -41,6 +48,7 @@ struct filter_input {
 #endif
 #define THREAD_FLAGS 0x3d0f00 /* pthread_create()'s for clone */
 
+/* Apply the arithmetic operation that has this number in BPF. */
 static uint32_t
 filter_compute(unsigned operation, uint32_t a, uint32_t b)
 {
@@ -142,7 +150,7 @@ filter_run(const struct filter_program *program,
 	}
 }
 
-/* The optional calls that a filter does not simply allow. */
+/* Return the optional calls that a filter does not simply allow. */
 static unsigned
 filter_objections(const struct filter_program *program)
 {
@@ -158,8 +166,6 @@ filter_objections(const struct filter_program *program)
 		{ MAY_BREAK, SYS_brk, 0, 0 },
 		{ MAY_GUARD, SYS_mprotect, PROT_READ | PROT_WRITE, 0 },
 		{ MAY_RESERVE, MMAP_NUMBER, PROT_NONE, MAP_PRIVATE | MAP_ANON },
-		{ MAY_RESERVE, MMAP_NUMBER, PROT_READ | PROT_WRITE,
-		    MAP_PRIVATE | MAP_ANON | MAP_FIXED },
 		{ MAY_START_THREAD, SYS_clone, 0, 0 },
 		{ MAY_PROBE, SYS_rt_sigprocmask, 0, _NSIG / CHAR_BIT },
 	};
@@ -195,18 +201,21 @@ filter_expect(void)
 {
 	unsigned spins = 0;
 
-	/* A first call would read /etc/malloc.conf, too late. */
-	if (locks_held == 0 && !LOAD(started, ACQUIRE))
-		process_start();
+	/* Read /etc/malloc.conf now: the filter may forbid doing it later. */
+	if (locks_held == 0 && call_enter(CALL("prctl")))
+		call_leave();
 	(void)__atomic_fetch_add(&filters.installing, 1, __ATOMIC_RELAXED);
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	/* Not for ever: the caller may be a thread that a fork left behind. */
+	/* Give up in the end: the count may be from a thread lost in a fork. */
 	while (LOAD(filters.calling, ACQUIRE) != 0 &&
 	    ++spins < FILTER_WAIT_SPINS)
 		continue;
 }
 
-/* The program is NULL for the strict mode. */
+/*
+ * Note the "result" of the call that installs a filter, and return it.  The
+ * "program" is NULL for the strict mode.
+ */
 static long
 filter_installed(long result, const struct filter_program *program)
 {

@@ -6,16 +6,31 @@
  * the rest act as the standard's defaults, which call one another.
  */
 
-#include "new_lookup.h"
+#include "../config.h"
 
-#define FORM_NAME(form)                                             \
-	((FORM_DELETE & (form)) != 0 ?                              \
-		((FORM_ARRAY & (form)) != 0 ? "operator delete[]" : \
-					      "operator delete") :  \
-		((FORM_ARRAY & (form)) != 0 ? "operator new[]" :    \
-					      "operator new"))
+#include "../../libc/stdlib/ebb/call/fast.h"
+#include "lookup.h"
 
-/* Call another definition of a form.  The subject is a size or a pointer. */
+/* The public function that a form is reported as. */
+static ALWAYS_INLINE const struct function *
+form_function(unsigned form)
+{
+	static const struct function functions[2][2] = {
+		{ { FUNCTION_OBJECT, "operator new" },
+		    { FUNCTION_OBJECT | FUNCTION_ARRAY, "operator new[]" } },
+		{ { FUNCTION_OBJECT, "operator delete" },
+		    { FUNCTION_OBJECT | FUNCTION_ARRAY, "operator delete[]" } },
+	};
+
+	return (&functions[(form & FORM_DELETE) != 0]
+			  [(form & FORM_ARRAY) != 0]);
+}
+
+/*
+ * Call "function", which is another definition of a form.  "subject" is the
+ * size for new and the pointer for delete.  "size" and "align" are passed on
+ * only if the form takes them.
+ */
 static void *
 form_call(void *function, unsigned form, uintptr_t subject, size_t size,
     size_t align)
@@ -32,11 +47,15 @@ form_call(void *function, unsigned form, uintptr_t subject, size_t size,
 	    arguments[0], arguments[1]));
 }
 
-/* The replacement that a form comes down to, and its own form; or NULL. */
+/*
+ * Return the replacement that the standard's default for *form would reach, and
+ * change *form to that replacement's.  Returns NULL if it would reach none.
+ */
 static void *
 form_replacement(unsigned *form)
 {
-	/* One that hides ours has called us, to get the default. */
+	/* If a replacement hides ours, it is our caller, and wants the default.
+	 */
 	void *found = (operators.in_front >> *form & 1) != 0 ?
 	    NULL :
 	    operators.replacement[*form];
@@ -49,6 +68,7 @@ form_replacement(unsigned *form)
 	return (found);
 }
 
+/* Make one attempt to allocate, with the program's malloc if it has one. */
 static void *
 new_try(struct call call, size_t size, size_t align)
 {
@@ -56,7 +76,7 @@ new_try(struct call call, size_t size, size_t align)
 	if (!is_power_of_two(align))
 		return (NULL);
 	if (operators.direct)
-		return (call_allocate(call, size, align, ZERO_NOTHING));
+		return (call_allocate(call, size, align, false));
 	if (align <= MIN_ALIGN)
 		return ((operators.malloc != NULL ? operators.malloc :
 						    malloc)(size));
@@ -65,10 +85,11 @@ new_try(struct call call, size_t size, size_t align)
 		aligned_alloc)(align, max_size(round_up(size, align), size)));
 }
 
+/* Any form of new, as the standard defines it.  "caller" is for stacks. */
 static NOINLINE void *
 new_general(size_t size, size_t align, unsigned form, void *caller)
 {
-	struct call call = { FORM_NAME(form), caller };
+	struct call call = { form_function(form), caller };
 	struct text name;
 	new_handler *handler;
 	void *catcher, *p, *replacement;
@@ -83,7 +104,10 @@ new_general(size_t size, size_t align, unsigned form, void *caller)
 	if ((form & FORM_NOTHROW) != 0) {
 		if (replacement == NULL && cxx_new_handler() == NULL)
 			return (NULL);
-		/* C cannot catch.  The library's calls the form that throws. */
+		/*
+		 * C cannot catch an exception.  The C++ library's nothrow form
+		 * can, and it calls our form that throws.
+		 */
 		if ((catcher = cxx_find(form_symbol(&name, form), true)) !=
 		    NULL)
 			return (form_call(catcher, form, size, 0, align));
@@ -97,11 +121,12 @@ new_general(size_t size, size_t align, unsigned form, void *caller)
 			return (p);
 	}
 	cxx_throw_bad_alloc();
-	call_name = call.name;
+	current_call = call;
 	report_fault("out of memory", NULL, 0, true);
 	return (NULL);
 }
 
+/* Any form of delete.  "size" and "align" count only if the form has them. */
 static NOINLINE void
 delete_general(void *p, size_t size, size_t align, unsigned form, void *caller)
 {
@@ -109,7 +134,7 @@ delete_general(void *p, size_t size, size_t align, unsigned form, void *caller)
 
 	operators_start();
 	if (operators.direct)
-		call_free((struct call){ FORM_NAME(form), caller }, p,
+		call_free((struct call){ form_function(form), caller }, p,
 		    (form & FORM_SIZED) != 0 ? size : SIZE_UNKNOWN);
 	else if ((replacement = form_replacement(&form)) != NULL)
 		(void)form_call(replacement, form, (uintptr_t)p, size, align);
@@ -123,7 +148,7 @@ new_fast(unsigned form, size_t size, size_t align)
 	void *p;
 
 	if (LIKELY(operators.direct && is_power_of_two(align)) &&
-	    LIKELY((p = allocate_aligned(FORM_NAME(form), size, align)) !=
+	    LIKELY((p = allocate_aligned(form_function(form), size, align)) !=
 		NULL))
 		return (p);
 	return (new_general(size, align, form, __builtin_return_address(0)));
@@ -136,9 +161,9 @@ delete_fast(unsigned form, void *p, size_t size, size_t align)
 		delete_general(p, size, align, form,
 		    __builtin_return_address(0));
 	else if ((form & FORM_SIZED) != 0)
-		release_sized(FORM_NAME(form), p, size);
+		release_sized(form_function(form), p, size);
 	else
-		release(FORM_NAME(form), p);
+		release(form_function(form), p);
 }
 
 /* The nothrow_t, always the last parameter, is left out. */

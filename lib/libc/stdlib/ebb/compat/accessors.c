@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* NetBSD's libjemalloc reaches the two variables through these. */
+/* NetBSD's libjemalloc reaches two of the variables through functions. */
 
-#ifndef EBB_COMPAT_ACCESSORS_H
-#define EBB_COMPAT_ACCESSORS_H
-
-#include "mallctl.h"
-#include "mallocx.h"
+#include "../conf/parse.h"
+#include "../conf/report.h"
+#include "compat.h"
 
 typedef void message_writer(void *, const char *);
 
@@ -39,7 +37,8 @@ OS_EXTENSION(malloc_message_set)(message_writer *writer)
 	OS_EXTENSION(malloc_message) = writer;
 }
 
-/* The plain names, which inside the system are libjemalloc's. */
+/* In the system, libjemalloc has the plain names.  The shim needs no library.
+ */
 #ifdef EBB_SHIM
 #define PLAIN_NAME(name)                    \
 	extern __typeof__(__je_##name) name \
@@ -54,12 +53,9 @@ PLAIN_NAME(nallocx);
 PLAIN_NAME(mallctl);
 PLAIN_NAME(mallctlnametomib);
 PLAIN_NAME(mallctlbymib);
-PLAIN_NAME(malloc_usable_size);
 PLAIN_NAME(malloc_stats_print);
 PLAIN_NAME(malloc_conf_get);
 PLAIN_NAME(malloc_conf_set);
 PLAIN_NAME(malloc_message_get);
 PLAIN_NAME(malloc_message_set);
 #endif
-
-#endif /* !EBB_COMPAT_ACCESSORS_H */

@@ -2,22 +2,23 @@
 
 /* Which loaded object holds an address, and what identifies its file. */
 
+#include "../config.h"
+
+#include <sys/param.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+
+#include "../../libc/stdlib/ebb/debug/segment.h"
+#include "../../libc/stdlib/ebb/debug/stack.h"
+#include "object.h"
+
 #define BUILD_ID_MAX 64
 
-struct loaded_object {
-	uintptr_t start, end, bias;
-	const char *name; /* The linker's own copy; empty for the program. */
-	const uint8_t *eh_frame_header;
-	const uint8_t *build_id;
-	size_t build_id_size;
-};
-
-static inline bool
-object_holds(const struct loaded_object *object, uintptr_t address)
-{
-	return (address >= object->start && address < object->end);
-}
-
+/* Look for the build id in a segment of notes. */
 static void
 object_read_notes(struct loaded_object *object, const ElfW(Phdr) * segment)
 {
@@ -70,8 +71,8 @@ object_describe(struct loaded_object *object, const struct dl_phdr_info *info,
 	return (object_holds(object, address));
 }
 
-/* From the kernel: a static program allocates before libc can answer. */
-static bool
+/* This asks the kernel: a static program allocates before libc can answer. */
+PRIVATE bool
 object_find_program(struct loaded_object *object, uintptr_t address)
 {
 	uintptr_t headers = getauxval(AT_PHDR);
@@ -82,7 +83,7 @@ object_find_program(struct loaded_object *object, uintptr_t address)
 	};
 	const ElfW(Phdr) * segment;
 
-	/* PT_PHDR comes first, if at all; else they are in the first page. */
+	/* Without a PT_PHDR, the headers are in the first loaded page. */
 	for (size_t i = info.dlpi_phnum; i-- > 0;) {
 		segment = &info.dlpi_phdr[i];
 		if (segment->p_type == PT_PHDR)
@@ -96,8 +97,8 @@ object_find_program(struct loaded_object *object, uintptr_t address)
 
 #ifdef DLFO_EH_SEGMENT_TYPE
 
-/* glibc 2.35 and later can tell without a lock, so also in any forked child. */
-static bool
+/* From glibc 2.35 on this takes no lock, so it works in any forked child. */
+PRIVATE bool
 object_find_library(struct loaded_object *object, uintptr_t address)
 {
 	struct dl_find_object found;
@@ -132,7 +133,7 @@ object_visit(struct dl_phdr_info *info, size_t size UNUSED, void *argument)
 	return (object_describe(query->object, info, query->address));
 }
 
-static bool
+PRIVATE bool
 object_find_library(struct loaded_object *object, uintptr_t address)
 {
 	struct object_query query = { object, address };
@@ -142,7 +143,7 @@ object_find_library(struct loaded_object *object, uintptr_t address)
 
 #endif /* DLFO_EH_SEGMENT_TYPE */
 
-static const void *
+PRIVATE const void *
 object_header(uintptr_t address, const char **path)
 {
 	struct loaded_object object;
@@ -155,7 +156,7 @@ object_header(uintptr_t address, const char **path)
 }
 
 /* The path is not ended with a NUL unless the buffer was cleared. */
-static void
+PRIVATE void
 object_program(char *path, size_t size)
 {
 	const char *name;
@@ -165,7 +166,7 @@ object_program(char *path, size_t size)
 		memcpy(path, name, strnlen(name, size));
 }
 
-static void
+PRIVATE void
 object_record(struct output *out, const struct loaded_object *object,
     char path[PATH_MAX])
 {

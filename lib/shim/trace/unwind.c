@@ -2,11 +2,24 @@
 
 /*
  * stack_walk() for Linux, where most code has no frame pointers.  It follows
- * the rules of trace_cfi.h, and keeps them in a cache that needs no lock.
+ * the rules of cfi.h, and keeps them in a cache that needs no lock.
  */
 
+#include "../config.h"
+
+#include <sys/syscall.h>
+
+#include <dlfcn.h>
+#include <signal.h>
+
+#include "../../libc/stdlib/ebb/debug/stack.h"
+#include "../linux/seccomp.h"
+#include "cfi.h"
+#include "object.h"
+#include "unwind.h"
+
 #define UNWIND_RULES 8192
-#define RULE_BUSY 1 /* In place of an address, while a rule is written. */
+#define RULE_BUSY 1 /* This stands for the address while a rule is written. */
 
 struct cached_rule {
 	uintptr_t address;
@@ -16,7 +29,7 @@ struct cached_rule {
 
 static struct cached_rule unwind_rules[UNWIND_RULES] SET_APART;
 
-static void
+PRIVATE void
 unwind_forget(void)
 {
 	for (size_t i = 0; i < UNWIND_RULES; i++)
@@ -29,7 +42,7 @@ unwind_forget(void)
  * signal set before it looks at what to do with it, and most sandboxes allow
  * this call.
  */
-static bool
+PRIVATE bool
 stack_probe(uintptr_t page)
 {
 	return (IF_PERMITTED(MAY_PROBE,
@@ -40,7 +53,10 @@ stack_probe(uintptr_t page)
 
 #ifdef CFI_CAPTURE
 
-/* Tells a library from one that was unloaded before it; 0 if unknown. */
+/*
+ * Return a number that tells the library at "address" from one that was there
+ * before and has been unloaded, or 0 if that cannot be known.
+ */
 static uint32_t
 library_at(uintptr_t address UNUSED)
 {
@@ -54,12 +70,13 @@ library_at(uintptr_t address UNUSED)
 	return (0);
 }
 
+/* Work out the rule for a return address, and keep it in "slot". */
 static NOINLINE struct frame_rule
 unwind_learn(struct cached_rule *slot, uintptr_t address)
 {
 	struct loaded_object object;
 	struct frame_rule rule;
-	uintptr_t call = address - 1; /* It may end its function. */
+	uintptr_t call = address - 1; /* The call may end its function. */
 	uint32_t library = 0;
 
 	if (!object_find_program(&object, call)) {
@@ -77,7 +94,10 @@ unwind_learn(struct cached_rule *slot, uintptr_t address)
 	return (rule);
 }
 
-/* "current" is the library last seen to be still the one that it was. */
+/*
+ * Return the rule for a return address.  *current is the library that this walk
+ * has last found to be still loaded, which saves asking for each frame.
+ */
 static inline struct frame_rule
 unwind_rule(uintptr_t address, uint32_t *current)
 {
@@ -97,6 +117,7 @@ unwind_rule(uintptr_t address, uint32_t *current)
 	return (copy.rule);
 }
 
+/* Remove the signature that pointer authentication adds to a return address. */
 static inline uintptr_t
 strip_signature(uintptr_t address)
 {
@@ -109,7 +130,7 @@ strip_signature(uintptr_t address)
 	return (address);
 }
 
-static size_t
+PRIVATE size_t
 stack_walk(struct stack_place at, uintptr_t first, uintptr_t *frames,
     size_t most)
 {
@@ -153,7 +174,7 @@ stack_here(void)
 
 #else /* On other machines, only the first frame is known. */
 
-static size_t
+PRIVATE size_t
 stack_walk(struct stack_place at UNUSED, uintptr_t first, uintptr_t *frames,
     size_t most UNUSED)
 {

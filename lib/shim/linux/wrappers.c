@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/*
- * Sandboxes and tracers wrap libc's functions, and may allocate in a wrapper.
- * glibc's malloc is safe from that, since its calls stay inside libc.  We have
- * ours go there too, by undoing the wrapping in this library's own table of
- * addresses.  Unlike system calls made by hand, that keeps the fast clock, and
- * the patches by which RDMA libraries learn of pages that go away.
- */
+/* Making our calls to libc pass by other libraries' wrappers. */
 
-#include "symbols.h"
+#include "../config.h"
+
+#include <sys/mman.h>
+
+#include "../../libc/stdlib/ebb/os/os.h"
+#include "seccomp.h"
+#include "wrappers.h"
 
 #if UINTPTR_MAX > UINT32_MAX
 #define RELOCATED_SYMBOL ELF64_R_SYM
@@ -26,8 +26,6 @@ extern struct r_debug *_dl_debug_addr;
 /* A program or library whose wrappers never allocate may define this. */
 extern const char ebb_wrappers_are_safe WEAK;
 
-extern const ElfW(Ehdr) __ehdr_start __attribute__((__visibility__("hidden")));
-
 static struct symbols libc;
 static int (*libc_mprotect)(void *, size_t, int);
 
@@ -37,7 +35,7 @@ symbols_of(const struct link_map *object)
 	return ((struct symbols){ object->l_addr, object->l_ld });
 }
 
-/* A function of libc's, or NULL. */
+/* Return libc's own function of this name, or NULL. */
 static void *
 libc_function(const char *name)
 {
@@ -47,17 +45,19 @@ libc_function(const char *name)
 	if (symbol == NULL)
 		return (NULL);
 	address = (void *)(libc.bias + symbol->st_value);
-	/* Told of no features, it picks what any processor can run. */
+	/* A resolver that is told of no features picks the portable version. */
 	if (SYMBOL_TYPE(symbol) == STT_GNU_IFUNC)
 		return (((void *(*)(long, long, long))address)(0, 0, 0));
 	return (SYMBOL_TYPE(symbol) == STT_FUNC ? address : NULL);
 }
 
-/*
- * What a call would reach but for this library.  Only objects up to libc are
- * searched.  They came with the program, so their list needs no lock.
- */
-static void *
+PRIVATE struct symbols
+libc_symbols(void)
+{
+	return (libc);
+}
+
+PRIVATE void *
 next_function(const char *name)
 {
 	const struct link_map *object = LOADED_OBJECTS;
@@ -65,6 +65,7 @@ next_function(const char *name)
 	bool past_us = false;
 
 	unwrap();
+	/* The objects up to libc are never unloaded, so no lock is needed. */
 	for (; object->l_ld != libc.dynamic; object = object->l_next)
 		if (object->l_ld == own_dynamic)
 			past_us = true;
@@ -75,8 +76,7 @@ next_function(const char *name)
 	return (libc_function(name));
 }
 
-/* Store into a table of an object.  False if the kernel refuses. */
-static bool
+PRIVATE bool
 object_store(const ElfW(Ehdr) * header, uintptr_t *word, uintptr_t value)
 {
 	const ElfW(Phdr) *segment = (const void *)((const char *)header +
@@ -108,6 +108,7 @@ object_store(const ElfW(Ehdr) * header, uintptr_t *word, uintptr_t value)
 	return (true);
 }
 
+/* Whether an object that comes before libc defines "name" at this address. */
 static bool
 is_wrapper(uintptr_t address, const char *name)
 {
@@ -120,6 +121,10 @@ is_wrapper(uintptr_t address, const char *name)
 	return (false);
 }
 
+/*
+ * Redirect the wrapped functions in one table of relocations.  The two tags
+ * give its address and its size, and "step" is the size of an entry.
+ */
 static void
 unwrap_table(long table_tag, long size_tag, size_t step)
 {
@@ -136,7 +141,7 @@ unwrap_table(long table_tag, long size_tag, size_t step)
 		relocation = (const void *)(table + at);
 		word = (uintptr_t *)(self.bias + relocation->r_offset);
 		index = RELOCATED_SYMBOL(relocation->r_info);
-		/* libc's code lies between these two: the usual case. */
+		/* Most addresses lie within libc, and need no look-up. */
 		if (index == 0 || symbols[index].st_shndx != SHN_UNDEF ||
 		    SYMBOL_TYPE(&symbols[index]) != STT_FUNC ||
 		    (*word > libc.bias && *word < (uintptr_t)libc.dynamic))
@@ -148,8 +153,7 @@ unwrap_table(long table_tag, long size_tag, size_t step)
 	}
 }
 
-/* As we are loaded, or at an earlier first call: there is one thread. */
-static void
+PRIVATE void
 unwrap(void)
 {
 	const struct link_map *object = LOADED_OBJECTS;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* What came before mallocx, for the binaries of FreeBSD 10. */
+/*
+ * The calls that came before mallocx, which the binaries of FreeBSD 10 use.
+ * Each stores the block's usable size in *usable, unless that pointer is NULL.
+ */
 
-#ifndef EBB_COMPAT_ALLOCM_H
-#define EBB_COMPAT_ALLOCM_H
-
-#include "mallocx.h"
+#include "compat.h"
 
 #define FLAG_NO_MOVE 0x80
 
@@ -50,7 +50,7 @@ OS_EXTENSION(rallocm)(void **p, size_t *usable, size_t size, size_t extra,
 		if (OS_EXTENSION(xallocx)(*p, size, extra, flags) < size)
 			status = ALLOCM_NOT_MOVED;
 	} else if ((moved = OS_EXTENSION(rallocx)(*p,
-			saturated_sum(size, extra), flags)) != NULL)
+			saturating_add(size, extra), flags)) != NULL)
 		*p = moved;
 	else
 		status = ALLOCM_NO_MEMORY;
@@ -74,5 +74,3 @@ OS_EXTENSION(nallocm)(size_t *usable, size_t size, int flags)
 		*usable = size;
 	return (ALLOCM_DONE);
 }
-
-#endif /* !EBB_COMPAT_ALLOCM_H */

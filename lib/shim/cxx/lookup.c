@@ -1,51 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/*
- * What new and delete need from the rest of the process: the forms that the
- * program replaces, and the C++ library, which this one must not depend on.
- */
+/* Finding the program's own new and delete, and the C++ library. */
 
-#include "symbols.h"
+#include "../config.h"
 
-/* The forms are named by these bits. */
-enum {
-	FORM_ARRAY = 1,
-	FORM_ALIGNED = 2,
-	FORM_NOTHROW = 4,
-	FORM_SIZED = 8,
-	FORM_DELETE = 16,
-	FORM_COUNT = 32
-};
-
-/* Symbols spell the type of size_t, and only its words tell which that is. */
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define unsigned +0
-#define int +0
-#define long +1
-/* NOLINTEND(bugprone-macro-parentheses) */
-#if __SIZE_TYPE__
-#define WITH_SIZE "m"
-#else
-#define WITH_SIZE "j"
-#endif
-#undef unsigned
-#undef int
-#undef long
-#define WITH_ALIGNMENT "St11align_val_t"
-#define WITH_NOTHROW "RKSt9nothrow_t"
+#include "../symbols.h"
+#include "lookup.h"
 
 #define GET_NEW_HANDLER "_ZSt15get_new_handlerv"
 
-static struct {
-	bool direct; /* nothing is replaced; the fast paths test this */
-	bool known;
-	uint32_t in_front; /* the forms whose replacement hides ours */
-	void *replacement[FORM_COUNT];
-	void *(*malloc)(size_t);
-	void *(*aligned_alloc)(size_t, size_t);
-	void (*free)(void *);
-} operators;
-
+/* Only delete can be sized, and then it has no nothrow form. */
 static bool
 form_exists(unsigned form)
 {
@@ -53,7 +17,7 @@ form_exists(unsigned form)
 	    (form & (FORM_DELETE | FORM_NOTHROW)) == FORM_DELETE);
 }
 
-static const char *
+PRIVATE const char *
 form_symbol(struct text *name, unsigned form)
 {
 	if ((form & FORM_DELETE) != 0)
@@ -88,7 +52,10 @@ is_cxx_library(struct symbols object)
 	    symbol_find(object, "_ZSt17__throw_bad_allocv") != NULL);
 }
 
-/* Quickly, since every process asks: the other forms do not come alone. */
+/*
+ * Every process asks this of every object, so we look for only four forms.  The
+ * others are never replaced without one of these.
+ */
 static bool
 defines_operators(struct symbols object)
 {
@@ -99,6 +66,8 @@ defines_operators(struct symbols object)
 }
 
 /*
+ * Called by dl_iterate_phdr(3) for each object, in the order of the search for
+ * symbols.  "past_us" points to a flag that is set once the shim has gone by.
  * A replacement is whatever the run-time linker would have chosen without us,
  * unless that is the C++ library's default or belongs to another malloc.
  */
@@ -140,8 +109,7 @@ note_replacements(struct dl_phdr_info *info, size_t size UNUSED, void *past_us)
 	return (0);
 }
 
-/* As we are loaded, so that no plug-in counts; or at an earlier first use. */
-__attribute__((__constructor__(102))) static COLD void
+__attribute__((__constructor__(102))) PRIVATE COLD void
 operators_start(void)
 {
 	unsigned form;
@@ -174,8 +142,7 @@ search_object(struct dl_phdr_info *info, size_t size UNUSED, void *arg)
 	return (search->address != NULL);
 }
 
-/* The C++ library may have come with a plug-in, hidden from the rest. */
-static void *
+PRIVATE void *
 cxx_find(const char *name, bool is_operator)
 {
 	struct cxx_search search = { name, is_operator, NULL };
@@ -185,8 +152,8 @@ cxx_find(const char *name, bool is_operator)
 }
 
 /*
- * A name of the C++ library's, or NULL.  The weak reference makes a program
- * that has the library linked in export the name.
+ * The address of a name in the C++ library, or NULL.  If the library is linked
+ * into the program, our weak reference makes the program export the name.
  */
 #define CXX_SYMBOL(variable, name)                          \
 	__extension__({                                     \
@@ -195,9 +162,7 @@ cxx_find(const char *name, bool is_operator)
 				     cxx_find(name, false); \
 	})
 
-typedef void new_handler(void);
-
-static new_handler *
+PRIVATE new_handler *
 cxx_new_handler(void)
 {
 	new_handler *(*get)(void) = CXX_SYMBOL(cxx_get_handler,
@@ -206,8 +171,7 @@ cxx_new_handler(void)
 	return (get != NULL ? get() : NULL);
 }
 
-/* "throw std::bad_alloc()" in the Itanium ABI, if there is a way to. */
-static void
+PRIVATE void
 cxx_throw_bad_alloc(void)
 {
 	void **(*make)(size_t) = CXX_SYMBOL(cxx_make,
@@ -221,6 +185,7 @@ cxx_throw_bad_alloc(void)
 	if (make == NULL || raise == NULL || type == NULL || methods == NULL)
 		return;
 	exception = make(sizeof(*exception));
+	/* The table of methods starts after an offset and the type. */
 	*exception = methods + 2;
 	raise(exception, type, NULL);
 }

@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/*
- * GNU's utilities close standard error before option P can print at exit.
- * Keep a copy, and put it back if it has gone.
- */
+/* A spare copy of standard error, for option P. */
+
+#include "../config.h"
 
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <fcntl.h>
 
-#define STDERR_COPY_MIN 100 /* above those that scripts name */
+#include "stderr.h"
+
+#define STDERR_COPY_MIN 100 /* above the descriptors that scripts use */
 
 static int stderr_copy = -1;
 static struct stat stderr_file;
@@ -26,7 +28,7 @@ stderr_is_kept(void)
 	    fcntl(stderr_copy, F_GETFD) == FD_CLOEXEC);
 }
 
-static void
+PRIVATE void
 stderr_keep(void)
 {
 	if (fstat(STDERR_FILENO, &stderr_file) == 0)
@@ -34,8 +36,7 @@ stderr_keep(void)
 		    STDERR_COPY_MIN);
 }
 
-/* A child may become a daemon, and whoever reads our output would wait. */
-static void
+PRIVATE void
 stderr_drop(void)
 {
 	if (stderr_is_kept())
@@ -43,7 +44,7 @@ stderr_drop(void)
 	stderr_copy = -1;
 }
 
-/* Just before process_exit(). */
+/* The priority makes this run just before the statistics are printed. */
 __attribute__((__destructor__(102))) static void
 stderr_restore(void)
 {

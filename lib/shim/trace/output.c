@@ -1,37 +1,28 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * A process's trace file.  Records are stored through a shared mapping, so
- * whatever ends the process, there is nothing left to flush.  Zeroes are
- * written ahead of the mapping: a full disk is then an error from write(2)
- * and not a SIGBUS.
- *
- * Most calls go through syscall(2): malloc is no cancellation point, and each
- * function that the shim imports is looked up whenever any program starts.
+ * Writing a trace file.  Most calls go through syscall(2), because malloc must
+ * not be a cancellation point, and because each function that the shim imports
+ * is looked up whenever any program starts.
  */
 
-#define OUTPUT_STEP_MIN (16 * 1024) /* More than the longest record. */
+#include "../config.h"
+
+#include <sys/param.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <fcntl.h>
+
+#include "../../libc/stdlib/ebb/conf/text.h"
+#include "output.h"
+
 #define OUTPUT_STEP_MAX (1024 * 1024)
-#define OUTPUT_PAGE (64 * 1024) /* A multiple of every page size. */
-#define OUTPUT_HIGH_FD 900	/* Out of the program's way. */
-#define OUTPUT_NAMES 10000	/* How many to try. */
-
-/* Every descriptor may be closed or replaced behind our back. */
-struct output_file {
-	int fd;
-	dev_t device;
-	ino_t inode;
-	char path[PATH_MAX];
-};
-
-struct output {
-	struct output_file *file;
-	struct trace_header *header;
-	uint8_t *window, *cursor, *limit;
-	uint64_t window_offset;
-	int error; /* Once set, nothing more is written. */
-	char zeroes[OUTPUT_STEP_MIN];
-};
+#define OUTPUT_HIGH_FD 900 /* This keeps out of the program's way. */
+#define OUTPUT_NAMES 10000 /* How many names are tried. */
 
 static int
 output_open(const char *path, int flags)
@@ -40,8 +31,7 @@ output_open(const char *path, int flags)
 	    flags | O_CLOEXEC | O_LARGEFILE | O_NOCTTY | O_NONBLOCK, 0600));
 }
 
-/* Up to size - 1 bytes of a file, and a NUL.  Returns their number. */
-static size_t
+PRIVATE size_t
 read_text(const char *path, char *text, size_t size)
 {
 	long length = 0;
@@ -88,20 +78,17 @@ path_append(char *path, const char *text)
 	return (*text == '\0');
 }
 
+/* Append a dot and a number. */
 static bool
 path_append_number(char *path, unsigned number)
 {
-	char text[16], *p = text + sizeof(text);
+	char digits[TEXT_DIGITS_MAX];
 
-	*--p = '\0';
-	do
-		*--p = (char)('0' + number % 10);
-	while ((number /= 10) != 0);
-	*--p = '.';
-	return (path_append(path, p));
+	return (path_append(path, ".") &&
+	    path_append(path, text_digits(digits, number, 10)));
 }
 
-static bool
+PRIVATE bool
 path_absolute(char *path, const char *name)
 {
 	if (name[0] == '/' || syscall(SYS_getcwd, path, PATH_MAX) < 0)
@@ -111,7 +98,7 @@ path_absolute(char *path, const char *name)
 	return (path_append(path, name));
 }
 
-static bool
+PRIVATE bool
 output_is_ours(const struct output_file *file, int fd)
 {
 	struct stat status;
@@ -120,6 +107,7 @@ output_is_ours(const struct output_file *file, int fd)
 	    status.st_dev == file->device && status.st_ino == file->inode);
 }
 
+/* Make "fd" the file's descriptor, under a high number if one can be had. */
 static void
 output_keep(struct output_file *file, int fd)
 {
@@ -135,7 +123,10 @@ output_keep(struct output_file *file, int fd)
 	file->fd = fd;
 }
 
-/* Like those below, this returns 0 or an error number. */
+/*
+ * Open the file again if the program has closed our descriptor.  Like the
+ * functions below, this returns 0 or an error number.
+ */
 static int
 output_regain(struct output_file *file)
 {
@@ -178,7 +169,7 @@ output_allocate(struct output *out, uint64_t length)
 	return (0);
 }
 
-/* A child has its own file, and should not hold ours. */
+/* Map a part of the file.  A child does not inherit it, as it has its own. */
 static void *
 output_map(const struct output *out, uint64_t offset, size_t size)
 {
@@ -191,8 +182,7 @@ output_map(const struct output *out, uint64_t offset, size_t size)
 	return (map);
 }
 
-/* Move the window on to the end of the records. */
-static int
+PRIVATE int
 output_advance(struct output *out)
 {
 	uint64_t length = le64toh(out->header->length);
@@ -216,7 +206,10 @@ output_advance(struct output *out)
 	return (0);
 }
 
-/* Take the file at file->path if it is new, or was ours before an exec. */
+/*
+ * Take the file at out->file->path if it is new, or if this process wrote it
+ * before an exec.  "mine" is the header that this process would give it.
+ */
 static int
 output_claim(struct output *out, const struct trace_header *mine)
 {
@@ -268,11 +261,7 @@ output_claim(struct output *out, const struct trace_header *mine)
 	return (0);
 }
 
-/*
- * Claim the first of NAME (if it is to be tried bare), NAME.PID, NAME.PID.1
- * and so on that can be had.  Nothing is ever overwritten.
- */
-static int
+PRIVATE int
 output_create(struct output *out, const char *name, bool bare, pid_t pid)
 {
 	struct trace_header mine = {
@@ -293,60 +282,4 @@ output_create(struct output *out, const char *name, bool bare, pid_t pid)
 		error = output_claim(out, &mine);
 	}
 	return (error);
-}
-
-/* Start a record of at most this size.  Returns where it goes on, or NULL. */
-static inline uint8_t *
-record_begin(struct output *out, enum trace_tag tag, size_t size)
-{
-	if ((size_t)(out->limit - out->cursor) <= size) {
-		if (out->error != 0)
-			return (NULL);
-		if ((out->error = output_advance(out)) != 0) {
-			out->header->error = htole32((uint32_t)out->error);
-			return (NULL);
-		}
-	}
-	*out->cursor = (uint8_t)tag;
-	return (out->cursor + 1);
-}
-
-static inline void
-record_end(struct output *out, uint8_t *end)
-{
-	out->cursor = end;
-	/* The length follows the record, should we be killed in between. */
-	__atomic_thread_fence(__ATOMIC_RELEASE);
-	out->header->length = htole64(out->window_offset +
-	    (uint64_t)(end - out->window));
-}
-
-static inline uint8_t *
-put_number(uint8_t *p, uint64_t number)
-{
-	for (; number >= 0x80; number >>= 7)
-		*p++ = (uint8_t)(number | 0x80);
-	*p++ = (uint8_t)number;
-	return (p);
-}
-
-static uint8_t *
-put_bytes(uint8_t *p, const void *bytes, size_t length)
-{
-	p = put_number(p, length);
-	memcpy(p, bytes, length);
-	return (p + length);
-}
-
-static inline void
-record_numbers(struct output *out, enum trace_tag tag, const uint64_t *numbers,
-    size_t count)
-{
-	uint8_t *p;
-
-	if ((p = record_begin(out, tag, count * TRACE_NUMBER_MAX)) == NULL)
-		return;
-	for (size_t i = 0; i < count; i++)
-		p = put_number(p, numbers[i]);
-	record_end(out, p);
 }
