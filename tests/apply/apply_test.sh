@@ -52,8 +52,8 @@ small_checkout()
 	for file in Makefile.inc lib/libc/stdlib/malloc.c \
 	    lib/libc/stdlib/ebb/base.h lib/libc/stdlib/ebb/os/os.h \
 	    share/man/man3/malloc.3 \
-	    share/man/man5/malloc.conf.5 tests/malloc_tests.h \
-	    tests/malloc_api_test.c; do
+	    share/man/man5/malloc.conf.5 tests/libc/malloc_tests.h \
+	    tests/libc/malloc_api_test.c; do
 		echo "our $file" | put checkout/$file
 	done
 	apply=$PWD/checkout/tools/apply-to-tree
@@ -392,7 +392,7 @@ freebsd_knob_body()
 		for file in malloc.c $(value lib/libc MAN $on); do
 			atf_check test -f "$directory/$file"
 		done
-		atf_check_equal "$(cd "$EBB_SRC/tests" && echo ./*_test.c)" \
+		atf_check_equal "$(cd "$EBB_SRC/tests/libc" && echo ./*_test.c)" \
 		    "$(value lib/libc/tests/stdlib \
 			'ATF_TESTS_C:Nsort_test:S,^,./,:S,$,.c,' $on)"
 	done

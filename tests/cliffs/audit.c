@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "../linux/watch.h"
-#include "../malloc_promises.h"
+#include "../libc/malloc_promises.h"
 #include "../torture/process.h"
 #include "cliff.h"
 #include "needed.h"

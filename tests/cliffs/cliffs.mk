@@ -3,7 +3,7 @@
 
 CLIFF_SOURCES!=	find tests/cliffs -name '*.c' | sort
 CLIFF_HEADERS=	tests/cliffs/cliff.h tests/cliffs/needed.h \
-		tests/linux/filter.h tests/linux/watch.h tests/malloc_promises.h \
+		tests/linux/filter.h tests/linux/watch.h tests/libc/malloc_promises.h \
 		tests/torture/process.h tests/torture/torture.h
 
 $(B)/cliffs/cliff: $(CLIFF_SOURCES) $(CLIFF_HEADERS)

@@ -69,7 +69,7 @@ build_model() (
 )
 
 portable_programs() (
-	for source in tests/*_test.c; do
+	for source in tests/libc/*_test.c; do
 		set -- "$@" "$(basename "$source" .c)"
 	done
 	echo "$*"

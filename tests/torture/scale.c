@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "../malloc_promises.h"
+#include "../libc/malloc_promises.h"
 #include "process.h"
 #include "torture.h"
 

@@ -16,7 +16,7 @@
 #include <time.h>
 
 #include "../cliffs/needed.h"
-#include "../malloc_promises.h"
+#include "../libc/malloc_promises.h"
 #include "process.h"
 #include "torture.h"
 

@@ -64,8 +64,8 @@ freebsd_plan_fixed()
 freebsd_plan_tests()
 {
 	tests=lib/libc/tests/stdlib
-	add_files $tests 'tests/*.h' 'tests/*_test.c'
-	programs=$(cd "$top/tests" && echo ./*_test.c | sed 's,\./,,g; s,\.c,,g')
+	add_files $tests 'tests/libc/*.h' 'tests/libc/*_test.c'
+	programs=$(cd "$top/tests/libc" && echo ./*_test.c | sed 's,\./,,g; s,\.c,,g')
 	insert_before $tests/Makefile '\.include <bsd\.test\.mk>' <<-EOF
 	.if \${LIBC_MALLOC:U} == "ebb"
 	.for t in $programs

@@ -52,8 +52,8 @@ netbsd_plan_allocator()
 netbsd_plan_tests()
 {
 	tests=tests/lib/libc/stdlib
-	add_files $tests 'tests/*.h' 'tests/*_test.c'
-	programs=$(cd "$top/tests" && echo ./*_test.c | sed 's,\./,,g; s,\.c,,g')
+	add_files $tests 'tests/libc/*.h' 'tests/libc/*_test.c'
+	programs=$(cd "$top/tests/libc" && echo ./*_test.c | sed 's,\./,,g; s,\.c,,g')
 	insert_before $tests/Makefile '\.include <bsd\.test\.mk>' <<-EOF
 	.if \${USE_JEMALLOC} == "no"
 	.for t in $programs
