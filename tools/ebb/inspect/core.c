@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../trace/elf_file.h"
+#include "../elf/elf_file.h"
 #include "target.h"
 
 #define NOTES_MOST ((uint64_t)1 << 30)

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../trace/elf_file.h"
+#include "../elf/elf_file.h"
 #include "target.h"
 
 #define PATH_MOST 1024

@@ -27,7 +27,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../trace/elf_file.h"
+#include "../elf/elf_file.h"
 #include "tracer.h"
 
 struct process_link {

@@ -115,7 +115,7 @@ void history_note(struct heap *heap, uint32_t site, uint64_t time);
 /* pprof.c */
 void write_pprof(struct heap *heap, enum cost cost, uint32_t depth, FILE *out);
 
-/* write_profile.c */
+/* ../profile/write.c */
 bool write_profile(const struct heap *heap, FILE *out);
 
 #endif /* !EBB_HEAP_H */

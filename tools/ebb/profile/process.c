@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "profile_process.h"
+#include "process.h"
 
 #define SECOND 1000000
 #define SPAN_MOST (256 * 1024)

@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "record.h"
+#include "../trace/record.h"
 
 static const int relayed[] = { SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM,
 	SIGUSR1, SIGUSR2 };

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "../../../lib/shim/trace_format.h"
-#include "record.h"
+#include "../trace/record.h"
 
 #define DEFAULT_SHIFT 19 /* As lg_prof_sample's. */
 #define MOST_SHIFT 30

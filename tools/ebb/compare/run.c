@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #include "compare.h"
-#include "ebb.h"
+#include "../ebb.h"
 
 #define ERRORS_SHOWN 4096 /* Bytes from the end of a failed run's errors. */
 

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "compare.h"
-#include "ebb.h"
+#include "../ebb.h"
 
 #define FEWEST_ROUNDS 3 /* To tell a difference from noise. */
 

@@ -7,7 +7,7 @@
 
 #include <gelf.h>
 
-#include "recording.h"
+#include "../trace/recording.h"
 
 struct elf_file {
 	Elf *elf;

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "../../../lib/shim/trace_format.h"
-#include "heap.h"
+#include "../trace/heap.h"
 
 /* A site's counts at some moment. */
 struct reading {

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "compare.h"
-#include "ebb.h"
+#include "../ebb.h"
 
 #define DEFAULT_ROUNDS 9
 #define MOST_ROUNDS 100000

@@ -42,11 +42,11 @@ struct comparison {
 	bool same_output;
 };
 
-/* compare_run.c */
+/* run.c */
 int answer_probe(const char *library);
 bool run_rounds(struct comparison *comparison);
 
-/* compare_report.c */
+/* report.c */
 void print_samples(const struct comparison *comparison);
 void print_summary(const struct comparison *comparison);
 

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "recording.h"
+#include "../trace/recording.h"
 
 extern char **environ;
 

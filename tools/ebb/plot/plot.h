@@ -5,7 +5,7 @@
 #ifndef EBB_PLOT_H
 #define EBB_PLOT_H
 
-#include "heap.h"
+#include "../trace/heap.h"
 
 #define MOST_BANDS 7
 #define TIME_SLICES 512
@@ -41,13 +41,13 @@ struct bands {
 /* plot.c */
 uint64_t timeline_start(const struct plot *plot, uint32_t process);
 
-/* plot_bands.c */
+/* bands.c */
 void find_bands(struct heap *heap, struct bands *bands);
 
-/* plot_chart.c */
+/* chart.c */
 void put_charts(FILE *out, struct plot *plot);
 
-/* plot_page.c */
+/* page.c */
 void put_text(FILE *out, const char *text);
 void put_brief(FILE *out, const char *text);
 void put_bytes(FILE *out, double bytes);

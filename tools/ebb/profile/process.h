@@ -6,9 +6,9 @@
 #define EBB_PROFILE_PROCESS_H
 
 #include "../inspect/samples.h"
-#include "record.h"
+#include "../trace/record.h"
 
-/* profile_switch.c */
+/* switch.c */
 bool is_still_there(struct target *t);
 bool profiles_itself(struct target *t);
 bool start_counts_anew(struct target *t);

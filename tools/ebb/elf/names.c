@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "recording.h"
+#include "../trace/recording.h"
 
 #define NAME_WIDTH 60 /* A longer one loses its arguments. */
 #define RUST_HASH "::h0123456789abcdef"

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "profile_process.h"
+#include "process.h"
 
 static pid_t watchman;
 
