@@ -9,7 +9,7 @@ run_as()
 	cross=$EBB_SRC/tests/cross
 	# shellcheck disable=SC2086 # CC may have arguments
 	atf_check $CC -std=gnu11 -O1 -Wall -D_GNU_SOURCE -fno-builtin -pthread \
-	    -I"$EBB_SRC/tests/libc" -I"$cross/libc" -I"$cross/linux" "$@" \
+	    -I"$EBB_SRC/tests" -I"$cross/libc" -I"$cross/linux" "$@" \
 	    -fno-stack-protector -o os_parts "$cross/os_parts.c"
 	runs='purge: purge_refused: hint:H growth: break:Dm trace:U
 	    reporter_allocates:a forks: thread_exits: system_only:'
