@@ -58,6 +58,42 @@ TEST(zero_after_merging, "What is known to be zero survives splits and merges")
 	passes(&split_and_merge, "Dm", 0);
 }
 
+static void *
+reuse_spare_room(void *unused)
+{
+	for (size_t size = 1; size < 4 * MIB; size += 1 + size / 16) {
+		char *blocks[3];
+
+		/* Three blocks, so that some do not come from a thread cache.
+		 */
+		for (size_t i = 0; i < LENGTH(blocks); i++) {
+			blocks[i] = get(size);
+			memset(blocks[i], 0xff, usable_size(blocks[i]));
+		}
+		for (size_t i = 0; i < LENGTH(blocks); i++)
+			free(blocks[i]);
+		for (size_t i = 0; i < LENGTH(blocks); i++) {
+			CHECK((blocks[i] = calloc(size, 1)) != NULL);
+			CHECK_MSG(holds(blocks[i], usable_size(blocks[i]), 0),
+			    "%zu bytes", size);
+		}
+		for (size_t i = 0; i < LENGTH(blocks); i++)
+			free(blocks[i]);
+	}
+	return (unused);
+}
+
+SCENARIO(clear_spare_room)
+{
+	reuse_spare_room(NULL);
+	in_thread(reuse_spare_room, NULL);
+}
+
+TEST(zero_to_usable_size, "No earlier owner's data lies within the usable size")
+{
+	passes_under_any_options(&clear_spare_room);
+}
+
 SCENARIO_TEST(zero_after_one_byte, "",
     "A long run of untouched blocks does not hide one written byte")
 {

@@ -84,8 +84,6 @@ call_take(size_t size, size_t roomy, size_t align, enum zeroing zeroing)
 	size_t clear = zero ? SIZE_MAX : 0;
 	void *p = NULL;
 
-	if (zeroing == ZERO_REQUEST && !options.slow)
-		clear = size;
 	if (roomy > size)
 		p = block_take(debug_padded(roomy), align, clear, false);
 	if (p == NULL)

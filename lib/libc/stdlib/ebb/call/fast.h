@@ -41,7 +41,8 @@ allocate_refill(size_t size, bool zero, const char *name, struct entry entry)
 		return (call_allocate(CALL(name), size, 0,
 		    zero ? ZERO_REQUEST : ZERO_NOTHING));
 	background_consider();
-	return (serve_finish(heap, entry, zero ? min_size(size, dirty) : 0));
+	return (serve_finish(heap, entry,
+	    zero ? min_size(class_size(class_of(size)), dirty) : 0));
 }
 
 static NOINLINE void *
@@ -58,6 +59,8 @@ allocate_from(struct heap *heap, size_t size, bool zero, const char *name)
 
 	if (UNLIKELY(!bin_pop(heap, class_in_table(size), &entry)))
 		return (allocate_refill(size, zero, name, entry));
+	if (zero)
+		size = class_size(class_in_table(size));
 	if (zero && UNLIKELY(size >= CLEAR_BY_PAGE))
 		return (allocate_clear(entry, size));
 	zeroed = zero && LOAD(*entry.state, RELAXED) == SLOT_BINNED_ZERO;
