@@ -17,6 +17,21 @@
 #include <stddef.h>
 
 #include "filter.h"
+#include "watch.h"
+
+/*
+ * The allocator avoids some calls under a filter that it has not examined. With
+ * this in its options it behaves under start_watching() as it does unwatched.
+ */
+#define AS_UNWATCHED "trust_seccomp:true"
+
+static inline void
+start_watching(void (*observer)(const struct system_call *))
+{
+	need_real_kernel();
+	if (!watch_calls(observer))
+		SKIP("this kernel cannot show system calls to their process");
+}
 
 /* A seccomp filter binds this thread and all that it starts or executes. */
 static inline void

@@ -7,7 +7,6 @@
 
 #include "linux_tests.h"
 #include "malloc_pool.h"
-#include "watch.h"
 
 #include <time.h>
 
@@ -20,14 +19,6 @@ count_call(const struct system_call *call)
 {
 	calls++;
 	given_back += bytes_given_back(call);
-}
-
-static void
-start_watching(void (*observer)(const struct system_call *))
-{
-	need_real_kernel();
-	if (!watch_calls(observer))
-		SKIP("this kernel cannot show system calls to their process");
 }
 
 /* Bounded work. */

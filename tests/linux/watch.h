@@ -15,6 +15,7 @@
 #include <sys/syscall.h>
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
@@ -45,18 +46,50 @@ static struct {
 	void (*observer)(const struct system_call *);
 	sem_t ready, holding;
 	long listener;
-	uint64_t held;
+	uint64_t held, answered;
 } watch;
+
+/* The kernel's struct seccomp_notif_resp. */
+struct verdict {
+	uint64_t id;
+	int64_t value;
+	int32_t error;
+	uint32_t flags;
+};
 
 static inline void
 watch_let_continue(uint64_t id)
 {
-	struct {
-		uint64_t id, value;
-		uint32_t error, flags;
-	} verdict = { .id = id, .flags = LET_CONTINUE };
+	struct verdict verdict = { .id = id, .flags = LET_CONTINUE };
 
 	syscall(SYS_ioctl, watch.listener, ANSWER_CALL, &verdict);
+}
+
+/*
+ * An observer may stand in for the kernel, which then never sees the call.  A
+ * result of -1 passes on the observer's errno.
+ */
+static inline void
+watch_answer(const struct system_call *call, intptr_t result)
+{
+	struct verdict verdict = { .id = call->id };
+
+	if (result == -1)
+		verdict.error = -errno;
+	else
+		verdict.value = result;
+	watch.answered = call->id;
+	syscall(SYS_ioctl, watch.listener, ANSWER_CALL, &verdict);
+}
+
+/* Make the call on the caller's behalf, and return its result. */
+static inline intptr_t
+watch_perform(const struct system_call *call)
+{
+	const uint64_t *a = call->argument;
+
+	return (syscall(call->number, (long)a[0], (long)a[1], (long)a[2],
+	    (long)a[3], (long)a[4], (long)a[5]));
 }
 
 static inline void *
@@ -71,7 +104,7 @@ observe_calls(void *unused)
 		if (syscall(SYS_ioctl, watch.listener, RECEIVE_CALL, &call) < 0)
 			continue;
 		watch.observer(&call);
-		if (call.id != watch.held)
+		if (call.id != watch.held && call.id != watch.answered)
 			watch_let_continue(call.id);
 	}
 	return (unused);

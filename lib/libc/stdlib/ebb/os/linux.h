@@ -27,12 +27,13 @@
 #define FUTEX_WAIT_IN_PROCESS 128
 #define FUTEX_WAKE_IN_PROCESS 129
 
-/* Not by mprotect, which a sandbox may forbid. */
+/* Not by MAP_FIXED, whose failure leaves a hole before Linux 6.12. */
 static bool
 os_fill(void *addr, size_t size)
 {
 	return (IF_PERMITTED(MAY_RESERVE,
-	    map_anonymous(addr, size, MAP_FIXED) != NULL));
+	    OS_CALL(SYSCALL_OTHER,
+		mprotect(addr, size, PROT_READ | PROT_WRITE)) == 0));
 }
 
 static bool

@@ -21,10 +21,10 @@ enum optional_call {
 	MAY_GUARD = 1 << 1,
 	MAY_REMAP = 1 << 2,
 	MAY_BREAK = 1 << 3,
-	MAY_RESERVE = 1 << 4, /* mmap with PROT_NONE or MAP_FIXED */
+	MAY_RESERVE = 1 << 4, /* mmap with PROT_NONE, then mprotect */
 	MAY_START_THREAD = 1 << 5,
 	MAY_ASK_LIMIT = 1 << 6,
-	MAY_OFFER = 1 << 7,
+	MAY_OFFER = 1 << 7,	 /* MADV_FREE, and membarrier */
 	MAY_SUPERPAGES = 1 << 8, /* the advice, and mincore */
 	MAY_PROBE = 1 << 9,	 /* rt_sigprocmask, to walk a stack */
 	MAY_ALL = (1 << 10) - 1,
