@@ -14,6 +14,12 @@
 #define OS_READS_COST true
 #define OS_HAS_UTRACE
 
+static bool
+os_barrier(void)
+{
+	return (false);
+}
+
 /* The advice may pass over pages that are shared, wired or swapped out. */
 static bool
 os_hint(void *addr, size_t size)

@@ -93,6 +93,9 @@ static void os_allow_superpages(bool allowed, bool trust_filter);
  */
 static void os_wait(uint32_t *word, uint32_t value, uint32_t microseconds);
 static void os_wake(uint32_t *word);
+/* Have every other thread execute a full fence.  False if that cannot be had.
+ */
+static bool os_barrier(void);
 /* Start a thread that takes no signal and is never joined.  May allocate. */
 static bool os_can_start_thread(void);
 static bool os_start_thread(void *(*run)(void *));

@@ -154,6 +154,26 @@ os_wake(uint32_t *word)
 	    syscall(SYS_futex, word, FUTEX_WAKE_IN_PROCESS, 1));
 }
 
+/* From <linux/membarrier.h>. */
+#define BARRIER_IN_PROCESS 8
+#define BARRIER_REGISTER 16
+
+static bool
+membarrier_does(int command)
+{
+	return (OS_CALL(SYSCALL_OTHER, syscall(SYS_membarrier, command, 0)) ==
+	    0);
+}
+
+static bool
+os_barrier(void)
+{
+	return (IF_UNFILTERED(MAY_OFFER,
+	    membarrier_does(BARRIER_IN_PROCESS) ||
+		(membarrier_does(BARRIER_REGISTER) &&
+		    membarrier_does(BARRIER_IN_PROCESS))));
+}
+
 static bool
 os_is_setid(void)
 {

@@ -11,11 +11,10 @@
  * Another thread can take the blocks away, so that a sleeper keeps nothing.
  * With the lock, it shuts every bin by moving the limits.  A grace time later,
  * if the thread has not come, it reads the tops and takes all below them.  A
- * move that passed its test did so before the bins were shut, and has long been
- * visible; at most one other is under way, and bin_settle() sees from the top
- * that was read whether its entry went too.  The grace stands in for a fence
- * in the fast paths.  It assumes that no store stays hidden from the other
- * processors for so long, where the real figure is a microsecond.
+ * move that passed its test did so before the bins were shut, and a barrier
+ * has made it visible; at most one other is under way, and bin_settle() sees
+ * from the top that was read whether its entry went too.  Without a barrier,
+ * nothing is taken.
  */
 
 #ifndef EBB_THREAD_HEAP_H

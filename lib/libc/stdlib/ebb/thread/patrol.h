@@ -66,7 +66,7 @@ patrol_round(enum patrol kind, bool trim)
 	size_t robberies = trim ? SIZE_MAX : PATROL_ROBBERIES;
 	size_t visits = min_size(heap_count, trim ? SIZE_MAX : PATROL_VISITS);
 	size_t pinned = 0;
-	bool orphaned;
+	bool fenced = false, orphaned;
 
 	for (; visits > 0 && robberies > 0; visits--) {
 		heaps = (heap = heaps)->next;
@@ -76,6 +76,10 @@ patrol_round(enum patrol kind, bool trim)
 			lock_acquire(&heap->lock);
 		else if (!lock_attempt(&heap->lock))
 			continue;
+		/* One barrier covers every heap that earlier patrols shut. */
+		if (heap->status == HEAP_SHUT && kind != PATROL_SHUT &&
+		    !fenced && !(fenced = os_barrier()))
+			kind = PATROL_SHUT;
 		robberies -= patrol_visit(heap, kind);
 		if (heap->status == HEAP_SHUT) {
 			heap->chores |= trim ? CHORE_EMPTY : CHORE_RECOUNT;
@@ -89,8 +93,6 @@ patrol_round(enum patrol kind, bool trim)
 		if (orphaned)
 			heap_destroy(heap);
 	}
-	/* The grace starts once the new limits can be seen. */
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	STORE(patrolled_at, os_microseconds(), RELAXED);
 	return (pinned);
 }
