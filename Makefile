@@ -46,9 +46,13 @@ $(B)/libebbmalloc.so: $(B)/shim.o
 	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(THREAD_LDFLAGS) $(LDFLAGS) -o $@ \
 	    $(B)/shim.o $(DL_LDFLAGS)
 
-$(B)/libebbmalloc.a: $(B)/shim-static.o
+$(B)/popen.o: lib/shim/popen.c
+	@mkdir -p $(B)
+	$(COMPILE_SHIM) -DEBB_STATIC -o $@ lib/shim/popen.c
+
+$(B)/libebbmalloc.a: $(B)/shim-static.o $(B)/popen.o
 	rm -f $@
-	$(AR) rcs $@ $(B)/shim-static.o
+	$(AR) rcs $@ $(B)/shim-static.o $(B)/popen.o
 
 clean:
 	rm -rf $(B)

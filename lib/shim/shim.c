@@ -117,6 +117,7 @@ malloc_trim(size_t pad UNUSED)
 #include "wrappers.h"
 #ifdef __GLIBC__
 #include "deepbind.h"
+#include "popen.c"
 #endif
 #endif
 #include "filter.h"

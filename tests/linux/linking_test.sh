@@ -35,6 +35,20 @@ static_link_body() {
 	    ./program twice
 }
 
+# Our popen is safe only together with our fork handler; see lib/shim/popen.c.
+atf_test_case static_popen
+static_popen_body() {
+	getconf GNU_LIBC_VERSION >/dev/null 2>&1 || atf_skip "needs glibc"
+	printf '%s\n' '#include <stdio.h>' \
+	    'int main(void) { return pclose(popen("echo text >made", "w")); }' >opens.c
+	$CC -static -o opens opens.c || atf_skip "there is no static libc"
+	# shellcheck disable=SC2086 # CC may hold flags
+	atf_check $CC -static -pthread -o opens opens.c "$EBB_BUILD/libebbmalloc.a"
+	atf_check -e match:' in [a-z]*alloc\(\): warning: ' \
+	    env -u LD_PRELOAD MALLOC_OPTIONS='?' ./opens
+	atf_check -o inline:'text\n' cat made
+}
+
 # Every allocator call that the host's libc exports must be ours, or some block
 # or question would reach the wrong heap.
 atf_test_case host_is_covered
@@ -92,6 +106,7 @@ atf_init_test_cases() {
 	atf_add_test_case exit_after_dlclose
 	atf_add_test_case free_after_dlclose
 	atf_add_test_case static_link
+	atf_add_test_case static_popen
 	atf_add_test_case host_is_covered
 	atf_add_test_case needs_only_libc
 	atf_add_test_case needs_byte_stores
