@@ -26,34 +26,58 @@ THREAD_LDFLAGS=	$$($(CC) -dumpmachine | grep -q freebsd || echo -pthread)
 # Older versions of glibc need libdl, and NetBSD has none.
 DL_LDFLAGS=	$$($(CC) -dumpmachine | sed -n 's/.*linux.*/-ldl/p')
 
-SHIM_SOURCES!=	find lib -name '*.[ch]'
+SHIM_SOURCES!=	find include lib -name '*.[ch]'
+
+# "make small" and "make debug" set this, and build in a directory of their own.
+VARIANT_CFLAGS=
+SMALL_CFLAGS=	-DEBB_SMALL -Os -fno-exceptions -fno-asynchronous-unwind-tables
 
 all: libs $(B)/ebb
 
 libs: $(B)/libebbmalloc.so $(B)/libebbmalloc.a
 
-COMPILE_SHIM=	$(CC) $(SHIM_CFLAGS) $(FRAME_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c
+small:
+	$(MAKE) B='$(B)/small' VARIANT_CFLAGS='$(SMALL_CFLAGS)' \
+	    '$(B)/small/libebbmalloc.a'
+
+debug:
+	$(MAKE) B='$(B)/debug' VARIANT_CFLAGS=-DEBB_DEBUG libs
+
+COMPILE_SHIM=	$(CC) $(SHIM_CFLAGS) $(FRAME_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
+		$(VARIANT_CFLAGS) -c
+COMPILE_STATIC=	$(COMPILE_SHIM) -DEBB_STATIC -DEBB_COMPAT_APART
 
 $(B)/shim.o: $(SHIM_SOURCES)
 	@mkdir -p $(B)
 	$(COMPILE_SHIM) -o $@ lib/shim/shim.c
 
-$(B)/shim-static.o: $(SHIM_SOURCES)
-	@mkdir -p $(B)
-	$(COMPILE_SHIM) -DEBB_STATIC -o $@ lib/shim/shim.c
-
 $(B)/libebbmalloc.so: $(B)/shim.o
 	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(THREAD_LDFLAGS) $(LDFLAGS) -o $@ \
 	    $(B)/shim.o $(DL_LDFLAGS)
 
-$(B)/libebbmalloc.a: $(B)/shim-static.o
+# A program links the second and third only if it calls something in them.
+STATIC_OBJECTS=	$(B)/shim-static.o $(B)/compat.o $(B)/popen.o
+
+$(B)/shim-static.o: $(SHIM_SOURCES)
+	@mkdir -p $(B)
+	$(COMPILE_STATIC) -o $@ lib/shim/shim.c
+
+$(B)/compat.o: $(SHIM_SOURCES)
+	@mkdir -p $(B)
+	$(COMPILE_STATIC) -o $@ lib/shim/compat.c
+
+$(B)/popen.o: $(SHIM_SOURCES)
+	@mkdir -p $(B)
+	$(COMPILE_STATIC) -o $@ lib/shim/linux/popen.c
+
+$(B)/libebbmalloc.a: $(STATIC_OBJECTS)
 	rm -f $@
-	$(AR) rcs $@ $(B)/shim-static.o
+	$(AR) rcs $@ $(STATIC_OBJECTS)
 
 clean:
 	rm -rf $(B)
 
-.PHONY: all libs clean
+.PHONY: all libs small debug clean
 
 include tools/ebb/ebb.mk
 include tools/bench/bench.mk

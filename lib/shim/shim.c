@@ -46,6 +46,7 @@
 #ifndef EBB_STATIC
 #include "linux/wrappers.c"
 #include "linux/deepbind.c"
+#include "linux/popen.c"
 #endif
 
 #include "trace/output.c"
