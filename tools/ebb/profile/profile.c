@@ -9,13 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-<<<<<<< HEAD:tools/ebb/trace/profile.c
-#include "../../../include/ebb/trace_format.h"
-#include "record.h"
-=======
 #include "../../../include/ebb/trace_format.h"
 #include "../trace/record.h"
->>>>>>> origin/main:tools/ebb/profile/profile.c
 
 #define DEFAULT_SHIFT 19 /* As lg_prof_sample's. */
 #define MOST_SHIFT 30

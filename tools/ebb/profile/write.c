@@ -7,13 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-<<<<<<< HEAD:tools/ebb/trace/write_profile.c
-#include "../../../include/ebb/trace_format.h"
-#include "heap.h"
-=======
 #include "../../../include/ebb/trace_format.h"
 #include "../trace/heap.h"
->>>>>>> origin/main:tools/ebb/profile/write.c
 
 /* A site's counts at some moment. */
 struct reading {
