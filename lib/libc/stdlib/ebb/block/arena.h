@@ -13,10 +13,17 @@
 #ifndef EBB_BLOCK_ARENA_H
 #define EBB_BLOCK_ARENA_H
 
-#include "../page/page.h"
-#include "block.h"
+#include "slab.h"
 
 #define ARENAS 64U
+
+/* Which of its arena's lists a slab is on. */
+enum slab_place {
+	SLAB_FULL,    /* none: it has too few free slots to be worth using */
+	SLAB_AWAY,    /* none: a thread is purging it */
+	SLAB_PARTIAL, /* that of its class */
+	SLAB_DIRTY    /* that, and the list of those that may have pages to purge */
+};
 
 /* The slots of one class, over all slabs. */
 struct class_count {
@@ -51,11 +58,5 @@ PRIVATE bool arenas_purge_slab(struct purge_quota *quota);
 PRIVATE bool arenas_trim(void);
 /* Count the slots of each class, and return the bytes purged inside slabs. */
 PRIVATE size_t arenas_count(struct class_count counts[SMALL_CLASSES]);
-
-static inline size_t
-slab_purged_bytes(const struct run *slab)
-{
-	return (slab->purged == 0 ? 0 : count_bits(slab->purged) * page_size);
-}
 
 #endif /* !EBB_BLOCK_ARENA_H */

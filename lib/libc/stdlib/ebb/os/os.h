@@ -20,6 +20,7 @@
  *   OS_READS_COST	true if a page that is only read becomes resident
  *   OS_DEFERS_SIGNALS	if there are os_defer_signals() and os_allow_signals()
  *   OS_SUPERPAGE_ADVICE if superpages must be asked for; see os_heap_grew()
+ *   OS_THREAD_HOOK	if the thread library calls _malloc_thread_cleanup()
  *   OS_HAS_UTRACE	if there are os_utrace() and os_program_path()
  *   OS_CONF_ACCESSORS	if jemalloc has malloc_conf_get() there, and no allocm()
  *   OS_USABLE_CONST	how malloc_usable_size() qualifies its pointer
@@ -186,8 +187,10 @@ PRIVATE bool os_can_start_thread(void);
 PRIVATE bool os_start_thread(void *(*run)(void *));
 /* Arrange for thread_exit() to be called as this thread ends.  May allocate. */
 PRIVATE void os_watch_thread(void);
+#ifndef OS_THREAD_HOOK
 /* Where libc has no hook for that, its part passes a destructor to this. */
 PRIVATE void os_create_exit_key(void (*destructor)(void *));
+#endif
 
 /* The process. */
 

@@ -36,6 +36,7 @@ struct meta_mapping {
 	struct meta_mapping *older;
 	char *start;
 	size_t size;
+	struct meta_chunk *chunks; /* one for each page */
 };
 
 /* The newest mapping.  Only meta.c writes it. */
@@ -51,10 +52,10 @@ PRIVATE void *meta_permanent(size_t size);
 PRIVATE bool meta_reserve(struct meta_pool *pool, size_t count);
 /*
  * Take a reserved record.  It holds zeroes or what it held when it was freed,
- * except that its first word is zero.  *chunk is set for meta_free().
+ * except that its first word is zero.
  */
-PRIVATE void *meta_alloc(struct meta_pool *pool, struct meta_chunk **chunk);
-PRIVATE void meta_free(struct meta_chunk *chunk, void *record);
+PRIVATE void *meta_alloc(struct meta_pool *pool);
+PRIVATE void meta_free(void *record);
 /* Purge one dirty chunk.  The owner's lock is released meanwhile. */
 PRIVATE void meta_purge_chunk(struct meta_pool *pool, struct lock *lock);
 /* Purge the whole pages within a range that other threads may be reading. */

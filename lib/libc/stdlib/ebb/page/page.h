@@ -58,18 +58,27 @@ PRIVATE bool page_free_large(const void *p);
  */
 PRIVATE bool page_resize(struct run *run, size_t size, size_t usable,
     bool may_move);
-/* Return whether a run is a region by itself, which the kernel can remap. */
-PRIVATE bool page_is_apart(const struct run *run);
 /*
  * An arena reports by how much the free bytes in its slabs have changed: those
- * that are dirty and those that are purged.  A decrease wraps round.
+ * that are dirty and those that are purged.  A decrease wraps round.  It also
+ * says how many purged bytes it has put to use again.
  */
-PRIVATE void page_count_slabs(size_t dirty, size_t purged);
+PRIVATE void page_count_slabs(size_t dirty, size_t purged, size_t faulted);
 
 /* What a call may still spend on purging. */
 struct purge_quota {
-	size_t bytes, calls;
+	size_t bytes;
+	size_t steps; /* looking at a slab is one, and a system call is more */
 };
+
+#define STEPS_PER_CALL 8
+
+static inline void
+quota_spend(struct purge_quota *quota, size_t bytes, size_t steps)
+{
+	quota->bytes = saturating_sub(quota->bytes, bytes);
+	quota->steps = saturating_sub(quota->steps, steps);
+}
 
 /* What page_purge() found to do. */
 enum purge_step {
@@ -87,8 +96,8 @@ PRIVATE bool page_purge_is_due(void);
  * them.  asked is set for a trim.  Return true if they now read as zero.
  */
 PRIVATE bool page_purge_range(char *start, size_t size, bool asked);
-/* Let dirty pages decay, unless that would mean waiting for the lock. */
-PRIVATE void page_decay(void);
+/* Let dirty pages decay.  If the lock is held, do nothing and return false. */
+PRIVATE bool page_decay(void);
 /*
  * Purge every dirty run and all unused metadata, and unmap what is worth it.  If
  * an allocation has failed, far smaller runs are.  True if any run was dirty.
@@ -101,8 +110,8 @@ struct page_stats {
 	struct page_usage usage;
 	size_t large_usable; /* the usable bytes of the large blocks */
 	size_t metadata;     /* resident descriptors and map */
-	size_t regions;
-	size_t guard_bytes; /* in the guard pages of the regions */
+	size_t mapped;       /* in all runs */
+	size_t regions;      /* each has two guard pages besides */
 };
 
 PRIVATE void page_get_stats(struct page_stats *stats);

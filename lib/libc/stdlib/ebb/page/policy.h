@@ -19,7 +19,6 @@ struct page_usage {
 	size_t large;	    /* in the runs of large blocks */
 	size_t dirty, clean; /* in free runs */
 	size_t dirty_runs;   /* the number of dirty runs */
-	size_t mapped;
 };
 
 enum purge_mode {
@@ -75,13 +74,13 @@ PRIVATE size_t policy_update(const struct page_usage *usage);
 /* So many bytes were purged, or are about to be faulted in. */
 PRIVATE void policy_note_purge(size_t bytes);
 PRIVATE void policy_note_faults(size_t bytes);
-/* End a period of half the decay time. */
-PRIVATE void policy_decay(const struct page_usage *usage);
+/* End the period of half the decay time, if it is over. */
+PRIVATE void policy_decay(void);
 /* Forget what was learnt, since the program has asked for a trim. */
 PRIVATE void policy_forget(void);
 /* Return how many bytes of clean runs may stay mapped. */
 PRIVATE size_t policy_clean_limit(void);
 /* Return how many bytes of unused metadata may stay resident. */
-PRIVATE size_t policy_metadata_limit(const struct page_usage *usage);
+PRIVATE size_t policy_metadata_limit(void);
 
 #endif /* !EBB_PAGE_POLICY_H */

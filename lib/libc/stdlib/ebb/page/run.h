@@ -46,7 +46,6 @@ enum run_list {
  * so a bad pointer can lead to nothing worse than a stale descriptor.
  */
 struct run {
-	struct meta_chunk *chunk; /* where this descriptor came from */
 	char *base;
 	size_t size;
 	struct {

@@ -46,16 +46,13 @@ enum tcache_mode {
 /* A bin whose members and limits are all zero is valid, and has no capacity. */
 struct bin {
 	int16_t base;	   /* the index of its first entry */
-	int16_t room;	   /* how many entries it has, less one for an overflow */
-	int16_t capacity;  /* how many blocks it may hold */
+	int16_t capacity;  /* its most blocks; one more entry takes an overflow */
 	int16_t wanted;	   /* the capacity that it had when it was last emptied */
 	int16_t taken_top; /* the top, as an index, that a reclaimer read */
 	int16_t streak; /* overflows in a row, or refills in a row if negative */
 };
 
 struct tcache {
-	struct meta_chunk *chunk; /* where this structure came from */
-
 	/* Only the owner writes these. */
 	size_t size_limit;    /* malloc's fast path serves smaller sizes */
 	slot_state fast_live; /* live, or 0 while free's fast path is closed */
@@ -72,7 +69,8 @@ struct tcache {
 	bool reclaimed;	    /* the blocks are gone, and the bins are stale */
 	bool flush_wanted;  /* a trim could not reclaim them */
 	unsigned arena;	    /* the number of the owner's */
-	unsigned refusals;  /* how often a bin was refused more capacity */
+	unsigned refusals;  /* of capacity, since it last sought idle threads */
+	unsigned refusals_ever; /* the earlier ones, since it last started anew */
 	unsigned active_at; /* the epoch of the owner's last call (atomic) */
 	unsigned swept_at;  /* the epoch of its last search for idle threads */
 	size_t flushed;	    /* blocks returned during this slow path */
@@ -142,7 +140,8 @@ bin_pop(struct tcache *cache, size_t sclass, struct entry *entry)
 {
 	ptrdiff_t top = cache->top[sclass] - ENTRY_BYTES;
 
-	*entry = *tcache_entry(cache, top);
+	entry->block = LOAD(tcache_entry(cache, top)->block, RELAXED);
+	entry->state = LOAD(tcache_entry(cache, top)->state, RELAXED);
 	bin_move_top(cache, sclass, top);
 	return (LIKELY((int32_t)top >= LOAD_ONCE(cache->low[sclass])));
 }
@@ -169,6 +168,30 @@ bin_for_remote(const struct run *run)
 
 /* Open or close this thread's fast paths.  The shared cache stays closed. */
 PRIVATE void tcache_set_mode(enum tcache_mode mode);
+
+/*
+ * A signal handler's call must not use bins that a slow path is changing, so the
+ * fast paths are closed for that time.  The second function restores the mode.
+ */
+static inline void
+tcache_suspend(struct tcache *cache)
+{
+	if (tcache_is_own(cache)) {
+		cache->size_limit = 0;
+		cache->fast_live = 0;
+	}
+	COMPILER_BARRIER();
+}
+
+static inline void
+tcache_resume(struct tcache *cache)
+{
+	COMPILER_BARRIER();
+	if (cache->mode == TCACHE_OPEN)
+		cache->size_limit = FAST_MAX + 1;
+	if (cache->mode != TCACHE_CLOSED)
+		cache->fast_live = cache->live;
+}
 
 /* The rest is for the other files of thread/, which hold the cache's lock. */
 

@@ -1,0 +1,474 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+#include "../conf/options.h"
+#include "arena.h"
+
+/* Together, the arenas may have this much in free slots before they lend any. */
+#define SPARE_BYTES (4 * MIB)
+/* arena_put() sorts this many blocks by arena at a time. */
+#define PUT_BATCH 128
+
+STATIC_ASSERT(SLOT_LIVE + ARENAS == SLOT_FREE);
+
+struct arena {
+	struct lock lock;
+	unsigned number;
+	unsigned threads; /* The list of thread caches has the lock for this. */
+	/* Other arenas read these two without the lock. */
+	size_t resident; /* bytes of its slabs that are not purged */
+	size_t taken;	 /* bytes in the slots that are not free */
+	/* The page heap is told of the next three only as they drift. */
+	size_t dirty, dirty_told;
+	size_t purged, purged_told;
+	size_t faulted;
+	struct run *dirty_slabs; /* the oldest first */
+	struct run *partial[SMALL_CLASSES];
+	struct class_count classes[SMALL_CLASSES];
+};
+
+static struct arena first_arena;
+static struct arena *other_arenas[ARENAS];
+static unsigned last_arena; /* It only grows (atomic). */
+
+static struct arena *
+arena_at(unsigned number)
+{
+	return (number == 0 ? &first_arena : other_arenas[number]);
+}
+
+static unsigned
+arena_count(void)
+{
+	return (LOAD(last_arena, ACQUIRE) + 1);
+}
+
+PRIVATE unsigned
+arena_join(void)
+{
+	struct arena *arena, *quietest = &first_arena;
+	unsigned count = arena_count(), number;
+
+	for (number = 1; number < count && quietest->threads != 0; number++)
+		if (arena_at(number)->threads < quietest->threads)
+			quietest = arena_at(number);
+	if (quietest->threads != 0 && count < ARENAS &&
+	    (arena = meta_permanent(sizeof(*arena))) != NULL) {
+		arena->number = count;
+		quietest = other_arenas[count] = arena;
+		STORE(last_arena, count, RELEASE);
+	}
+	quietest->threads++;
+	return (quietest->number);
+}
+
+PRIVATE void
+arena_leave(unsigned number)
+{
+	ASSERT(arena_at(number)->threads != 0);
+	arena_at(number)->threads--;
+}
+
+PRIVATE void
+arenas_after_fork(unsigned own)
+{
+	unsigned number;
+
+	for (number = 0; number < arena_count(); number++)
+		if (arena_at(number)->threads != (number == own))
+			arena_at(number)->threads = number == own;
+}
+
+static void
+arena_lock(struct arena *arena)
+{
+	EBB_COUNT(arena_lock);
+	lock_acquire(&arena->lock);
+}
+
+/* Return whether a figure is worth telling the page heap of again. */
+static bool
+has_drifted(size_t now, size_t told)
+{
+	size_t drift = OPTION(HINT) == HINT_AT_ONCE ? 0 : POLICY(floor) / 32;
+
+	return (now - told + drift > 2 * drift || (now == 0 && told != 0));
+}
+
+static void
+arena_unlock(struct arena *arena)
+{
+	if (has_drifted(arena->dirty, arena->dirty_told) ||
+	    has_drifted(arena->purged, arena->purged_told)) {
+		page_count_slabs(arena->dirty - arena->dirty_told,
+		    arena->purged - arena->purged_told, arena->faulted);
+		arena->dirty_told = arena->dirty;
+		arena->purged_told = arena->purged;
+		arena->faulted = 0;
+	}
+	lock_release(&arena->lock);
+}
+
+/* Lock a slab's arena.  A slab changes arenas only while both are locked. */
+static struct arena *
+arena_lock_for(const struct run *slab)
+{
+	struct arena *arena;
+
+	for (;;) {
+		arena_lock(arena = arena_at(LOAD(slab->arena, ACQUIRE)));
+		if (LIKELY(arena->number == LOAD(slab->arena, RELAXED)))
+			return (arena);
+		lock_release(&arena->lock);
+	}
+}
+
+/* Add to an arena's resident and taken bytes.  A decrease wraps round. */
+static void
+arena_add(struct arena *arena, size_t resident, size_t taken)
+{
+	STORE(arena->resident, arena->resident + resident, RELAXED);
+	STORE(arena->taken, arena->taken + taken, RELAXED);
+}
+
+/* Enter a slab in an arena's counts if the sign is 1, or take it out if -1. */
+static void
+arena_count_slab(struct arena *arena, const struct run *slab, int sign)
+{
+	size_t purged = slab_purged_bytes(slab), times = (size_t)sign;
+
+	arena_add(arena, times * (slab->size - purged),
+	    times * slab->taken * slab->slot_size);
+	arena->purged += times * purged;
+	arena->classes[slab->sclass].slots += times * slab->slots;
+	arena->classes[slab->sclass].taken += times * slab->taken;
+}
+
+/*
+ * Return how few slots must be left taken before the arena looks at a slab
+ * again: once an eighth of it, about a page of it, or half of what is taken has
+ * been freed.  So no slab hides much free memory from the policy.
+ */
+static unsigned
+next_review(const struct run *slab)
+{
+	unsigned shift = highest_bit(slab->size >> lowest_bit(page_size) | 8);
+	size_t step = max_size(slab->slots >> shift, 1);
+
+	if (OPTION(HINT) == HINT_AT_ONCE)
+		return (slab->slots);
+	if (slab->size == page_size && slab->place != SLAB_FULL)
+		return (0);
+	return ((unsigned)max_size(saturating_sub(slab->taken, step),
+	    slab->taken / 2U));
+}
+
+/* Move a slab to the right lists of its locked arena, and count it afresh. */
+static void
+slab_move(struct arena *arena, struct run *slab, enum slab_place place)
+{
+	struct run **partial = &arena->partial[slab->sclass];
+
+	ASSERT(lock_is_held(&arena->lock));
+	if (slab->place == SLAB_DIRTY) {
+		list_remove(&arena->dirty_slabs, slab, LIST_BY_AGE);
+		arena->dirty -= slab->idle;
+	}
+	if (slab->place >= SLAB_PARTIAL && place < SLAB_PARTIAL)
+		list_remove(partial, slab, LIST_BY_SIZE);
+	else if (slab->place == SLAB_FULL && place >= SLAB_PARTIAL)
+		list_prepend(partial, slab, LIST_BY_SIZE);
+	else if (slab->place == SLAB_AWAY && place >= SLAB_PARTIAL)
+		list_append(partial, slab, LIST_BY_SIZE);
+	if (place == SLAB_DIRTY) {
+		list_append(&arena->dirty_slabs, slab, LIST_BY_AGE);
+		slab->idle = (uint32_t)(slab->size - slab_purged_bytes(slab) -
+		    slab->taken * slab->slot_size);
+		arena->dirty += slab->idle;
+	}
+	slab->place = (uint8_t)place;
+	slab->review = (uint16_t)next_review(slab);
+}
+
+/* A slab of one page has no page to purge while it has a block. */
+static enum slab_place
+place_after_frees(const struct run *slab)
+{
+	return (slab->size > page_size ? SLAB_DIRTY : SLAB_PARTIAL);
+}
+
+/* Slots have come back: list the slab, or free it if they were the last. */
+static void
+slab_review(struct arena *arena, struct run *slab)
+{
+	if (slab->place == SLAB_AWAY)
+		return;
+	if (slab->taken != 0) {
+		slab_move(arena, slab, place_after_frees(slab));
+		return;
+	}
+	slab_move(arena, slab, SLAB_FULL);
+	arena_count_slab(arena, slab, -1);
+	page_free_slab(slab);
+}
+
+/* Give a locked arena a slab that has free slots and is in no other. */
+static void
+slab_adopt(struct arena *arena, struct run *slab, bool is_dirty)
+{
+	STORE(slab->arena, (uint8_t)arena->number, RELEASE);
+	arena_count_slab(arena, slab, 1);
+	slab->place = SLAB_FULL;
+	slab_move(arena, slab, is_dirty ? place_after_frees(slab) : SLAB_PARTIAL);
+}
+
+/*
+ * Move a slab of a class to a locked arena from any that has many free slots.
+ * Threads that take turns would otherwise each keep the slots of their own peak.
+ */
+static bool
+slab_borrow(struct arena *own, unsigned sclass)
+{
+	struct arena *arena;
+	struct run *slab = NULL;
+	unsigned count = arena_count(), i;
+	size_t resident, spare = SPARE_BYTES / count;
+
+	for (i = 1; i < count && slab == NULL; i++) {
+		arena = arena_at((own->number + i) % count);
+		resident = LOAD(arena->resident, RELAXED);
+		if (resident < LOAD(arena->taken, RELAXED) + resident / 8 + spare ||
+		    LOAD_ONCE(arena->partial[sclass]) == NULL ||
+		    !lock_try(&arena->lock))
+			continue;
+		if ((slab = arena->partial[sclass]) != NULL) {
+			slab = slab->link[LIST_BY_SIZE].prev;
+			slab_move(arena, slab, SLAB_FULL);
+			arena_count_slab(arena, slab, -1);
+			slab_adopt(own, slab, true);
+		}
+		arena_unlock(arena);
+	}
+	return (slab != NULL);
+}
+
+/*
+ * Give a locked arena a slab with free slots.  Each new slab of a class is about
+ * as large as all that it has, so a class that is little used stays small.
+ */
+static NOINLINE void
+slab_add(struct arena *arena, unsigned sclass, size_t wanted)
+{
+	struct run *slab;
+	size_t slots = max_size(arena->classes[sclass].slots, wanted);
+	size_t pages = slots * class_size(sclass) >> lowest_bit(page_size);
+	bool is_dirty;
+
+	if (slab_borrow(arena, sclass))
+		return;
+	slab = slab_create(sclass, highest_bit(pages + 1), &is_dirty);
+	if (slab != NULL)
+		slab_adopt(arena, slab, is_dirty);
+}
+
+PRIVATE size_t
+arena_take(unsigned number, unsigned sclass, struct entry *entries,
+    size_t wanted)
+{
+	struct arena *arena = arena_at(number);
+	struct run *slab;
+	size_t count, faulted, total = 0;
+
+	arena_lock(arena);
+	if (arena->partial[sclass] == NULL)
+		slab_add(arena, sclass, wanted);
+	while (total <= wanted / 2 && (slab = arena->partial[sclass]) != NULL) {
+		count = min_size(wanted - total, slab->slots - slab->taken);
+		faulted = slab_take(slab, entries + total, count);
+		slab_move(arena, slab,
+		    slab->taken == slab->slots ? SLAB_FULL : slab->place);
+		arena_add(arena, faulted, count * slab->slot_size);
+		arena->purged -= faulted;
+		arena->faulted += faulted;
+		total += count;
+	}
+	arena->classes[sclass].taken += total;
+	arena_unlock(arena);
+	return (total);
+}
+
+/* Return the slab of a cached block, or NULL if the entry has gone stale. */
+static ALWAYS_INLINE struct run *
+slab_of(const struct entry *entry)
+{
+	struct run *slab = map_get(entry->block);
+
+	if (UNLIKELY(slab == NULL ||
+		(uintptr_t)entry->state - (uintptr_t)slab->state >=
+		    slab->slots * sizeof(slot_state) ||
+		slab->kind != RUN_SLAB))
+		return (NULL);
+	return (slab);
+}
+
+/*
+ * Return the blocks that belong to the arena of the first, and copy the others
+ * to rest, which may be the same array.  Return how many others there are.
+ */
+static size_t
+put_some(const struct entry *entry, size_t count, struct entry *rest,
+    void **raced)
+{
+	const struct entry *end = entry + count;
+	struct arena *arena = NULL;
+	struct run *slab;
+	size_t bytes = 0, others = 0;
+
+	for (; entry < end; entry++) {
+		if ((slab = slab_of(entry)) == NULL) {
+			*raced = entry->block;
+			continue;
+		}
+		if (UNLIKELY(arena == NULL))
+			arena = arena_lock_for(slab);
+		if (UNLIKELY(LOAD(slab->arena, RELAXED) != arena->number))
+			rest[others++] = *entry;
+		else if (UNLIKELY(!state_is_cached(LOAD(*entry->state, RELAXED))))
+			*raced = entry->block;
+		else {
+			STORE(*entry->state, SLOT_FREE, RELAXED);
+			bytes += slab->slot_size;
+			arena->classes[slab->sclass].taken--;
+			if (UNLIKELY(--slab->taken <= slab->review))
+				slab_review(arena, slab);
+		}
+	}
+	if (arena != NULL) {
+		arena_add(arena, 0, -bytes);
+		arena_unlock(arena);
+	}
+	return (others);
+}
+
+PRIVATE void *
+arena_put(const struct entry *entries, size_t count)
+{
+	struct entry rest[PUT_BATCH];
+	size_t batch, others;
+	void *raced = NULL;
+
+	for (; count != 0; count -= batch, entries += batch) {
+		batch = min_size(count, PUT_BATCH);
+		others = put_some(entries, batch, rest, &raced);
+		while (others != 0)
+			others = put_some(rest, others, rest, &raced);
+	}
+	return (raced);
+}
+
+/*
+ * Purge the free pages of a locked arena's oldest dirty slab.  The arena is
+ * unlocked for the system calls; slots may come back meanwhile, but none is
+ * taken from a slab that is away.
+ */
+static void
+purge_oldest(struct arena *arena, bool asked, struct purge_quota *quota)
+{
+	struct run *slab = arena->dirty_slabs;
+	uint32_t pages = slab_free_pages(slab);
+	unsigned taken = slab->taken;
+
+	quota_spend(quota, 0, 1);
+	if ((pages & ~slab->purged) != 0) {
+		slab_move(arena, slab, SLAB_AWAY);
+		arena_unlock(arena);
+		slab_purge(slab, pages, asked, quota);
+		arena_lock(arena);
+		arena_count_slab(arena, slab, -1);
+		slab->purged = pages;
+		arena_count_slab(arena, slab, 1);
+	}
+	slab_move(arena, slab, SLAB_PARTIAL);
+	if (slab->taken != taken)
+		slab_review(arena, slab);
+}
+
+/* The arenas take turns.  One that is busy is passed over, not waited for. */
+PRIVATE bool
+arenas_purge_slab(struct purge_quota *quota)
+{
+	static unsigned turn;
+	struct arena *arena;
+	unsigned count = arena_count(), first = LOAD(turn, RELAXED), i;
+	bool found = false;
+
+	for (i = 0; i < count && !found; i++) {
+		arena = arena_at((first + i) % count);
+		if (LOAD_ONCE(arena->dirty_slabs) == NULL ||
+		    !lock_try(&arena->lock))
+			continue;
+		if ((found = arena->dirty_slabs != NULL)) {
+			STORE(turn, arena->number, RELAXED);
+			purge_oldest(arena, false, quota);
+		}
+		arena_unlock(arena);
+	}
+	return (found);
+}
+
+/* List each slab of a ring that has pages to purge as dirty; return how many. */
+static size_t
+mark_for_trim(struct arena *arena, struct run *first)
+{
+	struct run *slab = first;
+	size_t count = 0;
+
+	if (first == NULL)
+		return (0);
+	do {
+		if (slab->place == SLAB_PARTIAL &&
+		    (slab_free_pages(slab) & ~slab->purged) != 0)
+			slab_move(arena, slab, SLAB_DIRTY);
+		count += slab->place == SLAB_DIRTY;
+	} while ((slab = slab->link[LIST_BY_SIZE].next) != first);
+	return (count);
+}
+
+/* Other threads may go on freeing, so only the slabs found at first are done. */
+PRIVATE bool
+arenas_trim(void)
+{
+	struct purge_quota quota = { SIZE_MAX, SIZE_MAX };
+	struct arena *arena;
+	size_t left;
+	unsigned number, sclass;
+
+	for (number = 0; number < arena_count(); number++) {
+		arena_lock(arena = arena_at(number));
+		for (left = 0, sclass = 1; sclass < SMALL_CLASSES; sclass++)
+			left += mark_for_trim(arena, arena->partial[sclass]);
+		for (; left != 0 && arena->dirty_slabs != NULL; left--)
+			purge_oldest(arena, true, &quota);
+		arena_unlock(arena);
+	}
+	return (quota.bytes != SIZE_MAX);
+}
+
+PRIVATE size_t
+arenas_count(struct class_count counts[SMALL_CLASSES])
+{
+	struct arena *arena;
+	size_t purged = 0;
+	unsigned number, sclass;
+
+	memset(counts, 0, SMALL_CLASSES * sizeof(*counts));
+	for (number = 0; number < arena_count(); number++) {
+		arena_lock(arena = arena_at(number));
+		for (sclass = 1; sclass < SMALL_CLASSES; sclass++) {
+			counts[sclass].slots += arena->classes[sclass].slots;
+			counts[sclass].taken += arena->classes[sclass].taken;
+		}
+		purged += arena->purged;
+		lock_release(&arena->lock);
+	}
+	return (purged);
+}

@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+#include "../conf/options.h"
+#include "policy.h"
+
+/* These are for pages of 4 KiB, and grow with the page size. */
+#define DEFAULT_FLOOR (2 * MIB)
+#define DEFAULT_CAP (48 * MIB)
+
+/* A small dirty run can keep about this much metadata resident. */
+#define DIRTY_RUN_COST (16 * KIB)
+
+/* The bytes of the budget that thread caches hold (atomic). */
+static size_t cache_grants;
+
+/* The page heap's lock guards these.  Those marked are also read without it. */
+static struct {
+	size_t in_use; /* (atomic) */
+	size_t dirty;  /* in free runs and inside slabs (atomic) */
+	enum purge_reason reason; /* of the purge under way (atomic) */
+	size_t live;   /* in_use, less all that the thread caches may hold */
+	size_t peak;   /* the most that was live */
+	size_t purged; /* bytes that were purged and not yet needed again */
+	size_t keep;   /* the dirty bytes that the program has shown it needs */
+
+	size_t least_dirty;  /* in this period of the decay */
+	size_t decay_goal;   /* what a decay under way leaves, or SIZE_MAX */
+	uint32_t period_start; /* (atomic) */
+} history;
+
+PRIVATE void
+policy_start(void)
+{
+	int shift = OPTION(CACHE);
+
+	policy.cap = DEFAULT_CAP * (page_size / (4 * KIB));
+	if (OPTION(CACHE_CAP) != 0)
+		policy.cap = (size_t)OPTION(CACHE_CAP);
+	for (; shift < 0; shift++)
+		policy.cap /= 2;
+	for (; shift > 0 && policy.cap <= SIZE_MAX / 8; shift--)
+		policy.cap *= 2;
+	policy.floor = policy.cap / (DEFAULT_CAP / DEFAULT_FLOOR);
+	policy.purge_size = policy.address_limit = SIZE_MAX;
+	policy.decay_ms = (uint32_t)OPTION(DECAY_MS);
+	if (OPTION(HINT) == HINT_NEVER)
+		policy.mode = PURGE_NEVER;
+	else if (OPTION(HINT) == HINT_AT_ONCE)
+		policy.mode = PURGE_AT_ONCE;
+	history.decay_goal = SIZE_MAX;
+}
+
+PRIVATE size_t
+policy_in_use(void)
+{
+	return (LOAD(history.in_use, RELAXED));
+}
+
+PRIVATE enum purge_reason
+policy_purge_reason(void)
+{
+	return (LOAD(history.reason, RELAXED));
+}
+
+/*
+ * The rule for thread caches.  Together they get a budget of half the cap.  A
+ * cache grows only if that leaves a quarter of its own share, so that one thread
+ * cannot starve the next, and room for eight more such blocks, so that large
+ * blocks cannot starve small ones.
+ */
+PRIVATE bool
+policy_grant(size_t had, size_t more, size_t block_size)
+{
+	size_t budget = min_size(POLICY(cap) / 2, POLICY(address_limit) / 64);
+	size_t needed = more + (had + more) / 4 + 8 * block_size;
+	size_t granted = LOAD(cache_grants, RELAXED);
+
+	do {
+		if (granted + needed > budget)
+			return (false);
+		EBB_COUNT(atomic);
+	} while (!__atomic_compare_exchange_n(&cache_grants, &granted,
+	    granted + more, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+	return (true);
+}
+
+PRIVATE void
+policy_return_grant(size_t bytes)
+{
+	if (bytes != 0)
+		(void)FETCH_ADD(cache_grants, -bytes, RELAXED);
+}
+
+PRIVATE size_t
+policy_granted(void)
+{
+	return (LOAD(cache_grants, RELAXED));
+}
+
+/*
+ * A purge that has begun goes on to well below the limit.  If it stopped at the
+ * limit, every free would purge a little, and the next malloc fault it in again.
+ */
+static size_t
+with_hysteresis(size_t limit)
+{
+	return (history.reason != PURGE_NONE ? limit - limit / 4 : limit);
+}
+
+/*
+ * The first half of the rule for dirty pages: they stay in proportion to what is
+ * live.  An idle process, with its thread caches, keeps no more than the cap.
+ */
+static size_t
+excess_over_use(size_t dirty_runs, size_t granted)
+{
+	size_t floor = POLICY(floor), half = history.live / 2;
+	size_t keep = min_size(history.keep,
+	    saturating_sub(POLICY(cap), floor + granted));
+	size_t limit = floor + min_size(half + keep, POLICY(address_limit) / 16);
+
+	return (saturating_sub(history.dirty +
+		saturating_sub(dirty_runs * DIRTY_RUN_COST, half),
+	    with_hysteresis(limit)));
+}
+
+/*
+ * The second half: they take the resident size past its peak only by the floor,
+ * or by a sixth and the unused budget if the program has shown that it needs to.
+ */
+static size_t
+excess_over_peak(size_t granted)
+{
+	size_t keep = min_size(history.keep,
+	    saturating_sub(history.peak / 6 + POLICY(cap) / 2, granted));
+
+	return (saturating_sub(history.dirty,
+	    history.peak - history.live +
+		with_hysteresis(POLICY(floor) + keep)));
+}
+
+static size_t
+excess_for(enum purge_reason reason, size_t bytes)
+{
+	if (history.reason != reason)
+		STORE(history.reason, reason, RELAXED);
+	return (bytes);
+}
+
+PRIVATE size_t
+policy_update(const struct page_usage *usage)
+{
+	size_t bytes, dirty = usage->dirty + usage->slab_dirty;
+	size_t granted = policy_granted();
+	size_t in_use = saturating_sub(usage->slabs + usage->large,
+	    usage->slab_dirty + usage->slab_purged);
+
+	STORE(history.in_use, in_use, RELAXED);
+	STORE(history.dirty, dirty, RELAXED);
+	history.live = saturating_sub(in_use, granted);
+	history.least_dirty = min_size(history.least_dirty, dirty);
+	if (dirty <= history.decay_goal)
+		history.decay_goal = SIZE_MAX;
+	/* Growth past the peak shows that recent faults were no repetition. */
+	if (history.live > history.peak) {
+		history.keep = saturating_sub(history.keep,
+		    history.live - history.peak);
+		history.peak = history.live;
+	}
+
+	if (POLICY(mode) == PURGE_NEVER || dirty == 0)
+		return (excess_for(PURGE_NONE, 0));
+	if (POLICY(mode) == PURGE_AT_ONCE)
+		return (excess_for(PURGE_SHRUNK, dirty));
+	if ((bytes = excess_over_use(usage->dirty_runs, granted)) != 0)
+		return (excess_for(PURGE_SHRUNK, bytes));
+	if ((bytes = excess_over_peak(granted)) != 0)
+		return (excess_for(PURGE_PEAK, bytes));
+	if (history.decay_goal != SIZE_MAX)
+		return (excess_for(PURGE_DECAYED, dirty - history.decay_goal));
+	return (excess_for(PURGE_NONE, 0));
+}
+
+PRIVATE void
+policy_note_purge(size_t bytes)
+{
+	history.purged = min_size(history.purged + bytes,
+	    history.peak + POLICY(cap));
+}
+
+/*
+ * Faults that follow a purge show that the pages should have been kept, except
+ * for those that take the heap past its peak.  Each such lesson is dear, so it
+ * counts double.
+ */
+PRIVATE void
+policy_note_faults(size_t bytes)
+{
+	bytes = min_size(min_size(bytes, history.purged),
+	    history.peak - history.live);
+	if (bytes == 0)
+		return;
+	history.purged -= bytes;
+	history.keep = min_size(history.keep + 2 * bytes + DIRTY_RUN_COST,
+	    history.peak + POLICY(cap));
+	(void)excess_for(PURGE_NONE, 0);
+}
+
+/* Pages must lie unused for one whole period, which is half the decay time. */
+PRIVATE bool
+policy_decay_is_due(void)
+{
+	return (LOAD(history.dirty, RELAXED) > POLICY(floor) &&
+	    POLICY(mode) != PURGE_NEVER &&
+	    os_milliseconds() - LOAD(history.period_start, RELAXED) >
+		POLICY(decay_ms) / 2);
+}
+
+/*
+ * The least that was dirty during a period was not needed in it.  Some of that
+ * is spared, because a steady state always has a few runs that fit nothing.
+ */
+PRIVATE void
+policy_decay(void)
+{
+	size_t unused;
+
+	if (!policy_decay_is_due())
+		return;
+	STORE(history.period_start, os_milliseconds(), RELAXED);
+	unused = saturating_sub(history.least_dirty,
+	    POLICY(floor) + min_size(history.keep, history.in_use / 4));
+	history.least_dirty = history.dirty;
+	if (unused == 0)
+		return;
+	history.decay_goal = history.dirty - unused;
+	history.keep = min_size(history.keep,
+	    history.decay_goal + history.in_use / 4);
+	history.peak = min_size(history.peak, history.live + history.dirty);
+}
+
+PRIVATE void
+policy_forget(void)
+{
+	history.keep = history.purged = 0;
+	history.peak = history.live;
+}
+
+/* The rule for addresses.  The constant part covers one step of growth. */
+PRIVATE size_t
+policy_clean_limit(void)
+{
+	if (POLICY(mode) == PURGE_NEVER)
+		return (SIZE_MAX);
+	return (min_size(POLICY(floor) + 2 * SUPERPAGE + history.live / 2 +
+		min_size(history.keep, POLICY(cap)),
+	    POLICY(address_limit) / 16));
+}
+
+/* Slabs of the smallest blocks need a tenth of their size in metadata. */
+PRIVATE size_t
+policy_metadata_limit(void)
+{
+	if (POLICY(mode) == PURGE_NEVER)
+		return (SIZE_MAX);
+	if (POLICY(mode) == PURGE_AT_ONCE)
+		return (16 * page_size);
+	return (POLICY(floor) / 4 + history.dirty / 8);
+}

@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+#include "../block/large.h"
+#include "background.h"
+#include "heap.h"
+#include "upkeep.h"
+
+/* libc frees a few blocks after a thread's last hook, so those get no cache. */
+#define FREES_TO_ATTACH 256
+/* A block that must move and is at least this large gets a region to itself. */
+#define REALLOC_APART_MIN (2 * MIB)
+/* A shrinking block that keeps at least this much is never moved. */
+#define REALLOC_COPY_MAX (64 * MIB)
+
+static THREAD_LOCAL unsigned frees_without_cache;
+
+PRIVATE void
+heap_start(void)
+{
+	policy_start();
+	page_start();
+}
+
+/* Begin a slow path that follows no push or pop. */
+static struct tcache *
+heap_enter(void)
+{
+	struct tcache *cache = thread_lock();
+
+	(void)tcache_settle(cache, 0, 0);
+	return (cache);
+}
+
+/* Before the heap grows by much, cached blocks get their chance to be reused. */
+static struct entry
+take_large(struct tcache *cache, size_t size, size_t align, size_t *nonzero)
+{
+	struct entry entry;
+
+	if (upkeep_growth_is_due(cache, size)) {
+		entry = large_create(size, align, PAGES_DIRTY, nonzero);
+		if (entry.block != NULL)
+			return (entry);
+		upkeep_scavenge(cache);
+	}
+	return (large_create(size, align, PAGES_ANY, nonzero));
+}
+
+/*
+ * Get a block of a class in a slow path.  moved is -1 after a failed pop, which
+ * read the given entry, and otherwise 0.  *nonzero may be lowered to the number
+ * of leading bytes of the block that can be nonzero.
+ */
+static struct entry
+refill(unsigned sclass, struct entry entry, int moved, size_t *nonzero)
+{
+	struct tcache *cache = thread_lock();
+
+	if (!tcache_settle(cache, sclass, moved)) {
+		entry = tcache_take(cache, sclass);
+		if (entry.block == NULL && sclass >= SMALL_CLASSES)
+			entry = take_large(cache, class_size(sclass), 0, nonzero);
+	}
+	upkeep_and_unlock(cache);
+	return (entry);
+}
+
+PRIVATE NOINLINE void *
+heap_claim(struct entry entry, size_t size, bool zero)
+{
+	slot_state state = LOAD(*entry.state, RELAXED);
+
+	if (UNLIKELY(!state_is_cached(state))) {
+		block_complain_of_race(entry.block);
+		return (NULL);
+	}
+	STORE(*entry.state, (slot_state)(SLOT_LIVE + my_tcache->arena), RELAXED);
+	/* A block whose pages are lost stays allocated, and is never used. */
+	if (zero && state != SLOT_CACHED_ZERO && !clear_block(entry.block, size))
+		return (NULL);
+	return (entry.block);
+}
+
+PRIVATE NOINLINE void *
+heap_refill(unsigned sclass, struct entry entry, bool zero)
+{
+	size_t nonzero = class_size(sclass);
+
+	entry = refill(sclass, entry, -1, &nonzero);
+	return (entry.block != NULL ? heap_claim(entry, nonzero, zero) : NULL);
+}
+
+PRIVATE NOINLINE void
+heap_overflow(char *block, size_t sclass, slot_state *state)
+{
+	struct tcache *cache = thread_lock();
+
+	if (tcache_settle(cache, (unsigned)sclass, 1))
+		tcache_put(cache, (unsigned)sclass, (struct entry){ block, state });
+	upkeep_and_unlock(cache);
+}
+
+/* Get a cached block of any size.  *nonzero starts as the block's size. */
+static struct entry
+take_any(size_t size, size_t align, size_t *nonzero)
+{
+	struct entry entry = { NULL, NULL };
+	struct tcache *cache = my_tcache;
+	unsigned sclass = class_for(size, align);
+
+	if (sclass == 0) {
+		entry = take_large(heap_enter(), *nonzero, align, nonzero);
+		upkeep_and_unlock(cache);
+		return (entry);
+	}
+	if (!tcache_is_own(cache))
+		return (refill(sclass, entry, 0, nonzero));
+	/* FreeBSD lets a signal handler allocate such blocks; see FAST_MAX. */
+	if (size > FAST_MAX)
+		critical_enter();
+	if (!bin_pop(cache, sclass, &entry))
+		entry = refill(sclass, entry, -1, nonzero);
+	if (size > FAST_MAX)
+		critical_leave();
+	return (entry);
+}
+
+/* Empty every cache, and purge.  A failure has no use for pages inside slabs. */
+static bool
+trim(bool failing)
+{
+	struct tcache *cache;
+	bool found;
+
+	threads_reclaim_all();
+	tcache_empty(cache = heap_enter(), true);
+	tcache_purge_entries(cache);
+	found = !failing && arenas_trim();
+	found |= page_trim(failing);
+	upkeep_and_unlock(cache);
+	return (found);
+}
+
+/* Free what the caches hold, if that could help a request.  Return if it did. */
+static COLD bool
+make_room(size_t size)
+{
+	struct tcache *cache = heap_enter();
+	bool hopeful = page_may_find(size,
+	    policy_granted() + (threads_count() + 1) * POLICY(floor) / 8);
+
+	upkeep_and_unlock(cache);
+	if (hopeful)
+		(void)trim(true);
+	return (hopeful);
+}
+
+PRIVATE void *
+heap_allocate(size_t size, size_t align, bool zero, bool insist)
+{
+	struct entry entry;
+	size_t nonzero, whole = block_size_for(size, align);
+	void *p = NULL;
+
+	if (whole == 0)
+		return (NULL);
+	if (UNLIKELY(!tcache_is_own(my_tcache)))
+		thread_attach();
+	while (p == NULL) {
+		nonzero = whole;
+		entry = take_any(size, align, &nonzero);
+		if (LIKELY(entry.block != NULL))
+			p = heap_claim(entry, nonzero, zero);
+		else if (insist && make_room(whole + align))
+			insist = false;
+		else
+			break;
+	}
+	return (p);
+}
+
+PRIVATE void
+heap_free(const struct block *block)
+{
+	struct entry entry = { block->base, block_state(block) };
+	struct tcache *cache;
+	size_t sclass = block->run->sclass;
+
+	if (UNLIKELY(!tcache_is_own(my_tcache)) &&
+	    ++frees_without_cache == FREES_TO_ATTACH)
+		thread_attach();
+	cache = my_tcache;
+	if (sclass == 0 || !tcache_is_own(cache)) {
+		STORE(*entry.state, SLOT_CACHED, RELAXED);
+		tcache_return(heap_enter(), &entry, 1,
+		    block->run->kind == RUN_LARGE);
+		upkeep_and_unlock(cache);
+		return;
+	}
+	if (LOAD(*entry.state, RELAXED) != cache->live &&
+	    state_is_plain(LOAD(*entry.state, RELAXED)))
+		sclass = bin_for_remote(block->run);
+	if (block->size > FAST_MAX)
+		critical_enter();
+	if (!bin_push(cache, sclass, entry))
+		heap_overflow(entry.block, sclass, entry.state);
+	if (block->size > FAST_MAX)
+		critical_leave();
+}
+
+/*
+ * A block that gives up most of itself is better moved.  What it keeps would
+ * otherwise stand in the middle of the freed addresses, and keep them apart.
+ */
+PRIVATE bool
+heap_resize(struct block *block, size_t size, size_t roomy, bool may_move)
+{
+	struct entry apart = { NULL, NULL };
+	struct run *run = block->run;
+	struct tcache *cache;
+	size_t nonzero;
+	bool done;
+
+	ASSERT(run->kind == RUN_LARGE && size > SMALL_MAX && roomy >= size);
+	if (may_move && size < block->size / 2 && size < REALLOC_COPY_MAX)
+		return (false);
+	size = block_size_for(size, 0);
+	roomy = block_size_for(roomy, 0);
+	cache = heap_enter();
+	done = large_resize(run, roomy, may_move) ||
+	    (roomy != size && large_resize(run, size, may_move));
+	/* It will probably grow again, and then the kernel can move its pages. */
+	if (!done && may_move && roomy >= REALLOC_APART_MIN)
+		apart = large_create(roomy, 0, PAGES_APART, &nonzero);
+	upkeep_and_unlock(cache);
+	if (apart.block != NULL) {
+		copy_block(heap_claim(apart, 0, false), block->base, block->size);
+		heap_free(block);
+		run = map_get(apart.block);
+	}
+	(void)block_at(run, run->first, block);
+	return (done || apart.block != NULL);
+}
+
+PRIVATE int
+heap_tick(void)
+{
+	bool backlog = upkeep_tick();
+
+	background_consider();
+	return (backlog ? OS_TICK_CALLS / 16 : OS_TICK_CALLS);
+}
+
+PRIVATE void
+heap_flush(void)
+{
+	struct tcache *cache = heap_enter();
+
+	tcache_empty(cache, true);
+	upkeep_and_unlock(cache);
+}
+
+PRIVATE bool
+heap_trim(void)
+{
+	return (trim(false));
+}
+
+/* Without thread-local storage, the one cache serves the threads that remain. */
+PRIVATE void
+thread_exit(void)
+{
+	if (!OS_HAS_TLS)
+		return;
+	if (tcache_is_own(my_tcache))
+		heap_flush();
+	thread_detach();
+	if (threads_count() == 0)
+		background_wake();
+}
+
+/* The figures are gathered one after another, so others may change meanwhile. */
+PRIVATE void
+heap_get_stats(struct heap_stats *stats)
+{
+	struct page_stats pages;
+	struct tcache *cache;
+	size_t cached_large = 0, cached_small = 0, small = 0;
+	unsigned sclass;
+
+	stats->metadata = 0;
+	threads_count_bytes(&cached_small, &cached_large, &stats->metadata);
+	cache = heap_enter();
+	stats->purged = arenas_count(stats->classes);
+	page_get_stats(&pages);
+	upkeep_and_unlock(cache);
+
+	for (sclass = 1; sclass < SMALL_CLASSES; sclass++)
+		small += stats->classes[sclass].taken * class_size(sclass);
+	stats->large = saturating_sub(pages.large_usable, cached_large);
+	stats->live = saturating_sub(small, cached_small) + stats->large;
+	stats->cached = pages.usage.dirty + cached_large;
+	stats->purged += pages.usage.clean;
+	stats->slab_free = saturating_sub(pages.mapped,
+	    stats->purged + stats->live + stats->cached);
+	stats->metadata += pages.metadata;
+	stats->resident = stats->live + stats->slab_free + stats->cached +
+	    stats->metadata;
+}

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+#include "../block/arena.h"
+#include "upkeep.h"
+
+/* What any call may purge, which is well under a millisecond's work. */
+#define QUOTA_BYTES (4 * MIB)
+#define QUOTA_CALLS 32
+/* It may do more for each block that it has flushed, up to so many. */
+#define QUOTA_BLOCKS 128
+
+/* After so many refusals of capacity, a thread looks for idle threads. */
+#define REFUSALS_TO_RECLAIM 512
+/* After so many, it shares its own capacity out among its bins anew. */
+#define REFUSALS_TO_EMPTY (64 * REFUSALS_TO_RECLAIM)
+
+/* A slow path brings the next tick as near as so many allocations would. */
+#define SLOW_PATH_CALLS 8
+
+/* A call ran out of quota, so later calls must finish its purge (atomic). */
+static bool purge_backlog;
+
+PRIVATE bool
+upkeep_growth_is_due(const struct tcache *cache, size_t size)
+{
+	return (cache->grown + size > POLICY(floor) / 2 + policy_in_use() / 16);
+}
+
+PRIVATE void
+upkeep_scavenge(struct tcache *cache)
+{
+	tcache_empty(cache, false);
+	threads_reclaim_idle(cache);
+}
+
+/* To keep pace, a call must be allowed to purge more than it has freed. */
+static struct purge_quota
+quota_for(const struct tcache *cache)
+{
+	size_t blocks = min_size(cache->flushed, QUOTA_BLOCKS);
+	size_t moved = min_size(page_activity.freed + page_activity.faulted,
+	    SIZE_MAX / 4);
+
+	/* Many small blocks must not earn what one huge block does. */
+	if (cache->flushed > 1)
+		moved = min_size(moved, QUOTA_BYTES);
+	return ((struct purge_quota){ QUOTA_BYTES + 2 * moved,
+	    (QUOTA_CALLS + blocks + blocks / 4 + moved / (128 * KIB)) *
+		STEPS_PER_CALL });
+}
+
+/* Purge what the policy asks for.  Return false if the quota ran out first. */
+static bool
+purge_within(struct purge_quota *quota)
+{
+	enum purge_step step;
+	bool skip_slabs = false;
+
+	while (quota->bytes != 0 && quota->steps != 0) {
+		if ((step = page_purge(quota, skip_slabs)) == STEP_DONE)
+			return (true);
+		if (step == STEP_SLABS)
+			skip_slabs = !arenas_purge_slab(quota);
+	}
+	return (false);
+}
+
+static void
+purge(struct tcache *cache)
+{
+	struct purge_quota quota = quota_for(cache);
+	size_t bytes = quota.bytes;
+	bool done, shrunk = policy_purge_reason() == PURGE_SHRUNK;
+
+	done = purge_within(&quota);
+	/* In a heap that is shrinking, each cached block pins a page. */
+	if (shrunk && quota.bytes != bytes) {
+		tcache_empty(cache, true);
+		threads_reclaim_idle(cache);
+		done = !page_purge_is_due() || purge_within(&quota);
+	}
+	if (LOAD(purge_backlog, RELAXED) == done)
+		STORE(purge_backlog, !done, RELAXED);
+}
+
+/* The budget is spent, and the cache has been refused capacity again and again. */
+static void
+seek_capacity(struct tcache *cache)
+{
+	cache->refusals_ever += cache->refusals;
+	cache->refusals = 0;
+	threads_reclaim_idle(cache);
+	if (cache->refusals_ever >= REFUSALS_TO_EMPTY) {
+		cache->refusals_ever = 0;
+		tcache_empty(cache, true);
+	}
+}
+
+static NOINLINE void
+upkeep(struct tcache *cache, bool helping)
+{
+	if (cache->flush_wanted) {
+		STORE(cache->flush_wanted, false, RELAXED);
+		tcache_empty(cache, true);
+		tcache_purge_entries(cache);
+	}
+	if (cache->refusals >= REFUSALS_TO_RECLAIM)
+		seek_capacity(cache);
+	cache->grown += page_activity.faulted;
+	if (page_activity.faulted != 0 && upkeep_growth_is_due(cache, 0))
+		upkeep_scavenge(cache);
+	if (helping || page_purge_is_due())
+		purge(cache);
+	page_activity.freed = page_activity.faulted = 0;
+}
+
+static void
+finish(struct tcache *cache, bool helping)
+{
+	void *raced = NULL;
+
+	if (helping || (page_activity.freed | page_activity.faulted) != 0 ||
+	    cache->refusals >= REFUSALS_TO_RECLAIM || cache->flush_wanted)
+		upkeep(cache, helping);
+	cache->flushed = 0;
+	if (tcache_is_own(cache))
+		cache->countdown -= cache->countdown > 0 ? SLOW_PATH_CALLS : 0;
+	/* A message may allocate, so it waits until no lock will be left. */
+	if (UNLIKELY(cache->raced != NULL) && locks_held == 1) {
+		raced = cache->raced;
+		cache->raced = NULL;
+	}
+	thread_unlock(cache);
+	if (UNLIKELY(raced != NULL))
+		block_complain_of_race(raced);
+}
+
+PRIVATE void
+upkeep_and_unlock(struct tcache *cache)
+{
+	finish(cache, false);
+}
+
+/*
+ * A thread that only uses its own cache helps with a purge only if the page heap
+ * is free.  It may have a higher priority than the thread that holds the lock.
+ */
+PRIVATE bool
+upkeep_tick(void)
+{
+	struct tcache *cache = my_tcache;
+
+	thread_note_activity();
+	if (LOAD(purge_backlog, RELAXED) || LOAD(cache->flush_wanted, RELAXED) ||
+	    policy_decay_is_due()) {
+		(void)tcache_settle(thread_lock(), 0, 0);
+		finish(cache,
+		    page_decay() &&
+			(page_purge_is_due() || LOAD(purge_backlog, RELAXED)));
+	}
+	return (LOAD(purge_backlog, RELAXED));
+}

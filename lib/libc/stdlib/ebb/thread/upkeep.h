@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/*
+ * What a thread does for the whole heap at the end of a slow path.  There is no
+ * timer: the call that frees too much, or makes the heap grow, is the one that
+ * purges and empties caches, a bounded amount at a time.
+ */
+
+#ifndef EBB_THREAD_UPKEEP_H
+#define EBB_THREAD_UPKEEP_H
+
+#include "threads.h"
+
+/* Return whether faulting in size more bytes should wait for upkeep_scavenge(). */
+PRIVATE bool upkeep_growth_is_due(const struct tcache *cache, size_t size);
+/* Empty this thread's cache, and those of idle threads, so as to reuse them. */
+PRIVATE void upkeep_scavenge(struct tcache *cache);
+/* Do whatever is due, unlock the cache, and report any fault that was found. */
+PRIVATE void upkeep_and_unlock(struct tcache *cache);
+/* Do what the clock drives.  Return whether some purging is left over. */
+PRIVATE bool upkeep_tick(void);
+
+#endif /* !EBB_THREAD_UPKEEP_H */
