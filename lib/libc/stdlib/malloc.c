@@ -77,11 +77,13 @@
 #include "ebb/block/class.c"
 #include "ebb/block/block.c"
 #include "ebb/block/clear.c"
+#include "ebb/block/large.c"
 #include "ebb/block/slab.c"
 #include "ebb/block/arena.c"
 
 #include "ebb/thread/tcache.c"
 #include "ebb/thread/threads.c"
+#include "ebb/thread/upkeep.c"
 #include "ebb/thread/heap.c"
 #include "ebb/thread/background.c"
 #ifdef EBB_VERIFY

@@ -124,7 +124,8 @@ os_barrier(void)
 PRIVATE void
 os_wait(uint32_t *word, uint32_t value, uint32_t microseconds)
 {
-	/* This is the kernel's form, which is not libc's with a 64-bit time_t. */
+	/* This is the kernel's form, which is not libc's with a 64-bit time_t.
+	 */
 	long time[2] = { microseconds / 1000000,
 		microseconds % 1000000 * 1000 };
 

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Linux's system call filters.  A filter may kill the process for any call, even
- * for one that asks whether there is a filter.  So the calls that we can do
- * without are made only while nothing is known to forbid them.  The shim sees the
- * filters that the program installs, and looks for one that it has inherited.
+ * Linux's system call filters.  A filter may kill the process for any call,
+ * even for one that asks whether there is a filter.  So the calls that we can
+ * do without are made only while nothing is known to forbid them.  The shim
+ * sees the filters that the program installs, and looks for one that it has
+ * inherited.
  */
 
 #ifndef EBB_LINUX_SECCOMP_H

@@ -48,8 +48,9 @@
 #ifdef EBB_DEBUG
 PRIVATE void assertion_failed(const char *file, int line, const char *condition)
     __attribute__((__noreturn__));
-#define ASSERT(condition) \
-	((condition) ? (void)0 : assertion_failed(__FILE__, __LINE__, #condition))
+#define ASSERT(condition)        \
+	((condition) ? (void)0 : \
+		       assertion_failed(__FILE__, __LINE__, #condition))
 #else
 #define ASSERT(condition) ((void)sizeof(!(condition)))
 #endif

@@ -3,7 +3,8 @@
 #include "../conf/options.h"
 #include "arena.h"
 
-/* Together, the arenas may have this much in free slots before they lend any. */
+/* Together, the arenas may have this much in free slots before they lend any.
+ */
 #define SPARE_BYTES (4 * MIB)
 /* arena_put() sorts this many blocks by arena at a time. */
 #define PUT_BATCH 128
@@ -218,12 +219,14 @@ slab_adopt(struct arena *arena, struct run *slab, bool is_dirty)
 	STORE(slab->arena, (uint8_t)arena->number, RELEASE);
 	arena_count_slab(arena, slab, 1);
 	slab->place = SLAB_FULL;
-	slab_move(arena, slab, is_dirty ? place_after_frees(slab) : SLAB_PARTIAL);
+	slab_move(arena, slab,
+	    is_dirty ? place_after_frees(slab) : SLAB_PARTIAL);
 }
 
 /*
  * Move a slab of a class to a locked arena from any that has many free slots.
- * Threads that take turns would otherwise each keep the slots of their own peak.
+ * Threads that take turns would otherwise each keep the slots of their own
+ * peak.
  */
 static bool
 slab_borrow(struct arena *own, unsigned sclass)
@@ -236,7 +239,8 @@ slab_borrow(struct arena *own, unsigned sclass)
 	for (i = 1; i < count && slab == NULL; i++) {
 		arena = arena_at((own->number + i) % count);
 		resident = LOAD(arena->resident, RELAXED);
-		if (resident < LOAD(arena->taken, RELAXED) + resident / 8 + spare ||
+		if (resident <
+			LOAD(arena->taken, RELAXED) + resident / 8 + spare ||
 		    LOAD_ONCE(arena->partial[sclass]) == NULL ||
 		    !lock_try(&arena->lock))
 			continue;
@@ -252,8 +256,9 @@ slab_borrow(struct arena *own, unsigned sclass)
 }
 
 /*
- * Give a locked arena a slab with free slots.  Each new slab of a class is about
- * as large as all that it has, so a class that is little used stays small.
+ * Give a locked arena a slab with free slots.  Each new slab of a class is
+ * about as large as all that it has, so a class that is little used stays
+ * small.
  */
 static NOINLINE void
 slab_add(struct arena *arena, unsigned sclass, size_t wanted)
@@ -332,7 +337,8 @@ put_some(const struct entry *entry, size_t count, struct entry *rest,
 			arena = arena_lock_for(slab);
 		if (UNLIKELY(LOAD(slab->arena, RELAXED) != arena->number))
 			rest[others++] = *entry;
-		else if (UNLIKELY(!state_is_cached(LOAD(*entry->state, RELAXED))))
+		else if (UNLIKELY(!state_is_cached(LOAD(*entry->state,
+			     RELAXED))))
 			*raced = entry->block;
 		else {
 			STORE(*entry->state, SLOT_FREE, RELAXED);
@@ -415,7 +421,8 @@ arenas_purge_slab(struct purge_quota *quota)
 	return (found);
 }
 
-/* List each slab of a ring that has pages to purge as dirty; return how many. */
+/* List each slab of a ring that has pages to purge as dirty; return how many.
+ */
 static size_t
 mark_for_trim(struct arena *arena, struct run *first)
 {
@@ -433,7 +440,8 @@ mark_for_trim(struct arena *arena, struct run *first)
 	return (count);
 }
 
-/* Other threads may go on freeing, so only the slabs found at first are done. */
+/* Other threads may go on freeing, so only the slabs found at first are done.
+ */
 PRIVATE bool
 arenas_trim(void)
 {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Arenas, which own the slabs and move their slots to and from the thread caches
- * in batches.  Threads that run side by side have arenas of their own, so that
- * they share neither a lock nor a cache line.  A slab belongs to no thread:
- * whoever returns its last slot frees it.
+ * Arenas, which own the slabs and move their slots to and from the thread
+ * caches in batches.  Threads that run side by side have arenas of their own,
+ * so that they share neither a lock nor a cache line.  A slab belongs to no
+ * thread: whoever returns its last slot frees it.
  *
  * These functions take an arena's lock themselves.  Their caller holds the lock
  * of a thread cache or of the list of them.
@@ -22,7 +22,8 @@ enum slab_place {
 	SLAB_FULL,    /* none: it has too few free slots to be worth using */
 	SLAB_AWAY,    /* none: a thread is purging it */
 	SLAB_PARTIAL, /* that of its class */
-	SLAB_DIRTY    /* that, and the list of those that may have pages to purge */
+	SLAB_DIRTY /* that, and the list of those that may have pages to purge
+		    */
 };
 
 /* The slots of one class, over all slabs. */
@@ -48,7 +49,8 @@ PRIVATE size_t arena_take(unsigned number, unsigned sclass,
     struct entry *entries, size_t wanted);
 /*
  * Return count small blocks to their slabs, in whatever arenas those are.  If
- * one turns out not to be cached, it is skipped and returned; otherwise NULL is.
+ * one turns out not to be cached, it is skipped and returned; otherwise NULL
+ * is.
  */
 PRIVATE void *arena_put(const struct entry *entries, size_t count);
 

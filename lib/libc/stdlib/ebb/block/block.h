@@ -26,9 +26,9 @@ enum {
 	SLOT_CACHED = 0x10,	 /* free, in a thread cache */
 	SLOT_CACHED_ZERO,	 /* the same, and known to be zero */
 	SLOT_SAMPLED = 0x3f, /* live, but its free must take the general path */
-	SLOT_LIVE,	     /* plus the arena of the thread that allocated it */
-	SLOT_FREE = 0x80,    /* free, in its slab; no other state has this bit */
-	SLOT_FREE_ZERO	     /* the same, and known to be zero */
+	SLOT_LIVE,	  /* plus the arena of the thread that allocated it */
+	SLOT_FREE = 0x80, /* free, in its slab; no other state has this bit */
+	SLOT_FREE_ZERO	  /* the same, and known to be zero */
 };
 
 /* A free block together with its state, so that it needs no look-up. */
@@ -106,10 +106,12 @@ block_find(const void *p, struct block *block)
 	    state_is_live(LOAD(*block_state(block), RELAXED)));
 }
 
-/* The most that a block may have to spare, so that run_unasked() can hold it. */
+/* The most that a block may have to spare, so that run_unasked() can hold it.
+ */
 #define SPARE_ROOM_MAX (1024 * MIB)
 
-/* Return whether a block that has so many bytes can stay as it is for a size. */
+/* Return whether a block that has so many bytes can stay as it is for a size.
+ */
 static ALWAYS_INLINE bool
 block_suits(size_t have, size_t size)
 {
@@ -119,7 +121,8 @@ block_suits(size_t have, size_t size)
 		    have - size <= SPARE_ROOM_MAX)));
 }
 
-/* Return what to allocate as a block grows, so that growth takes linear time. */
+/* Return what to allocate as a block grows, so that growth takes linear time.
+ */
 PRIVATE size_t block_growth(size_t have, size_t size);
 /* Report why p is not a live block. */
 PRIVATE void block_complain(const void *p);

@@ -24,7 +24,8 @@ PRIVATE unsigned
 class_for(size_t size, size_t align)
 {
 	if (size <= SMALL_MAX && align <= min_size(page_size, SMALL_MAX))
-		return (class_of(round_up(max_size(size, 1), max_size(align, 1))));
+		return (class_of(round_up(max_size(size, 1),
+		    max_size(align, 1))));
 	return (size <= CLASS_MAX && align <= CACHE_LINE ? class_of(size) : 0);
 }
 
@@ -46,7 +47,8 @@ class_slab_size(unsigned sclass, unsigned doublings)
 {
 	size_t slot = class_size(sclass), limit, size;
 
-	doublings = (unsigned)min_size(doublings, highest_bit(SLAB_MAX / (4 * KIB)));
+	doublings = (unsigned)min_size(doublings,
+	    highest_bit(SLAB_MAX / (4 * KIB)));
 	limit = min_size(slot * run_slots_max(), max_size(SLAB_MAX, page_size));
 	size = max_size(SLAB_USUAL, slot * SLAB_SLOTS_WANTED);
 	size = max_size(min_size(page_size << doublings, size), slot);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Size classes.  They go up in steps of 16 bytes to 256, and then in eight steps
- * to each doubling.  Class 0 is not a size: it stands for "no class".
+ * Size classes.  They go up in steps of 16 bytes to 256, and then in eight
+ * steps to each doubling.  Class 0 is not a size: it stands for "no class".
  */
 
 #ifndef EBB_BLOCK_CLASS_H
@@ -87,7 +87,8 @@ class_size(unsigned sclass)
 
 /* Return the class for a request, or 0 if no block of a class would do. */
 PRIVATE unsigned class_for(size_t size, size_t align);
-/* Return the size of the block that a request gets, or 0 if none is so large. */
+/* Return the size of the block that a request gets, or 0 if none is so large.
+ */
 PRIVATE size_t block_size_for(size_t size, size_t align);
 /* Return the size of a class's slab once that has doubled so many times. */
 PRIVATE size_t class_slab_size(unsigned sclass, unsigned doublings);

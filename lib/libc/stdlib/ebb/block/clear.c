@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * On Linux a page that is only read costs no memory, so one that is zero already
- * is left alone.  On the BSDs reading makes a page resident, and serves only to
- * learn whether the program uses its blocks.
+ * On Linux a page that is only read costs no memory, so one that is zero
+ * already is left alone.  On the BSDs reading makes a page resident, and serves
+ * only to learn whether the program uses its blocks.
  */
 
 #include "../page/policy.h"
@@ -43,8 +43,10 @@ clear_pages(char *p, size_t size, bool may_purge)
 {
 	enum purge_result result = PURGE_MAY_KEEP_DATA;
 	size_t at, used = 0, used_end = 0;
-	/* Where reading costs memory, one written page must not count as use. */
-	size_t unused_max = size / UNUSED_SHARE + (OS_READS_COST ? page_size : 0);
+	/* Where reading costs memory, one written page must not count as use.
+	 */
+	size_t unused_max = size / UNUSED_SHARE +
+	    (OS_READS_COST ? page_size : 0);
 
 	for (at = 0; at < size && result == PURGE_MAY_KEEP_DATA;
 	     at += page_size) {
@@ -69,10 +71,11 @@ clear_pages(char *p, size_t size, bool may_purge)
 }
 
 /*
- * If the program leaves its blocks unused, having the kernel replace their pages
- * is cheapest.  If it uses them, that costs a fault for each page.  So we purge
- * only after an unused block, and samples, which grow rarer up to a limit, must
- * keep bearing the guess out.  A sample is never taken as proof of zeroes.
+ * If the program leaves its blocks unused, having the kernel replace their
+ * pages is cheapest.  If it uses them, that costs a fault for each page.  So we
+ * purge only after an unused block, and samples, which grow rarer up to a
+ * limit, must keep bearing the guess out.  A sample is never taken as proof of
+ * zeroes.
  */
 PRIVATE bool
 clear_block(char *p, size_t size)
@@ -81,7 +84,8 @@ clear_block(char *p, size_t size)
 	char *start = align_down(p, page_size);
 	unsigned turn = unused_streak;
 	bool may_purge = POLICY(mode) != PURGE_NEVER;
-	bool sample_is_due = is_power_of_two(turn) || turn % SAMPLE_GAP_MAX == 0;
+	bool sample_is_due = is_power_of_two(turn) ||
+	    turn % SAMPLE_GAP_MAX == 0;
 
 	if (size < max_size(CLEAR_BY_PAGE, SAMPLED_PAGES * page_size)) {
 		memset(p, 0, size);
@@ -90,7 +94,8 @@ clear_block(char *p, size_t size)
 	/* So large a block has its pages to itself. */
 	size = (size_t)(align_up(p + size, page_size) - start);
 	if (may_purge && turn != 0 &&
-	    (!sample_is_due || looks_unused(start, size, turn / SAMPLE_GAP_MAX)))
+	    (!sample_is_due ||
+		looks_unused(start, size, turn / SAMPLE_GAP_MAX)))
 		result = os_purge_to_zero(start, size);
 	if (result == PURGE_MAY_KEEP_DATA)
 		return (clear_pages(start, size, may_purge));
@@ -110,7 +115,8 @@ copy_block(char *to, const char *from, size_t size)
 	}
 	for (; size != 0; size -= part, from += part, to += part) {
 		part = min_size(size, page_size - (uintptr_t)to % page_size);
-		if (!is_filled_with(from, part, 0) || !is_filled_with(to, part, 0))
+		if (!is_filled_with(from, part, 0) ||
+		    !is_filled_with(to, part, 0))
 			memcpy(to, from, part);
 	}
 }

@@ -7,7 +7,8 @@
  * time, so that equal buffers do not all compete for the same cache sets.
  */
 #define STAGGER_SPAN (4 * KIB)	       /* the sets of a first-level cache */
-#define STAGGER_STEP (37 * CACHE_LINE) /* an odd number of lines reaches all */
+#define STAGGER_STEP (37 * CACHE_LINE) /* an odd number of lines reaches all \
+					*/
 
 static THREAD_LOCAL unsigned blocks_created;
 
@@ -56,7 +57,8 @@ large_resize(struct run *run, size_t size, bool may_move)
 {
 	size_t offset = (size_t)(run->first - run->base);
 
-	if (!page_resize(run, round_up(offset + size, page_size), size, may_move))
+	if (!page_resize(run, round_up(offset + size, page_size), size,
+		may_move))
 		return (false);
 	large_classify(run);
 	return (true);

@@ -9,7 +9,7 @@
 #include "block.h"
 
 /*
- * Return a new block, in the cached state, or an entry whose block is NULL.  The
+ * Return a new block, in the cached state, or an entry whose block is NULL. The
  * size comes from block_size_for().  *nonzero is set to the number of leading
  * bytes that may be nonzero.
  */

@@ -65,7 +65,8 @@ free_bits(const slot_state *states)
 	return (bits);
 }
 
-/* Return a bit for each page that lies below an offset in a slab, or holds it. */
+/* Return a bit for each page that lies below an offset in a slab, or holds it.
+ */
 static uint32_t
 pages_up_to(size_t offset)
 {
@@ -103,7 +104,8 @@ slab_take(struct run *slab, struct entry *entries, size_t count)
 	return (purged - slab_purged_bytes(slab));
 }
 
-/* Once a taken slot is found, the other slots that end in its page are skipped. */
+/* Once a taken slot is found, the other slots that end in its page are skipped.
+ */
 PRIVATE uint32_t
 slab_free_pages(const struct run *slab)
 {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* One slab: its slots and its pages.  The arena decides when these are called. */
+/* One slab: its slots and its pages.  The arena decides when these are called.
+ */
 
 #ifndef EBB_BLOCK_SLAB_H
 #define EBB_BLOCK_SLAB_H
@@ -9,8 +10,8 @@
 #include "block.h"
 
 /*
- * Return a new slab of a class, with every slot free; or NULL.  *is_dirty is set
- * if its pages may be resident.
+ * Return a new slab of a class, with every slot free; or NULL.  *is_dirty is
+ * set if its pages may be resident.
  */
 PRIVATE struct run *slab_create(unsigned sclass, unsigned doublings,
     bool *is_dirty);
@@ -22,8 +23,8 @@ PRIVATE size_t slab_take(struct run *slab, struct entry *entries, size_t count);
 /* Return a bit for each page that no taken slot touches. */
 PRIVATE uint32_t slab_free_pages(const struct run *slab);
 /*
- * Purge those of the given free pages that are resident, and mark the slots that
- * become zero.  No slot may be taken meanwhile.  asked is set for a trim.
+ * Purge those of the given free pages that are resident, and mark the slots
+ * that become zero.  No slot may be taken meanwhile.  asked is set for a trim.
  */
 PRIVATE void slab_purge(struct run *slab, uint32_t pages, bool asked,
     struct purge_quota *quota);

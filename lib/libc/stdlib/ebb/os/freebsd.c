@@ -13,17 +13,6 @@
 
 #include "posix.h"
 
-#define STANDARD_CALL(name)        \
-	__typeof__(name) __##name; \
-	__weak_reference(__##name, name)
-
-STANDARD_CALL(aligned_alloc);
-STANDARD_CALL(calloc);
-STANDARD_CALL(free);
-STANDARD_CALL(malloc);
-STANDARD_CALL(posix_memalign);
-STANDARD_CALL(realloc);
-
 #ifndef ELF_BSDF_VMNOOVERCOMMIT
 #define ELF_BSDF_VMNOOVERCOMMIT 0x0002
 #endif
@@ -60,7 +49,8 @@ os_sbrk(intptr_t increment UNUSED)
 #endif
 }
 
-/* Return whether vm.overcommit or an rctl rule may refuse swap; yes if unsure. */
+/* Return whether vm.overcommit or an rctl rule may refuse swap; yes if unsure.
+ */
 static bool
 swap_is_rationed(void)
 {
@@ -84,7 +74,11 @@ swap_is_rationed(void)
 static enum purge_result
 replace_pages(void *addr, size_t size)
 {
-	static enum { UNKNOWN, SAFE, UNSAFE } verdict;
+	static enum {
+		UNKNOWN,
+		SAFE,
+		UNSAFE
+	} verdict;
 
 	if (LOAD(verdict, RELAXED) == UNKNOWN) {
 		bool rationed = OS_CALL(SYSCALL_OTHER, swap_is_rationed());
@@ -121,8 +115,9 @@ os_purge_to_zero(void *addr, size_t size)
 
 /*
  * New pages are a mapping of their own, whose swap stays reserved while any of
- * it is left, and no superpage spans two mappings.  So only whole superpages are
- * replaced.  The advice makes the other pages the first that the kernel reuses.
+ * it is left, and no superpage spans two mappings.  So only whole superpages
+ * are replaced.  The advice makes the other pages the first that the kernel
+ * reuses.
  */
 PRIVATE enum purge_result
 os_purge(void *addr, size_t size)

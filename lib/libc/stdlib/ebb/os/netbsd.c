@@ -19,10 +19,10 @@ os_map_at(void *addr, size_t size)
 /*
  * The advice frees most pages, and is refused for wired ones, which stay.  Only
  * a new mapping is certain to be zero.  Making one takes two steps, because
- * after mlockall(MCL_FUTURE) an mmap(2) that cannot wire its pages leaves a hole.
- * Inaccessible pages are never wired, so their mapping can only be refused
- * before it replaces anything.  An mprotect(2) that cannot wire says ENOMEM, but
- * still grants the access.
+ * after mlockall(MCL_FUTURE) an mmap(2) that cannot wire its pages leaves a
+ * hole. Inaccessible pages are never wired, so their mapping can only be
+ * refused before it replaces anything.  An mprotect(2) that cannot wire says
+ * ENOMEM, but still grants the access.
  */
 PRIVATE enum purge_result
 os_purge(void *addr, size_t size)

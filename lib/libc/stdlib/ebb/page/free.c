@@ -24,15 +24,18 @@ STATIC_ASSERT(offsetof(struct run, state) + SHORT_SLOTS <= 2 * CACHE_LINE);
 static size_t
 descriptor_size(size_t slots)
 {
-	size_t each = sizeof(slot_state) + (options.sized ? sizeof(uint32_t) : 0);
+	size_t each = sizeof(slot_state) +
+	    (options.sized ? sizeof(uint32_t) : 0);
 
-	return (round_up(offsetof(struct run, state) + slots * each, CACHE_LINE));
+	return (round_up(offsetof(struct run, state) + slots * each,
+	    CACHE_LINE));
 }
 
 PRIVATE void
 free_start(void)
 {
-	descriptors[DESCRIPTOR_SHORT].record_size = descriptor_size(SHORT_SLOTS);
+	descriptors[DESCRIPTOR_SHORT].record_size =
+	    descriptor_size(SHORT_SLOTS);
 	descriptors[DESCRIPTOR_LONG].record_size =
 	    descriptor_size(run_slots_max());
 }
@@ -61,14 +64,15 @@ runs_reserve(size_t slots)
 PRIVATE struct run *
 run_create(char *base, size_t size, size_t slots)
 {
-	struct run *run = meta_alloc(&descriptors[slots > SHORT_SLOTS ?
-		DESCRIPTOR_LONG :
-		DESCRIPTOR_SHORT]);
+	struct run *run =
+	    meta_alloc(&descriptors[slots > SHORT_SLOTS ? DESCRIPTOR_LONG :
+							  DESCRIPTOR_SHORT]);
 
 	run->base = base;
 	run->size = size;
 	run->zeroed = false;
-	ASSERT(run->kind == RUN_BUSY && run->slots == 0 && run->fast_slots == 0);
+	ASSERT(run->kind == RUN_BUSY && run->slots == 0 &&
+	    run->fast_slots == 0);
 	return (run);
 }
 
@@ -120,7 +124,8 @@ list_for(size_t size)
 	return (list < FREE_LISTS ? list : FREE_LISTS - 1);
 }
 
-/* The last run to be freed is the first to be reused, while it is still warm. */
+/* The last run to be freed is the first to be reused, while it is still warm.
+ */
 static void
 free_link(struct run *run, enum run_kind kind)
 {

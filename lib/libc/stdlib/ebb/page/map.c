@@ -162,8 +162,7 @@ map_find_run(const void *p)
 {
 	struct search search = { p, map_get(p) };
 
-	if (search.found == NULL &&
-	    (uintptr_t)p >= LOAD(map_lowest, RELAXED) &&
+	if (search.found == NULL && (uintptr_t)p >= LOAD(map_lowest, RELAXED) &&
 	    (uintptr_t)p < LOAD(map_highest, RELAXED))
 		map_walk(search_visit, &search);
 	return (search.found);

@@ -32,7 +32,8 @@
 #endif
 
 struct map_node {
-	uintptr_t key; /* the last address that the leaf covers, or 0 (atomic) */
+	uintptr_t
+	    key; /* the last address that the leaf covers, or 0 (atomic) */
 	struct run **leaf;
 	struct map_node *child[2]; /* (atomic) */
 };
@@ -84,7 +85,8 @@ map_get(const void *p)
 	return (node != NULL ? LOAD(*map_entry(node, p), RELAXED) : NULL);
 }
 
-/* The same for free()'s fast path, which gives up if there is a tree to walk. */
+/* The same for free()'s fast path, which gives up if there is a tree to walk.
+ */
 static ALWAYS_INLINE struct run *
 map_get_quickly(const void *p)
 {

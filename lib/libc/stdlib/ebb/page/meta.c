@@ -35,7 +35,8 @@ mapping_size_for(size_t size)
 
 /*
  * Metadata comes from mmap(2) even under option m, or it would keep the break
- * from coming down.  In the break it needs guards, since the heap there has none.
+ * from coming down.  In the break it needs guards, since the heap there has
+ * none.
  */
 static char *
 mapping_get(size_t size)
@@ -65,7 +66,8 @@ mapping_add(size_t needed)
 	/* Near a resource limit, the program has more use for the rest. */
 	size = max_size(size, least);
 	if ((start = mapping_get(size)) == NULL && size > least)
-		start = mapping_get(size = max_size(least, size / 16 & -page_size));
+		start = mapping_get(size = max_size(least,
+					size / 16 & -page_size));
 	if (start == NULL)
 		return (false);
 	mapping = (struct meta_mapping *)(void *)(start + size) - 1;

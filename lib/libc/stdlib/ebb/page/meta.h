@@ -6,8 +6,9 @@
  *
  * A pool hands out records of one size from chunks, each of which is one page
  * or one larger record.  A chunk never passes to another pool, so a stale
- * pointer still leads to a record of the right type, or to zeroes.  A chunk with
- * no record in use can be purged, and is used again before a new one is made.
+ * pointer still leads to a record of the right type, or to zeroes.  A chunk
+ * with no record in use can be purged, and is used again before a new one is
+ * made.
  */
 
 #ifndef EBB_PAGE_META_H

@@ -112,8 +112,9 @@ find_pages(const struct page_request *request)
 
 	/* Copying into resident pages would cost less than new ones do. */
 	if (request->source == PAGES_APART)
-		return (free_totals()->dirty < size ? region_create_apart(size) :
-						      NULL);
+		return (free_totals()->dirty < size ?
+			region_create_apart(size) :
+			NULL);
 	run = free_find(RUN_DIRTY, size, align);
 	if (run != NULL || request->source == PAGES_DIRTY)
 		return (run);
@@ -224,7 +225,8 @@ page_free_large(const void *p)
 
 	page_enter();
 	run = map_get(p);
-	if ((found = run != NULL && run->kind == RUN_LARGE && run->first == p)) {
+	if ((found = run != NULL && run->kind == RUN_LARGE &&
+		    run->first == p)) {
 		large_usable -= run->slot_size;
 		retire(run);
 		if (run->slot_size >= POLICY(purge_size))
@@ -388,7 +390,8 @@ page_decay(void)
 	return (true);
 }
 
-/* Other threads may go on freeing, so each loop stops at what it first found. */
+/* Other threads may go on freeing, so each loop stops at what it first found.
+ */
 PRIVATE bool
 page_trim(bool failing)
 {
@@ -413,7 +416,8 @@ page_trim(bool failing)
 	return (found);
 }
 
-/* If the kernel refuses what the caches cannot cover, emptying them is useless. */
+/* If the kernel refuses what the caches cannot cover, emptying them is useless.
+ */
 PRIVATE bool
 page_may_find(size_t size, size_t cached)
 {

@@ -3,8 +3,8 @@
 /*
  * The page heap, from which slabs and large blocks are cut.  There is one for
  * the process, under one lock, which these functions take themselves.  Their
- * caller holds the lock of a thread cache or of the list of them, so that a fork
- * never finds this one held.
+ * caller holds the lock of a thread cache or of the list of them, so that a
+ * fork never finds this one held.
  */
 
 #ifndef EBB_PAGE_PAGE_H
@@ -87,7 +87,8 @@ enum purge_step {
 	STEP_SLABS  /* the caller should purge a slab instead */
 };
 
-/* Take one step towards what the policy asks.  skip_slabs rules out the last. */
+/* Take one step towards what the policy asks.  skip_slabs rules out the last.
+ */
 PRIVATE enum purge_step page_purge(struct purge_quota *quota, bool skip_slabs);
 /* Return whether page_purge() may have work.  This takes no lock. */
 PRIVATE bool page_purge_is_due(void);
@@ -99,7 +100,7 @@ PRIVATE bool page_purge_range(char *start, size_t size, bool asked);
 /* Let dirty pages decay.  If the lock is held, do nothing and return false. */
 PRIVATE bool page_decay(void);
 /*
- * Purge every dirty run and all unused metadata, and unmap what is worth it.  If
+ * Purge every dirty run and all unused metadata, and unmap what is worth it. If
  * an allocation has failed, far smaller runs are.  True if any run was dirty.
  */
 PRIVATE bool page_trim(bool failing);
@@ -110,8 +111,8 @@ struct page_stats {
 	struct page_usage usage;
 	size_t large_usable; /* the usable bytes of the large blocks */
 	size_t metadata;     /* resident descriptors and map */
-	size_t mapped;       /* in all runs */
-	size_t regions;      /* each has two guard pages besides */
+	size_t mapped;	     /* in all runs */
+	size_t regions;	     /* each has two guard pages besides */
 };
 
 PRIVATE void page_get_stats(struct page_stats *stats);

@@ -15,16 +15,16 @@ static size_t cache_grants;
 
 /* The page heap's lock guards these.  Those marked are also read without it. */
 static struct {
-	size_t in_use; /* (atomic) */
-	size_t dirty;  /* in free runs and inside slabs (atomic) */
+	size_t in_use;		  /* (atomic) */
+	size_t dirty;		  /* in free runs and inside slabs (atomic) */
 	enum purge_reason reason; /* of the purge under way (atomic) */
 	size_t live;   /* in_use, less all that the thread caches may hold */
 	size_t peak;   /* the most that was live */
 	size_t purged; /* bytes that were purged and not yet needed again */
 	size_t keep;   /* the dirty bytes that the program has shown it needs */
 
-	size_t least_dirty;  /* in this period of the decay */
-	size_t decay_goal;   /* what a decay under way leaves, or SIZE_MAX */
+	size_t least_dirty;    /* in this period of the decay */
+	size_t decay_goal;     /* what a decay under way leaves, or SIZE_MAX */
 	uint32_t period_start; /* (atomic) */
 } history;
 
@@ -64,9 +64,9 @@ policy_purge_reason(void)
 
 /*
  * The rule for thread caches.  Together they get a budget of half the cap.  A
- * cache grows only if that leaves a quarter of its own share, so that one thread
- * cannot starve the next, and room for eight more such blocks, so that large
- * blocks cannot starve small ones.
+ * cache grows only if that leaves a quarter of its own share, so that one
+ * thread cannot starve the next, and room for eight more such blocks, so that
+ * large blocks cannot starve small ones.
  */
 PRIVATE bool
 policy_grant(size_t had, size_t more, size_t block_size)
@@ -99,7 +99,8 @@ policy_granted(void)
 
 /*
  * A purge that has begun goes on to well below the limit.  If it stopped at the
- * limit, every free would purge a little, and the next malloc fault it in again.
+ * limit, every free would purge a little, and the next malloc fault it in
+ * again.
  */
 static size_t
 with_hysteresis(size_t limit)
@@ -108,8 +109,9 @@ with_hysteresis(size_t limit)
 }
 
 /*
- * The first half of the rule for dirty pages: they stay in proportion to what is
- * live.  An idle process, with its thread caches, keeps no more than the cap.
+ * The first half of the rule for dirty pages: they stay in proportion to what
+ * is live.  An idle process, with its thread caches, keeps no more than the
+ * cap.
  */
 static size_t
 excess_over_use(size_t dirty_runs, size_t granted)
@@ -117,7 +119,8 @@ excess_over_use(size_t dirty_runs, size_t granted)
 	size_t floor = POLICY(floor), half = history.live / 2;
 	size_t keep = min_size(history.keep,
 	    saturating_sub(POLICY(cap), floor + granted));
-	size_t limit = floor + min_size(half + keep, POLICY(address_limit) / 16);
+	size_t limit = floor +
+	    min_size(half + keep, POLICY(address_limit) / 16);
 
 	return (saturating_sub(history.dirty +
 		saturating_sub(dirty_runs * DIRTY_RUN_COST, half),
@@ -126,7 +129,8 @@ excess_over_use(size_t dirty_runs, size_t granted)
 
 /*
  * The second half: they take the resident size past its peak only by the floor,
- * or by a sixth and the unused budget if the program has shown that it needs to.
+ * or by a sixth and the unused budget if the program has shown that it needs
+ * to.
  */
 static size_t
 excess_over_peak(size_t granted)

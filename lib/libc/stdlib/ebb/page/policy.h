@@ -2,8 +2,8 @@
 
 /*
  * How much free memory the process keeps.  This module only decides; the page
- * heap, the arenas and the thread caches act.  docs/design.md explains the three
- * rules: for the thread caches, for dirty pages and for clean addresses.
+ * heap, the arenas and the thread caches act.  docs/design.md explains the
+ * three rules: for the thread caches, for dirty pages and for clean addresses.
  */
 
 #ifndef EBB_PAGE_POLICY_H
@@ -13,10 +13,10 @@
 
 /* What the page heap has, in bytes unless it says otherwise. */
 struct page_usage {
-	size_t slabs;	    /* in slabs, */
-	size_t slab_dirty;  /* of which this much is free and may be purged, */
-	size_t slab_purged; /* and this much is not resident */
-	size_t large;	    /* in the runs of large blocks */
+	size_t slabs;	     /* in slabs, */
+	size_t slab_dirty;   /* of which this much is free and may be purged, */
+	size_t slab_purged;  /* and this much is not resident */
+	size_t large;	     /* in the runs of large blocks */
 	size_t dirty, clean; /* in free runs */
 	size_t dirty_runs;   /* the number of dirty runs */
 };
@@ -37,9 +37,9 @@ enum purge_reason {
 
 /* The settings.  mallctl and mallopt may change them, so they are atomic. */
 static struct {
-	size_t floor, cap;     /* see malloc.conf(5) */
-	size_t purge_size;     /* a block this large is purged as it is freed */
-	size_t address_limit;  /* the resource limit as last seen, or SIZE_MAX */
+	size_t floor, cap;    /* see malloc.conf(5) */
+	size_t purge_size;    /* a block this large is purged as it is freed */
+	size_t address_limit; /* the resource limit as last seen, or SIZE_MAX */
 	uint32_t decay_ms;
 	enum purge_mode mode;
 } policy;

@@ -18,7 +18,8 @@
 
 static struct {
 	char *frontier; /* the upper guard of the region that grows, or NULL */
-	char *break_start, *break_end; /* around all that we have of the break */
+	char *break_start,
+	    *break_end; /* around all that we have of the break */
 	size_t mapped;
 	size_t count;
 } regions;
@@ -136,7 +137,8 @@ look_at_limit(size_t size)
 		POLICY_SET(address_limit, os_address_limit());
 }
 
-/* Add at least size bytes to the growing region, and a whole step if possible. */
+/* Add at least size bytes to the growing region, and a whole step if possible.
+ */
 static bool
 extend_by_step(size_t size)
 {
@@ -144,7 +146,8 @@ extend_by_step(size_t size)
 
 	/* Full steps end on the boundary of a superpage. */
 	if (step == SUPERPAGE)
-		step = size + (-((uintptr_t)regions.frontier + size) % SUPERPAGE);
+		step = size +
+		    (-((uintptr_t)regions.frontier + size) % SUPERPAGE);
 	return ((step > size && extend_region(step)) || extend_region(size));
 }
 
@@ -235,7 +238,8 @@ region_is_whole(const struct run *run)
 	    map_get(run_end(run)) == NULL && run_end(run) != regions.frontier);
 }
 
-/* The kernel remaps only one mapping, so the guards must join it for a moment. */
+/* The kernel remaps only one mapping, so the guards must join it for a moment.
+ */
 PRIVATE bool
 region_remap(struct run *run, size_t size)
 {
@@ -275,14 +279,15 @@ remove_range(struct run *run)
 
 /*
  * A guard beside the run goes with it, and an end that has a neighbour becomes
- * that neighbour's guard.  The guards are made last, so that there is nothing to
- * undo if the kernel refuses to unmap.
+ * that neighbour's guard.  The guards are made last, so that there is nothing
+ * to undo if the kernel refuses to unmap.
  */
 PRIVATE bool
 region_release(struct run *run)
 {
 	char *end = run_end(run), *start = run->base;
-	bool is_first = map_get(start - 1) == NULL, is_last = map_get(end) == NULL;
+	bool is_first = map_get(start - 1) == NULL,
+	     is_last = map_get(end) == NULL;
 	char *from = is_first ? start - page_size : start + page_size;
 	char *to = is_last ? end + page_size : end - page_size;
 

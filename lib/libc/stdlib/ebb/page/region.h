@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * The heap's addresses.  A region is a mapping of runs with a guard page at each
- * end, so that no overrun leaves the heap.  A page beside a run that is not in
- * the map is such a guard, except in the break, which has none.
+ * The heap's addresses.  A region is a mapping of runs with a guard page at
+ * each end, so that no overrun leaves the heap.  A page beside a run that is
+ * not in the map is such a guard, except in the break, which has none.
  *
  * No addresses are reserved.  The first region is put where other mappings are
- * unlikely to come, and grows upward in place by small steps.  Only if something
- * is in the way does a new region take its place as the one that grows.
+ * unlikely to come, and grows upward in place by small steps.  Only if
+ * something is in the way does a new region take its place as the one that
+ * grows.
  *
  * The caller holds the page heap's lock.  Where a function adds addresses, the
  * caller has also called runs_reserve().

@@ -51,12 +51,13 @@ struct run {
 	struct {
 		struct run *next, *prev;
 	} link[2];
-	uint32_t purged; /* a bit for each page of a slab that is not resident */
-	uint32_t idle;	 /* the slab's free bytes that count as dirty */
+	uint32_t
+	    purged;    /* a bit for each page of a slab that is not resident */
+	uint32_t idle; /* the slab's free bytes that count as dirty */
 
 	char *first LINE_ALIGNED; /* the first block */
 	size_t inverse;		  /* with shift, divides by slot_size */
-	size_t fast_slots;	  /* slots, or 0 to keep free() off its fast path */
+	size_t fast_slots; /* slots, or 0 to keep free() off its fast path */
 	size_t slot_size;
 	uint16_t slots;
 	uint16_t taken;	 /* slots that are live or in a thread cache */
@@ -103,8 +104,8 @@ run_slots_max(void)
 static inline uint32_t *
 run_unasked(struct run *run)
 {
-	return ((uint32_t *)(void *)&run->state[round_up(run->slots,
-	    sizeof(unsigned long))]);
+	return ((uint32_t *)(void *)&run
+		    ->state[round_up(run->slots, sizeof(unsigned long))]);
 }
 
 /* The lists are rings, whose head is one word and is valid when it is zero. */

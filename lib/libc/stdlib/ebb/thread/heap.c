@@ -31,7 +31,8 @@ heap_enter(void)
 	return (cache);
 }
 
-/* Before the heap grows by much, cached blocks get their chance to be reused. */
+/* Before the heap grows by much, cached blocks get their chance to be reused.
+ */
 static struct entry
 take_large(struct tcache *cache, size_t size, size_t align, size_t *nonzero)
 {
@@ -59,7 +60,8 @@ refill(unsigned sclass, struct entry entry, int moved, size_t *nonzero)
 	if (!tcache_settle(cache, sclass, moved)) {
 		entry = tcache_take(cache, sclass);
 		if (entry.block == NULL && sclass >= SMALL_CLASSES)
-			entry = take_large(cache, class_size(sclass), 0, nonzero);
+			entry = take_large(cache, class_size(sclass), 0,
+			    nonzero);
 	}
 	upkeep_and_unlock(cache);
 	return (entry);
@@ -74,9 +76,11 @@ heap_claim(struct entry entry, size_t size, bool zero)
 		block_complain_of_race(entry.block);
 		return (NULL);
 	}
-	STORE(*entry.state, (slot_state)(SLOT_LIVE + my_tcache->arena), RELAXED);
+	STORE(*entry.state, (slot_state)(SLOT_LIVE + my_tcache->arena),
+	    RELAXED);
 	/* A block whose pages are lost stays allocated, and is never used. */
-	if (zero && state != SLOT_CACHED_ZERO && !clear_block(entry.block, size))
+	if (zero && state != SLOT_CACHED_ZERO &&
+	    !clear_block(entry.block, size))
 		return (NULL);
 	return (entry.block);
 }
@@ -96,7 +100,8 @@ heap_overflow(char *block, size_t sclass, slot_state *state)
 	struct tcache *cache = thread_lock();
 
 	if (tcache_settle(cache, (unsigned)sclass, 1))
-		tcache_put(cache, (unsigned)sclass, (struct entry){ block, state });
+		tcache_put(cache, (unsigned)sclass,
+		    (struct entry){ block, state });
 	upkeep_and_unlock(cache);
 }
 
@@ -125,7 +130,8 @@ take_any(size_t size, size_t align, size_t *nonzero)
 	return (entry);
 }
 
-/* Empty every cache, and purge.  A failure has no use for pages inside slabs. */
+/* Empty every cache, and purge.  A failure has no use for pages inside slabs.
+ */
 static bool
 trim(bool failing)
 {
@@ -141,7 +147,8 @@ trim(bool failing)
 	return (found);
 }
 
-/* Free what the caches hold, if that could help a request.  Return if it did. */
+/* Free what the caches hold, if that could help a request.  Return if it did.
+ */
 static COLD bool
 make_room(size_t size)
 {
@@ -229,12 +236,14 @@ heap_resize(struct block *block, size_t size, size_t roomy, bool may_move)
 	cache = heap_enter();
 	done = large_resize(run, roomy, may_move) ||
 	    (roomy != size && large_resize(run, size, may_move));
-	/* It will probably grow again, and then the kernel can move its pages. */
+	/* It will probably grow again, and then the kernel can move its pages.
+	 */
 	if (!done && may_move && roomy >= REALLOC_APART_MIN)
 		apart = large_create(roomy, 0, PAGES_APART, &nonzero);
 	upkeep_and_unlock(cache);
 	if (apart.block != NULL) {
-		copy_block(heap_claim(apart, 0, false), block->base, block->size);
+		copy_block(heap_claim(apart, 0, false), block->base,
+		    block->size);
 		heap_free(block);
 		run = map_get(apart.block);
 	}
@@ -266,7 +275,8 @@ heap_trim(void)
 	return (trim(false));
 }
 
-/* Without thread-local storage, the one cache serves the threads that remain. */
+/* Without thread-local storage, the one cache serves the threads that remain.
+ */
 PRIVATE void
 thread_exit(void)
 {
@@ -279,7 +289,8 @@ thread_exit(void)
 		background_wake();
 }
 
-/* The figures are gathered one after another, so others may change meanwhile. */
+/* The figures are gathered one after another, so others may change meanwhile.
+ */
 PRIVATE void
 heap_get_stats(struct heap_stats *stats)
 {

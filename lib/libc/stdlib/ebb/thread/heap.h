@@ -2,8 +2,8 @@
 
 /*
  * The core's interface: allocating, freeing and resizing a block of any size on
- * behalf of this thread.  It knows nothing of the debugging options.  The caller
- * holds no lock, and the first call has been made.
+ * behalf of this thread.  It knows nothing of the debugging options.  The
+ * caller holds no lock, and the first call has been made.
  */
 
 #ifndef EBB_THREAD_HEAP_H
@@ -18,8 +18,9 @@ PRIVATE void heap_start(void);
 
 /*
  * Return a live block, or NULL.  The alignment is a power of two, or 0.  With
- * zero, all of the block is cleared.  With insist, every cache is emptied before
- * the request is allowed to fail.  This gives the thread a cache if it has none.
+ * zero, all of the block is cleared.  With insist, every cache is emptied
+ * before the request is allowed to fail.  This gives the thread a cache if it
+ * has none.
  */
 PRIVATE void *heap_allocate(size_t size, size_t align, bool zero, bool insist);
 /* Free a block that is live or quarantined. */
@@ -27,8 +28,9 @@ PRIVATE void heap_free(const struct block *block);
 /*
  * Resize a large block to the size or, if that is as easy, to the roomier one,
  * and update *block.  Only with may_move can its address change; its old
- * addresses are then freed at once.  False means that the caller should allocate
- * anew and copy, which is also the answer when most of the block is given up.
+ * addresses are then freed at once.  False means that the caller should
+ * allocate anew and copy, which is also the answer when most of the block is
+ * given up.
  */
 PRIVATE bool heap_resize(struct block *block, size_t size, size_t roomy,
     bool may_move);
@@ -37,8 +39,9 @@ PRIVATE bool heap_resize(struct block *block, size_t size, size_t roomy,
  * The slow halves of the fast paths.  heap_refill() follows a failed bin_pop(),
  * is given the entry that it read, and returns a live block or NULL.
  * heap_claim() makes a popped entry live, and returns its block, or NULL if the
- * caller must try again; the fast path may do that itself if the state is cached
- * and there is little to clear.  heap_overflow() follows a failed bin_push().
+ * caller must try again; the fast path may do that itself if the state is
+ * cached and there is little to clear.  heap_overflow() follows a failed
+ * bin_push().
  */
 PRIVATE void *heap_refill(unsigned sclass, struct entry entry, bool zero);
 PRIVATE void *heap_claim(struct entry entry, size_t block_size, bool zero);

@@ -100,7 +100,8 @@ batch_size(unsigned sclass)
 static size_t
 capacity_max(size_t block_size)
 {
-	size_t blocks = max_size(BIN_BYTES_USUAL / block_size, BIN_BLOCKS_USUAL);
+	size_t blocks = max_size(BIN_BYTES_USUAL / block_size,
+	    BIN_BLOCKS_USUAL);
 
 	return (min_size(min_size(blocks, BIN_BLOCKS_MAX),
 	    BIN_BYTES_MAX / block_size));
@@ -139,7 +140,8 @@ bin_grow(struct tcache *cache, unsigned sclass, size_t count, size_t capacity)
 	    (capacity - (size_t)bin->capacity) * size;
 	size_t grant, peak;
 
-	if (bin->capacity != 0 && (size_t)bin->base + (size_t)bin->capacity + 1 == base)
+	if (bin->capacity != 0 &&
+	    (size_t)bin->base + (size_t)bin->capacity + 1 == base)
 		base = (size_t)bin->base;
 	peak = max_size(cache->entries_peak, base + capacity);
 	grant = grant_for(bytes, peak);
@@ -158,7 +160,8 @@ bin_grow(struct tcache *cache, unsigned sclass, size_t count, size_t capacity)
 	return (true);
 }
 
-/* Return the capacity that would help a bin that has run full or empty again. */
+/* Return the capacity that would help a bin that has run full or empty again.
+ */
 static size_t
 capacity_wanted(const struct bin *bin, unsigned sclass, bool repeated)
 {
@@ -186,7 +189,8 @@ bin_learn(struct tcache *cache, unsigned sclass, size_t count,
 	int streak = bin->streak * event;
 
 	if (streak < 3)
-		bin->streak = (int16_t)(streak > 0 ? bin->streak + event : event);
+		bin->streak = (int16_t)(streak > 0 ? bin->streak + event :
+						     event);
 	if (streak == 0 || !tcache_is_own(cache) || tcache_disabled ||
 	    OPTION(HINT) == HINT_AT_ONCE ||
 	    bin_block_size(sclass) >= POLICY(purge_size))
@@ -231,7 +235,8 @@ tcache_take(struct tcache *cache, unsigned sclass)
 		/* Leave room for frees, unless none has come lately. */
 		fill = (size_t)(bin->streak < -1 ? bin->capacity :
 						   bin->capacity / 2);
-		count = arena_take(cache->arena, sclass, bin_entries(cache, sclass),
+		count = arena_take(cache->arena, sclass,
+		    bin_entries(cache, sclass),
 		    1 + min_size(fill, batch_size(sclass)));
 	}
 	if (count != 0)
@@ -270,7 +275,8 @@ tcache_put(struct tcache *cache, unsigned sclass, struct entry entry)
 	bin_set(cache, sclass, count);
 }
 
-/* The blocks are gone.  Each bin remembers its capacity, shifted down so far. */
+/* The blocks are gone.  Each bin remembers its capacity, shifted down so far.
+ */
 static void
 reset_bins(struct tcache *cache, unsigned shift)
 {
@@ -347,8 +353,9 @@ tcache_count(struct tcache *cache, size_t *small, size_t *large)
 	if (cache->entries_used == 0)
 		return;
 	for (sclass = 1; sclass < CLASS_COUNT; sclass++)
-		*(sclass < SMALL_CLASSES ? small : large) +=
-		    bin_count(cache, sclass) * class_size(sclass);
+		*(sclass < SMALL_CLASSES ?
+			small :
+			large) += bin_count(cache, sclass) * class_size(sclass);
 	/* The newest entry may not be visible yet, and so may be stale. */
 	count = bin_count(cache, REMOTE_BIN);
 #ifdef UNDER_THREAD_SANITIZER
@@ -416,7 +423,8 @@ tcache_settle(struct tcache *cache, unsigned sclass, int moved)
 
 	if (LIKELY(!cache->reclaimed)) {
 		STORE(cache->top[sclass],
-		    (int32_t)(cache->top[sclass] - moved * ENTRY_BYTES), RELAXED);
+		    (int32_t)(cache->top[sclass] - moved * ENTRY_BYTES),
+		    RELAXED);
 		return (moved > 0);
 	}
 	seen = cache->top[sclass] == bin->taken_top * ENTRY_BYTES;

@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * A thread cache has a bin for each size class, which is a stack of free blocks.
- * This header is the whole protocol of the fast paths.
+ * A thread cache has a bin for each size class, which is a stack of free
+ * blocks. This header is the whole protocol of the fast paths.
  *
  * The owner pushes and pops with no lock and no fence.  It first moves the top
  * of the bin, and only then compares that with a limit.  If the test fails, it
  * takes the cache's lock and goes on in a slow path, with the entry in hand.
  *
  * Another thread can reclaim the blocks.  Holding the cache's lock, it closes
- * every bin by moving the limits, forces a barrier on all threads, and reads the
- * tops.  A move that passed its test came before that barrier, and so is seen.
- * At most one other move is under way, and its test will fail; tcache_enter()
- * then learns from the top that was read whether the entry was reclaimed too.
+ * every bin by moving the limits, forces a barrier on all threads, and reads
+ * the tops.  A move that passed its test came before that barrier, and so is
+ * seen. At most one other move is under way, and its test will fail;
+ * tcache_enter() then learns from the top that was read whether the entry was
+ * reclaimed too.
  */
 
 #ifndef EBB_THREAD_TCACHE_H
@@ -28,7 +29,8 @@
 #define REMOTE_BIN 0
 #define REMOTE_MAX KIB
 
-/* The size of a thread cache.  Its entries are touched only as they are used. */
+/* The size of a thread cache.  Its entries are touched only as they are used.
+ */
 #ifdef EBB_SMALL
 #define TCACHE_BYTES (16 * KIB)
 #else
@@ -45,11 +47,13 @@ enum tcache_mode {
 
 /* A bin whose members and limits are all zero is valid, and has no capacity. */
 struct bin {
-	int16_t base;	   /* the index of its first entry */
-	int16_t capacity;  /* its most blocks; one more entry takes an overflow */
-	int16_t wanted;	   /* the capacity that it had when it was last emptied */
+	int16_t base; /* the index of its first entry */
+	int16_t
+	    capacity;	/* its most blocks; one more entry takes an overflow */
+	int16_t wanted; /* the capacity that it had when it was last emptied */
 	int16_t taken_top; /* the top, as an index, that a reclaimer read */
-	int16_t streak; /* overflows in a row, or refills in a row if negative */
+	int16_t
+	    streak; /* overflows in a row, or refills in a row if negative */
 };
 
 struct tcache {
@@ -63,14 +67,16 @@ struct tcache {
 	/* The tops and limits are byte offsets into entries[] (all atomic). */
 	int32_t top[CLASS_COUNT];
 
-	/* The lock guards the rest, but the owner reads the limits without it. */
+	/* The lock guards the rest, but the owner reads the limits without it.
+	 */
 	int32_t low[CLASS_COUNT], high[CLASS_COUNT];
 	struct lock lock;
-	bool reclaimed;	    /* the blocks are gone, and the bins are stale */
-	bool flush_wanted;  /* a trim could not reclaim them */
-	unsigned arena;	    /* the number of the owner's */
-	unsigned refusals;  /* of capacity, since it last sought idle threads */
-	unsigned refusals_ever; /* the earlier ones, since it last started anew */
+	bool reclaimed;	   /* the blocks are gone, and the bins are stale */
+	bool flush_wanted; /* a trim could not reclaim them */
+	unsigned arena;	   /* the number of the owner's */
+	unsigned refusals; /* of capacity, since it last sought idle threads */
+	unsigned
+	    refusals_ever;  /* the earlier ones, since it last started anew */
 	unsigned active_at; /* the epoch of the owner's last call (atomic) */
 	unsigned swept_at;  /* the epoch of its last search for idle threads */
 	size_t flushed;	    /* blocks returned during this slow path */
@@ -86,7 +92,8 @@ struct tcache {
 	struct tcache *next, *prev;
 	unsigned generation; /* how many forks had led to this process */
 
-	/* A pop from a bin with no room reads this, and a push writes entry 0. */
+	/* A pop from a bin with no room reads this, and a push writes entry 0.
+	 */
 	_Alignas(2 * sizeof(void *)) struct entry underflow;
 	struct entry entries[];
 };
@@ -119,8 +126,8 @@ tcache_entry(struct tcache *cache, ptrdiff_t offset)
 }
 
 /*
- * The reclaimer's barriers order the accesses below, so the owner need only stop
- * the compiler.  ThreadSanitizer knows nothing of those barriers.
+ * The reclaimer's barriers order the accesses below, so the owner need only
+ * stop the compiler.  ThreadSanitizer knows nothing of those barriers.
  */
 static ALWAYS_INLINE void
 bin_move_top(struct tcache *cache, size_t sclass, ptrdiff_t top)
@@ -170,8 +177,9 @@ bin_for_remote(const struct run *run)
 PRIVATE void tcache_set_mode(enum tcache_mode mode);
 
 /*
- * A signal handler's call must not use bins that a slow path is changing, so the
- * fast paths are closed for that time.  The second function restores the mode.
+ * A signal handler's call must not use bins that a slow path is changing, so
+ * the fast paths are closed for that time.  The second function restores the
+ * mode.
  */
 static inline void
 tcache_suspend(struct tcache *cache)
@@ -211,7 +219,8 @@ PRIVATE void tcache_put(struct tcache *cache, unsigned sclass,
 /* Return count blocks to their slabs, or to the page heap if they are large. */
 PRIVATE void tcache_return(struct tcache *cache, const struct entry *entries,
     size_t count, bool large);
-/* The owner empties every bin.  With forget, each will ask for only half again. */
+/* The owner empties every bin.  With forget, each will ask for only half again.
+ */
 PRIVATE void tcache_empty(struct tcache *cache, bool forget);
 /* Purge the entries of a cache that was emptied or reclaimed. */
 PRIVATE void tcache_purge_entries(struct tcache *cache);

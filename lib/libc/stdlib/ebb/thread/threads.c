@@ -3,7 +3,8 @@
 #include "../block/arena.h"
 #include "threads.h"
 
-/* So many freed caches stay resident, so that thread turnover costs no faults. */
+/* So many freed caches stay resident, so that thread turnover costs no faults.
+ */
 #define SPARE_CACHES 16
 /* These bound one reclaim: the caches that it looks at, and that it takes. */
 #define RECLAIM_VISITS 256
@@ -191,7 +192,8 @@ acquire_with_patience(struct lock *lock, bool patient)
 	return (true);
 }
 
-/* A lock that is free is only read, so a fork copies no page of an idle cache. */
+/* A lock that is free is only read, so a fork copies no page of an idle cache.
+ */
 static bool
 wait_until_free(struct lock *lock, bool patient)
 {
@@ -305,7 +307,8 @@ ring_turn(void)
 /*
  * A cache is left alone if it is so light that all such caches together could
  * pin only an eighth of the cap.  So a thread that wakes now and then to use a
- * few blocks, as a real-time one does, never has to go to the page heap for them.
+ * few blocks, as a real-time one does, never has to go to the page heap for
+ * them.
  */
 PRIVATE void
 threads_reclaim_idle(struct tcache *own)
@@ -341,7 +344,8 @@ threads_reclaim_idle(struct tcache *own)
 	lock_release(&ring_lock);
 }
 
-/* Without a barrier, each owner is asked to empty its cache at its next call. */
+/* Without a barrier, each owner is asked to empty its cache at its next call.
+ */
 PRIVATE void
 threads_reclaim_all(void)
 {

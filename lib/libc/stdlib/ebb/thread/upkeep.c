@@ -83,7 +83,8 @@ purge(struct tcache *cache)
 		STORE(purge_backlog, !done, RELAXED);
 }
 
-/* The budget is spent, and the cache has been refused capacity again and again. */
+/* The budget is spent, and the cache has been refused capacity again and again.
+ */
 static void
 seek_capacity(struct tcache *cache)
 {
@@ -142,8 +143,9 @@ upkeep_and_unlock(struct tcache *cache)
 }
 
 /*
- * A thread that only uses its own cache helps with a purge only if the page heap
- * is free.  It may have a higher priority than the thread that holds the lock.
+ * A thread that only uses its own cache helps with a purge only if the page
+ * heap is free.  It may have a higher priority than the thread that holds the
+ * lock.
  */
 PRIVATE bool
 upkeep_tick(void)
@@ -151,8 +153,8 @@ upkeep_tick(void)
 	struct tcache *cache = my_tcache;
 
 	thread_note_activity();
-	if (LOAD(purge_backlog, RELAXED) || LOAD(cache->flush_wanted, RELAXED) ||
-	    policy_decay_is_due()) {
+	if (LOAD(purge_backlog, RELAXED) ||
+	    LOAD(cache->flush_wanted, RELAXED) || policy_decay_is_due()) {
 		(void)tcache_settle(thread_lock(), 0, 0);
 		finish(cache,
 		    page_decay() &&

@@ -11,7 +11,8 @@
 
 #include "threads.h"
 
-/* Return whether faulting in size more bytes should wait for upkeep_scavenge(). */
+/* Return whether faulting in size more bytes should wait for upkeep_scavenge().
+ */
 PRIVATE bool upkeep_growth_is_due(const struct tcache *cache, size_t size);
 /* Empty this thread's cache, and those of idle threads, so as to reuse them. */
 PRIVATE void upkeep_scavenge(struct tcache *cache);
