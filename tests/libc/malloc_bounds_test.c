@@ -364,6 +364,218 @@ SCENARIO_TEST(useless_holes, "", "Free pages that cannot be reused go back")
 	check_trim(kept);
 }
 
+/* Requests that each take far more than the cap, and leave nothing live. */
+
+static size_t cap;
+
+static void
+serve_large_request(size_t thread __attribute__((__unused__)))
+{
+	burst_free(burst_get(160 * MIB, block_size));
+}
+
+static void
+check_idle(size_t threads, size_t size)
+{
+	begin(threads);
+	block_size = size;
+	for (size_t request = 0; request < 6; request++) {
+		pool_run(request, serve_large_request);
+		AT_MOST(resident_since(before),
+		    promised_when_idle(cap, threads + 1));
+	}
+}
+
+SCENARIO(idle_after_requests)
+{
+	cap = DEFAULT_CAP;
+	check_idle(1, parameter);
+}
+
+SCENARIO(workers_idle_after_requests)
+{
+	cap = DEFAULT_CAP;
+	check_idle(3, parameter);
+}
+
+SCENARIO(idle_under_small_cap)
+{
+	cap = DEFAULT_CAP / 8;
+	check_idle(1, parameter);
+}
+
+TEST(idle_process, "With nothing live, a process keeps the cap and 8 MiB more")
+{
+	static const size_t sizes[] = { 200, 12000, 100000, 4000000 };
+
+	for (size_t i = 0; i < LENGTH(sizes); i++) {
+		passes(&idle_after_requests, "", sizes[i]);
+		passes(&workers_idle_after_requests, "", sizes[i]);
+		passes(&idle_under_small_cap, "<<<", sizes[i]);
+	}
+}
+
+/* The parameter is by how many bytes each block exceeds the last. */
+SCENARIO(one_block_at_a_time)
+{
+	size_t most = 0;
+
+	begin(0);
+	for (int round = 0; round < 10; round++) {
+		for (size_t size = parameter; size <= MIB; size += parameter) {
+			char *block = touch(get(size), size);
+
+			if (size / parameter % 8 == 0)
+				most = MAX(most, resident_since(before));
+			free(block);
+		}
+	}
+	AT_MOST(most, 3 * MIB);
+}
+
+TEST(one_growing_block, "One block of up to 1 MiB costs under 3 MiB")
+{
+	passes(&one_block_at_a_time, "", KIB);
+	passes(&one_block_at_a_time, "", 300);
+	passes(&one_block_at_a_time, "", 10000);
+}
+
+/*
+ * An interpreter's threads take turns, a collector frees their garbage in bulk,
+ * and one object in a hundred replaces a long-lived one.
+ */
+
+static struct object {
+	char *data;
+	size_t size;
+} young[300000], old[60000];
+static size_t young_count, young_bytes, live_bytes, most_live_bytes;
+
+static void
+collect_garbage(uint32_t *seed)
+{
+	for (size_t i = 0; i < young_count; i++) {
+		struct object dead = young[i];
+
+		if (next_random(seed) % 100 == 0) {
+			struct object *slot =
+			    &old[next_random(seed) % LENGTH(old)];
+
+			dead = *slot;
+			*slot = young[i];
+		}
+		live_bytes -= dead.size;
+		free(dead.data);
+	}
+	young_count = young_bytes = 0;
+}
+
+static void
+interpret(size_t thread __attribute__((__unused__)))
+{
+	static uint32_t seed = 1;
+	size_t objects = next_random(&seed) % 30 == 0 ? 60000 : 1500;
+
+	while (objects-- > 0) {
+		size_t size = 24 +
+		    random_size(&seed, next_random(&seed) % 2 == 0 ? 12 : 6);
+
+		young[young_count++] = (struct object){ touch(get(size), size),
+			size };
+		live_bytes += size;
+		most_live_bytes = MAX(most_live_bytes, live_bytes);
+		if ((young_bytes += size) > 32 * MIB ||
+		    young_count == LENGTH(young))
+			collect_garbage(&seed);
+	}
+}
+
+SCENARIO(take_turns)
+{
+	uint32_t seed = 2;
+
+	memset(hide(young), 0, sizeof(young));
+	memset(hide(old), 0, sizeof(old));
+	begin(parameter);
+	for (int i = 0; i < 2000; i++)
+		pool_run(next_random(&seed), interpret);
+	AT_MOST(resident_since(before), 2 * most_live_bytes);
+}
+
+TEST(interpreter_workers, "Threads that take turns share their free slots")
+{
+	passes(&take_turns, "", 4);
+	passes(&take_turns, "", 25);
+	passes(&take_turns, "", 100);
+}
+
+/* A cache of values that are appended to, and evicted at random. */
+SCENARIO(append_to_values)
+{
+	static struct object values[8192];
+	const size_t room = 768 * MIB;
+	size_t count = 0, most = 0;
+	uint32_t seed = 1;
+
+	need_memory(2 * room);
+	begin(0);
+	for (size_t step = 0; step < 60000; step++) {
+		size_t size = KIB + random_size(&seed, 22);
+		struct object *value = &values[count];
+
+		if (live_bytes > room / 2 && step % 8 != 0) {
+			value = &values[next_random(&seed) % count];
+			size = value->size + value->size / parameter + 16;
+			size = size > 4 * MIB ? KIB : size;
+		} else
+			values[count++] = (struct object){ NULL, 0 };
+		live_bytes += size - value->size;
+		*value = (struct object){
+			touch(resize(value->data, size), size), size
+		};
+		while (live_bytes > room || count == LENGTH(values)) {
+			value = &values[next_random(&seed) % count];
+			live_bytes -= value->size;
+			free(value->data);
+			*value = values[--count];
+		}
+		if (step % 500 == 0)
+			most = MAX(most, resident_since(before));
+	}
+	/* A value may share a page at either end. */
+	AT_MOST(most, promised_at_any_time(room + count * page_size(), 1));
+}
+
+TEST(growing_values, "The room that realloc leaves for growth is in the bound")
+{
+	passes(&append_to_values, "", 16);
+	passes(&append_to_values, "", 3);
+}
+
+/* The parameter is the size.  One block in each 320 KiB survives. */
+SCENARIO(trim_around_lone_blocks)
+{
+	size_t one_in = 320 * KIB / parameter, survivors = 0;
+
+	need_memory(GIB);
+	begin(0);
+	job = burst_get(640 * MIB, parameter);
+	for (size_t i = 0; i < job.count; i += one_in, survivors++)
+		job.blocks[i] = NULL;
+	burst_free(job);
+	purge_heap();
+	AT_MOST(resident_since(before),
+	    promised_after_trim(survivors * page_size(), 1) +
+		promised_bookkeeping(survivors * page_size(), survivors));
+}
+
+TEST_WITHIN(lone_survivors, 1800, "A lone block keeps little bookkeeping")
+{
+	passes(&trim_around_lone_blocks, "", 16);
+	passes(&trim_around_lone_blocks, "", 64);
+	passes(&trim_around_lone_blocks, "", 1024);
+}
+
 ATF_TP_ADD_TCS(tp)
 {
 	return (add_tests(tp));

@@ -83,6 +83,12 @@ bound(int line, const char *what, size_t value, size_t low, size_t high)
 		    value < low ? low : high);
 }
 
+static inline size_t
+saturating_difference(size_t a, size_t b)
+{
+	return (a > b ? a - b : 0);
+}
+
 /* End a scenario with a figure for measure(). */
 static inline void NORETURN
 answer(size_t figure)

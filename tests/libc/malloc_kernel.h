@@ -90,6 +90,12 @@ resident(void)
 }
 
 static inline size_t
+mapped(void)
+{
+	return (status_figure("\nVmSize:"));
+}
+
+static inline size_t
 thread_count(void)
 {
 	return (number_after("\nThreads:", "/proc/self/status"));
@@ -111,6 +117,12 @@ static inline size_t
 resident(void)
 {
 	return ((size_t)this_process().p_vm_rssize * page_size());
+}
+
+static inline size_t
+mapped(void)
+{
+	return ((size_t)this_process().p_vm_vsize * page_size());
 }
 
 static inline size_t
@@ -143,6 +155,12 @@ resident(void)
 }
 
 static inline size_t
+mapped(void)
+{
+	return ((size_t)this_process().ki_size);
+}
+
+static inline size_t
 thread_count(void)
 {
 	return ((size_t)this_process().ki_numthreads);
@@ -152,9 +170,7 @@ thread_count(void)
 static inline size_t
 resident_since(size_t before)
 {
-	size_t now = resident();
-
-	return (now > before ? now - before : 0);
+	return (saturating_difference(resident(), before));
 }
 
 static inline size_t

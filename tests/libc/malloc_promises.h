@@ -12,6 +12,9 @@
 
 #define THREAD_ALLOWANCE ((size_t)32 << 10)
 
+/* The most free memory that is kept, unless an option changes it. */
+#define DEFAULT_CAP ((size_t)48 << 20)
+
 /* Linux allows 65,530. */
 #define MOST_MAPPINGS 10000
 
@@ -32,6 +35,20 @@ static inline size_t
 promised_after_trim(size_t needed, size_t threads)
 {
 	return (needed + ((size_t)4 << 20) + threads * THREAD_ALLOWANCE);
+}
+
+/* With nothing live, and no trim. */
+static inline size_t
+promised_when_idle(size_t cap, size_t threads)
+{
+	return (cap + ((size_t)8 << 20) + threads * THREAD_ALLOWANCE);
+}
+
+static inline size_t
+promised_mapped(size_t most_allocated, size_t threads)
+{
+	return (2 * most_allocated + ((size_t)32 << 20) +
+	    threads * 4 * THREAD_ALLOWANCE);
 }
 
 /*

@@ -96,10 +96,6 @@ check_agreement(size_t ours_before, size_t kernels_before)
 	margin = kernels / 20 + scaled(2 * MIB + 512 * KIB);
 	AT_MOST(ours, kernels + margin);
 	AT_MOST(kernels, ours + margin);
-	CHECK(figure("resident") ==
-	    figure("live") + figure("free in slabs") + figure("cached") +
-		figure("offered") + figure("bookkeeping"));
-	CHECK(figure("mapped") == figure("resident") + figure("given back"));
 }
 
 SCENARIO(follow_the_kernel)
@@ -124,13 +120,89 @@ SCENARIO(follow_the_kernel)
 	check_agreement(ours, kernels);
 }
 
-TEST(agrees_with_kernel, "The figures add up, and agree with the resident size")
+TEST(agrees_with_kernel, "The resident figure follows the kernel's")
 {
 	passes(&follow_the_kernel, "", 32);
 	passes(&follow_the_kernel, "", 512);
 	passes(&follow_the_kernel, "", 100000);
 	passes(&follow_the_kernel, "h", 512);
 	passes(&follow_the_kernel, "Dm", 512);
+}
+
+/* Each figure must move by what the program did, as the kernel confirms. */
+
+static char earlier_report[sizeof(report)];
+
+static void
+begin_change(void)
+{
+	take_report();
+	memcpy(earlier_report, report, sizeof(report));
+}
+
+/* The figure has changed by so many bytes since begin_change(), or nearly. */
+static void
+check_change(const char *name, ssize_t expected)
+{
+	const size_t margin = scaled(512 * KIB);
+	size_t earlier;
+
+	memcpy(report, earlier_report, sizeof(report));
+	earlier = figure(name);
+	take_report();
+	say(STDOUT_FILENO, "%s, from %zu by %zd:\n", name, earlier, expected);
+	AT_MOST(figure(name), earlier + (size_t)expected + margin);
+	AT_MOST(earlier + (size_t)expected, figure(name) + margin);
+}
+
+SCENARIO_TEST(free_pages, "hl",
+    "Freed pages count as cached, then as given back")
+{
+	const ssize_t total = 16 * MIB;
+	struct burst burst = burst_get(2 * (size_t)total, 2 * MIB);
+	size_t before;
+
+	begin_change();
+	for (size_t i = 0; i < burst.count; i += 2)
+		free(burst.blocks[i]);
+	check_change("live", -total);
+	check_change("cached", total);
+	check_change("resident", 0);
+	check_change("given back", 0);
+
+	begin_change();
+	before = mapped();
+	purge_heap();
+	check_change("cached", -total);
+	check_change("resident", -total);
+	check_change("mapped", (ssize_t)(mapped() - before));
+	check_change("given back", total + (ssize_t)(mapped() - before));
+}
+
+SCENARIO_TEST(free_slots, "l", "Free slots between live ones count as such")
+{
+	const ssize_t total = 16 * MIB;
+	struct burst burst = burst_get(2 * (size_t)total, 256);
+
+	begin_change();
+	for (size_t i = 0; i < burst.count; i += 2)
+		free(burst.blocks[i]);
+	purge_heap();
+	check_change("live", -total);
+	check_change("free in slabs", total);
+}
+
+/* The blocks are never touched, so all that becomes resident is bookkeeping. */
+SCENARIO_TEST(bookkeeping, "l", "The bookkeeping is what the kernel says it is")
+{
+	size_t before;
+
+	begin_change();
+	before = resident();
+	for (size_t i = 0; i < 96 * MIB / 16; i++)
+		(void)get(16);
+	AT_LEAST(resident_since(before), 4 * MIB);
+	check_change("bookkeeping", (ssize_t)resident_since(before));
 }
 
 static void

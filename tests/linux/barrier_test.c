@@ -5,26 +5,14 @@
  * cache only after a barrier.  No amount of time can take the barrier's place.
  */
 
+#include "clock.h"
 #include "linux_tests.h"
 #include "malloc_pool.h"
 
-#include <time.h>
-
 #define BLOCK (4 * KIB)
 
-/* This makes the allocator call the clock below, and not libc's. */
-const char ebb_wrappers_are_safe = 1;
-
-/* A second passes at each reading, as it may under a simulator. */
-int
-clock_gettime(clockid_t clock __attribute__((__unused__)), struct timespec *now)
-{
-	static time_t seconds;
-
-	now->tv_sec = __atomic_add_fetch(&seconds, 1, __ATOMIC_RELAXED);
-	now->tv_nsec = now->tv_sec % 1000 * 1000000;
-	return (0);
-}
+/* So much passes at each reading of the clock, as it may under a simulator. */
+#define LEAP_MILLISECONDS 1001
 
 static char *cached;
 static volatile size_t barriers;
@@ -58,6 +46,7 @@ SCENARIO(trim_beside_sleeper)
 
 	if (page_size() != BLOCK)
 		SKIP("the block must have a page to itself");
+	clock_leap_at_reading = LEAP_MILLISECONDS;
 	barrier_error = (int)parameter;
 	start_watching(count_or_refuse);
 	pool_start(1);
@@ -95,6 +84,7 @@ forbid_barrier(void)
 /* The parameter says whether the program installs the filter itself. */
 SCENARIO(trim_under_filter)
 {
+	clock_leap_at_reading = LEAP_MILLISECONDS;
 	pool_start(3);
 	for (int round = 0; round < 10; round++) {
 		if (parameter != 0 && round == 5)
@@ -133,6 +123,7 @@ SCENARIO_TEST(leaping_clock, "", "A clock that leaps hands out no block twice")
 	uint32_t seed = 1;
 	pthread_t trimmer;
 
+	clock_leap_at_reading = LEAP_MILLISECONDS;
 	trimmer = start_thread(trim_repeatedly, NULL);
 	for (size_t call = 0; call < 3000000; call++) {
 		size_t i = (next_random(&seed) >> 8) % LENGTH(blocks);

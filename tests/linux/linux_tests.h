@@ -173,6 +173,15 @@ kernel_setting(const char *path)
 }
 
 static inline bool
+waits_for_lock(pid_t thread)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", thread);
+	return (strtol(kernel_setting(path), NULL, 10) == SYS_futex);
+}
+
+static inline bool
 is_scenario(char **environment, const char *name)
 {
 	static const char prefix[] = "TEST_SCENARIO=";

@@ -58,15 +58,6 @@ fork_once(void *opens_pipe)
 	return (NULL);
 }
 
-static bool
-waits_for_lock(pid_t thread)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", thread);
-	return (strtol(kernel_setting(path), NULL, 10) == SYS_futex);
-}
-
 SCENARIO_TEST(fork_waits_for_popen, "",
     "A fork waits for a popen before it locks the allocator")
 {

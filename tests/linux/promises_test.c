@@ -5,6 +5,7 @@
  * refusal costs, what a steady state costs, and what threads leave behind.
  */
 
+#include "clock.h"
 #include "linux_tests.h"
 #include "malloc_pool.h"
 
@@ -43,7 +44,6 @@ free_counted(char **block)
 
 SCENARIO(holes_decay)
 {
-	const struct timespec span = { 0, 5000000 };
 	size_t before = resident(), heap = 192 * MIB;
 	struct burst burst;
 
@@ -60,8 +60,7 @@ SCENARIO(holes_decay)
 	for (size_t i = 0; i < burst.count; i += 2)
 		free_counted(&burst.blocks[i]);
 	for (int pause = 0; pause < 200; pause++) {
-		nanosleep(&span, NULL);
-		calls = 0;
+		clock_advance(5);
 		for (size_t i = 0; i < 500; i++) {
 			char *block = get(16 << i % 16);
 
@@ -189,7 +188,7 @@ TEST(hopeless_request, "A request that cannot succeed costs next to nothing")
 SCENARIO(run_into_limit)
 {
 	fragment_heap(parameter);
-	set_limit(RLIMIT_AS, status_figure("\nVmSize:") + 64 * MIB);
+	set_limit(RLIMIT_AS, mapped() + 64 * MIB);
 	for (int i = 0; i < 200; i++)
 		free(malloc((size_t)(1 + i % 20) * 512 * MIB));
 	AT_MOST(mappings(), MOST_MAPPINGS);
@@ -224,22 +223,32 @@ hoard(size_t thread __attribute__((__unused__)))
 }
 
 static void
+count_all_but_barriers(const struct system_call *call)
+{
+	calls += call->number != SYS_membarrier;
+}
+
+/*
+ * What the hoarders left decays during the first minute, which passes quickly.
+ * After that every lap must be quiet, through several more times of decay.
+ */
+static void
 check_steady(size_t threads, size_t hoarders)
 {
-	size_t quietest = SIZE_MAX;
+	const int settling_laps = 15, laps = 45;
 
-	start_watching(count_call);
+	start_watching(count_all_but_barriers);
 	pool_start(threads + hoarders);
 	for (size_t i = 0; i < hoarders; i++)
 		pool_run(threads + i, hoard);
-	/* What the hoarders left may be given back during some of the laps. */
-	for (int lap = 0; lap < 30 && quietest > 0; lap++) {
-		calls = 0;
+	for (int lap = 0; lap < laps; lap++) {
+		if (lap == settling_laps)
+			calls = 0;
 		for (size_t i = 0; i < MAX(threads, 200); i++)
 			pool_run(i % threads, serve_request);
-		quietest = MIN(quietest, calls);
+		clock_advance(lap < settling_laps - 3 ? 5000 : 1000);
 	}
-	AT_MOST(quietest, 0);
+	AT_MOST(calls, 0);
 }
 
 SCENARIO(steady_among_many)
@@ -254,17 +263,25 @@ SCENARIO(steady_beside_hoarders)
 	check_steady(3, 8);
 }
 
+/* The observer's filter keeps the allocator from some calls, unless told. */
+static void
+steady_passes(const struct scenario *scenario, size_t size)
+{
+	passes(scenario, "", size);
+	passes(scenario, AS_UNWATCHED, size);
+}
+
 TEST(steady_many_threads, "A steady state of 300 threads makes no system call")
 {
-	passes(&steady_among_many, "", 1500);
-	passes(&steady_among_many, "", 30000);
-	passes(&steady_among_many, "", MIB);
+	steady_passes(&steady_among_many, 1500);
+	steady_passes(&steady_among_many, 30000);
+	steady_passes(&steady_among_many, MIB);
 }
 
 TEST(steady_whatever_others_hold, "Nor does one beside threads that were busy")
 {
-	passes(&steady_beside_hoarders, "", 1500);
-	passes(&steady_beside_hoarders, "", 200000);
+	steady_passes(&steady_beside_hoarders, 1500);
+	steady_passes(&steady_beside_hoarders, 200000);
 }
 
 SCENARIO(steady_at_the_cap)
@@ -361,17 +378,17 @@ get_one(size_t thread __attribute__((__unused__)))
 }
 
 SCENARIO_TEST(crowd_shares_growth, "",
-    "Threads that run out together share one new stretch")
+    "Threads that run out together share what is mapped for them")
 {
 	size_t before;
 
 	start_watching(delay_mapping);
 	pool_start(300);
-	before = status_figure("\nVmSize:");
+	before = mapped();
 	block_size = 66000;
 	pool_run_at_once(get_one);
-	/* The blocks take 20 MiB; the rest is addresses held in reserve. */
-	AT_MOST(status_figure("\nVmSize:") - before, 200 * MIB);
+	AT_MOST(mapped() - before,
+	    promised_mapped(pool.size * block_size, pool.size + 1));
 }
 
 ATF_TP_ADD_TCS(tp)

@@ -5,8 +5,7 @@
  */
 
 #include "linux_tests.h"
-
-#include <sys/user.h>
+#include "steps.h"
 
 /* Count the system calls of a loop, once it has run a few times. */
 static size_t
@@ -175,52 +174,6 @@ SCENARIO_TEST(threads_never_wait, "",
 	_exit(EXIT_SUCCESS);
 }
 
-#if defined(__x86_64__) || defined(__i386__)
-/* Is this a locked instruction, an exchange with memory or a full fence? */
-static bool
-is_atomic(long word)
-{
-	unsigned char code[sizeof(word) + 8] = { 0 }, *p = code;
-
-	memcpy(code, &word, sizeof(word));
-	while (*p == 0x64 || *p == 0x65 || *p == 0x66)
-		p++;
-	if (*p == 0xf0)
-		return (true);
-	if (sizeof(long) == 8 && (*p & 0xf0) == 0x40)
-		p++;
-	return (((p[0] == 0x86 || p[0] == 0x87) && p[1] >> 6 != 3) ||
-	    (p[0] == 0x0f && p[1] == 0xae && p[2] == 0xf0));
-}
-
-/* Step the child from one SIGUSR1 to the next. */
-static size_t
-atomics_between_signals(pid_t child)
-{
-	struct user_regs_struct registers;
-	size_t atomics = 0, signals = 0;
-
-	while (signals < 2) {
-		int status;
-
-		CHECK(ptrace(signals == 0 ? PTRACE_CONT : PTRACE_SINGLESTEP,
-			  child, NULL, NULL) == 0);
-		status = wait_for(child);
-		CHECK(WIFSTOPPED(status));
-		signals += WSTOPSIG(status) == SIGUSR1;
-		CHECK(ptrace(PTRACE_GETREGS, child, NULL, &registers) == 0);
-#ifdef __x86_64__
-		void *pc = (void *)registers.rip;
-#else
-		void *pc = (void *)registers.eip;
-#endif
-		atomics += is_atomic(ptrace(PTRACE_PEEKTEXT, child, pc, NULL));
-	}
-	CHECK(kill(child, SIGKILL) == 0);
-	wait_for(child);
-	return (atomics);
-}
-
 static size_t
 atomics_in(void (*loop)(size_t, size_t), size_t size)
 {
@@ -228,11 +181,11 @@ atomics_in(void (*loop)(size_t, size_t), size_t size)
 
 	if (child == 0) {
 		loop(size, 1000);
-		kill(getpid(), SIGUSR1);
+		mark_steps();
 		loop(size, 150);
-		kill(getpid(), SIGUSR1);
+		mark_steps();
 	}
-	return (atomics_between_signals(child));
+	return (count_steps(child, 1).atomics);
 }
 
 static void
@@ -244,21 +197,17 @@ count_atomically(size_t size, size_t rounds)
 		__atomic_fetch_add((size_t *)hide(&total), size,
 		    __ATOMIC_RELAXED);
 }
-#endif
 
 SCENARIO_TEST(no_atomics, "",
     "The fast paths run no atomic instruction in a program with threads")
 {
-#if defined(__x86_64__) || defined(__i386__)
+	need_steps();
 	in_thread(free_block, get(64));
 	/* First show that the count can see one. */
 	AT_LEAST(atomics_in(count_atomically, 1), 150);
 	/* Now and then a pair must refill, which may take a lock. */
 	AT_MOST(atomics_in(pairs, 64), 150 / 16);
 	AT_MOST(atomics_in(pairs, 4096), 150 / 16);
-#else
-	SKIP("this test decodes x86 instructions only");
-#endif
 }
 
 ATF_TP_ADD_TCS(tp)
