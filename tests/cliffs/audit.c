@@ -7,7 +7,8 @@
 
 #include <stdio.h>
 
-#include "../linux/watch.h"
+#include "../linux/clock.h"
+#include "../linux/fresh_addresses.h"
 #include "../libc/malloc_promises.h"
 #include "../torture/process.h"
 #include "cliff.h"
@@ -15,6 +16,9 @@
 
 #define MAPPINGS_LEFT_MAX 256
 #define PAGE_TABLES_LEFT_MAX (2 * MIB)
+#define LIMIT_BLOCKS_MAX 65536
+/* needed.c follows 128 GiB of addresses. */
+#define FRESH_ADDRESSES_SPAN ((uint64_t)64 << 30)
 
 /* What a thread's present call to the allocator has asked of the kernel. */
 struct account {
@@ -34,7 +38,9 @@ static struct account accounts[THREADS_MAX];
 static __thread struct account *my_account;
 static pthread_mutex_t worst_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct worst worst_bytes, worst_calls;
-static size_t lap_calls, quietest_lap;
+static size_t lap_calls, late_lap_calls;
+static size_t allocated, most_allocated, first_mapped;
+static bool fresh_addresses;
 static size_t first_resident, first_anonymous, first_mappings, first_tables;
 static bool broken;
 
@@ -50,8 +56,12 @@ judge(const char *promise, const char *what, const char *when, size_t value,
 }
 
 static void
-observe(const struct system_call *call)
+account_for(const struct system_call *call)
 {
+	/* Reclaiming another thread's cache needs this, even in a steady state.
+	 */
+	if (call->number == SYS_membarrier)
+		return;
 	for (struct account *a = accounts; a < accounts + THREADS_MAX; a++) {
 		if (PEEK(a->thread) != call->thread)
 			continue;
@@ -64,6 +74,14 @@ observe(const struct system_call *call)
 	}
 }
 
+static void
+observe(const struct system_call *call)
+{
+	account_for(call);
+	if (fresh_addresses)
+		place_afresh(call);
+}
+
 static size_t
 above(size_t value, size_t base)
 {
@@ -71,9 +89,11 @@ above(size_t value, size_t base)
 }
 
 void
-audit_start(void)
+audit_start(const struct plan *plan)
 {
 	auditing = true;
+	fresh_addresses = plan->fresh_addresses;
+	fresh_addresses_span = FRESH_ADDRESSES_SPAN;
 	audit_thread(0);
 	if (!watch_calls(observe))
 		err(1, "cannot watch system calls through seccomp");
@@ -81,6 +101,37 @@ audit_start(void)
 	first_anonymous = memory_figure("Anonymous:");
 	first_mappings = count_mappings();
 	first_tables = status_figure("VmPTE:");
+	first_mapped = status_figure("VmSize:") +
+	    crew_stack_bytes(plan->threads);
+}
+
+void
+audit_decline(void)
+{
+	clock_delegate = dlsym(RTLD_NEXT, "clock_gettime");
+}
+
+void
+audit_time_passes(unsigned milliseconds)
+{
+	clock_advance(milliseconds);
+}
+
+void
+audit_allocated(size_t bytes)
+{
+	size_t now = BUMP(allocated, bytes), most = PEEK(most_allocated);
+
+	while (now > most &&
+	    !__atomic_compare_exchange_n(&most_allocated, &most, now, true,
+		__ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		continue;
+}
+
+void
+audit_freed(size_t bytes)
+{
+	BUMP(allocated, -bytes);
 }
 
 void
@@ -132,18 +183,17 @@ audit_refusal_end(void)
 		    my_account->system_calls, MOST_SYSTEM_CALLS_TO_REFUSE);
 }
 
-/* Some laps may still be giving back what earlier phases left. */
+/* In the first half of the laps, the allocator learns what to keep. */
 void
 audit_lap_end(size_t lap)
 {
 	if (!auditing)
 		return;
-	if (lap <= STEADY_LAPS / 2 || lap_calls < quietest_lap)
-		quietest_lap = lap_calls;
+	late_lap_calls = lap < STEADY_LAPS / 2 ? 0 : late_lap_calls + lap_calls;
 	lap_calls = 0;
 	if (lap == STEADY_LAPS - 1)
-		judge("steady", "system calls", "in the quietest late lap",
-		    quietest_lap, 0);
+		judge("steady", "system calls", "in all the late laps",
+		    late_lap_calls, 0);
 }
 
 void
@@ -158,6 +208,9 @@ audit_phase_end(size_t number, size_t threads)
 	    above(status_figure("VmHWM:"), first_resident + needed_overhead()) /
 		KIB,
 	    promised_at_any_time(needed_at_most(), threads) / KIB);
+	judge("mapped", "KiB mapped", "at the most",
+	    above(status_figure("VmPeak:"), first_mapped) / KIB,
+	    promised_mapped(most_allocated, threads) / KIB);
 	judge("mappings", "mappings", "now", count_mappings(), MOST_MAPPINGS);
 	if (worst_calls.name != NULL) {
 		judge("pause", "KiB given back by one", worst_bytes.name,
@@ -168,18 +221,64 @@ audit_phase_end(size_t number, size_t threads)
 	worst_bytes.name = worst_calls.name = NULL;
 }
 
+static size_t
+heap_resident(void)
+{
+	return (above(memory_figure("Anonymous:"),
+	    first_anonymous + needed_overhead()));
+}
+
+void
+audit_idle(void)
+{
+	if (auditing)
+		judge("idle", "KiB resident", "with nothing live",
+		    heap_resident() / KIB,
+		    promised_when_idle(DEFAULT_CAP, crew_size()) / KIB);
+}
+
+/*
+ * With nothing live, set a limit that leaves the heap so much room beside its
+ * threads' caches.  Whatever it has kept, it must give nearly all of that.
+ */
+void
+audit_limit(size_t room, size_t block_size)
+{
+	static void *blocks[LIMIT_BLOCKS_MAX];
+	struct rlimit old, limit;
+	size_t count = 0;
+
+	if (!auditing)
+		return;
+	EXPECT(getrlimit(RLIMIT_AS, &old) == 0);
+	limit = old;
+	limit.rlim_cur = first_mapped + room + crew_size() * THREAD_ADDRESSES;
+	EXPECT(setrlimit(RLIMIT_AS, &limit) == 0);
+	while (count < LENGTH(blocks) &&
+	    (blocks[count] = malloc(block_size)) != NULL)
+		count++;
+	EXPECT(setrlimit(RLIMIT_AS, &old) == 0);
+	/* A large block may have one more page, which is at most a sixteenth.
+	 */
+	judge("limit", "KiB not to be had", "under a limit",
+	    above(room, count * block_size) / KIB,
+	    (room / 16 + block_size + 4 * MIB) / KIB);
+	audit_allocated(count * block_size);
+	audit_freed(count * block_size);
+	while (count > 0)
+		free(blocks[--count]);
+}
+
 bool
 audit_trimmed(const char *when)
 {
-	size_t limit, resident;
+	size_t limit;
 
 	if (!auditing)
 		return (true);
-	resident = above(memory_figure("Anonymous:"),
-	    first_anonymous + needed_overhead());
 	limit = promised_after_trim(needed_now(), crew_size()) +
 	    promised_bookkeeping(needed_now(), needed_islands());
-	return (judge("trim", "KiB resident", when, resident / KIB,
+	return (judge("trim", "KiB resident", when, heap_resident() / KIB,
 	    limit / KIB));
 }
 

@@ -8,6 +8,7 @@
 
 #define THREADS_MAX 1000
 #define PHASES_MAX 4
+#define LARGEST_BLOCK (64 * MIB)
 #define SURVIVORS_MAX ((size_t)1 << 17)
 
 /* A steady phase repeats this often, and is judged by the second half. */
@@ -23,6 +24,11 @@ enum order {
 	OLDEST_FIRST,
 	NEWEST_FIRST,
 	SHUFFLED
+};
+enum drift {
+	NO_DRIFT,
+	DRIFT_UP,
+	DRIFT_DOWN
 };
 enum trim {
 	NO_TRIM,
@@ -47,16 +53,25 @@ struct phase {
 	bool grows;	   /* realloc adds a half, rather than drawing a size */
 	size_t touched_of; /* the first 1/n of a block is written */
 	size_t survivor_odds;
+	/* A new block may start so many times as large, and be cut down. */
+	size_t shrink_odds, shrink_factor;
+	enum drift
+	    drift; /* between a sixteenth of the drawn size and all of it */
+	unsigned round_time; /* milliseconds that a round takes, in an audit */
 
 	/* What follows the rounds, in this order. */
 	size_t refused_bits; /* 2^n bytes are asked for, unless n is 0 */
-	bool frees_survivors, ends_threads, forks;
+	bool frees_survivors;
+	size_t limit_room,
+	    limit_block; /* an audit then fills a limit, unless 0 */
+	bool ends_threads, forks;
 	enum trim trim;
 };
 
 struct plan {
 	uint64_t seed;
 	size_t threads, phases; /* the main thread counts, as number 0 */
+	bool fresh_addresses;	/* in an audit, the kernel reuses no address */
 	struct phase phase[PHASES_MAX];
 };
 
@@ -75,23 +90,31 @@ void crew_start(size_t threads);
 void crew_run(size_t first, size_t count, void (*)(size_t nth));
 void crew_end(void);
 size_t crew_size(void);
+size_t crew_stack_bytes(size_t threads);
 
-/* blocks.c */
-void *block_new(const struct phase *, uint64_t *state);
-void *block_replace(void *, const struct phase *, uint64_t *state);
+/* blocks.c: progress says how much of the phase is over, from 0 to 1. */
+void *block_new(const struct phase *, double progress, uint64_t *state);
+void *block_replace(void *, const struct phase *, double progress,
+    uint64_t *state);
 void block_free(void *);
 void heap_trim(enum trim);
 void heap_refuse(size_t bits);
 
 /* audit.c: until audit_start() the others do nothing. */
 extern bool auditing;
-void audit_start(void);
+void audit_start(const struct plan *);
+void audit_decline(void); /* the allocator is to have the real clock */
+void audit_allocated(size_t bytes);
+void audit_freed(size_t bytes);
+void audit_time_passes(unsigned milliseconds);
 void audit_thread(size_t number);
 void audit_call_begin(void);
 void audit_call_end(const char *name, size_t size);
 void audit_refusal_end(void);
 void audit_lap_end(size_t lap);
 void audit_phase_end(size_t number, size_t threads);
+void audit_idle(void);
+void audit_limit(size_t room, size_t block_size);
 bool audit_trimmed(const char *when);
 void audit_threads_gone(void);
 bool audit_passed(void);

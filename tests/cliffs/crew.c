@@ -96,3 +96,9 @@ crew_size(void)
 {
 	return (size);
 }
+
+size_t
+crew_stack_bytes(size_t threads)
+{
+	return (threads * STACK);
+}

@@ -83,8 +83,10 @@ main(int argc, char **argv)
 	confirm_preload();
 	play_prepare(&plan);
 	if (strcmp(argv[1], "audit") == 0)
-		audit_start();
-	else if (strcmp(argv[1], "measure") != 0)
+		audit_start(&plan);
+	else if (strcmp(argv[1], "measure") == 0)
+		audit_decline();
+	else
 		usage();
 	play(&plan);
 	if (!auditing)

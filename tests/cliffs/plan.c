@@ -17,6 +17,7 @@
 #define BLOCKS_MAX ((size_t)1 << 19)
 #define TOUCHED_MAX (128 * MIB)
 #define ADDRESSES_MAX (2048 * MIB)
+#define SHRINKS_MAX 4000
 #define STEADY_BYTES_MAX (8 * MIB)
 #define STEADY_THREADS_MAX 256
 
@@ -142,6 +143,29 @@ draw_phase(struct phase *p, uint64_t *state, const struct plan *plan)
 	p->trim = PICK(state, NO_TRIM, NO_TRIM, NO_TRIM, NO_TRIM, TRIM, PURGE);
 }
 
+/* These choices make no block larger for long, so the amounts still hold. */
+static void
+draw_hardships(struct phase *p, uint64_t *state)
+{
+	if (!p->steady && p->most <= LARGEST_BLOCK / 2 && draw_odds(state, 5)) {
+		p->shrink_factor = draw_between(state, 2,
+		    MIN(1024, LARGEST_BLOCK / p->most));
+		/* Each may cost system calls, so there are a few thousand. */
+		p->shrink_odds = 1 +
+		    p->rounds * (p->in_turn ? 1 : p->threads) *
+			(p->share + p->replacements) / SHRINKS_MAX;
+	}
+	if (!p->steady && draw_odds(state, 4))
+		p->drift = PICK(state, DRIFT_UP, DRIFT_DOWN);
+	/* What an earlier phase left must not decay within a steady one. */
+	if (!p->steady)
+		p->round_time = PICK(state, 0, 1, 100, 3000);
+	if (p->frees_survivors && draw_odds(state, 2)) {
+		p->limit_room = draw_between(state, 16 * MIB, 256 * MIB);
+		p->limit_block = 64 * KIB << random_below(state, 6);
+	}
+}
+
 void
 plan_draw(struct plan *plan, uint64_t seed)
 {
@@ -155,6 +179,9 @@ plan_draw(struct plan *plan, uint64_t seed)
 	plan->phases = 1 + random_below(&state, PHASES_MAX);
 	for (size_t i = 0; i < plan->phases; i++)
 		draw_phase(&plan->phase[i], &state, plan);
+	for (size_t i = 0; i < plan->phases; i++)
+		draw_hardships(&plan->phase[i], &state);
+	plan->fresh_addresses = sizeof(void *) > 4 && draw_odds(&state, 4);
 }
 
 static void
@@ -192,11 +219,24 @@ describe_phase(const struct phase *p)
 		describe_odds(p->realloc_odds,
 		    p->grows ? "replacements is a realloc that adds a half" :
 			       "replacements is a realloc");
+	if (p->shrink_odds != 0)
+		printf(
+		    "\t1 in %zu starts %zu times as large, and is cut down\n",
+		    p->shrink_odds, p->shrink_factor);
+	if (p->drift != NO_DRIFT)
+		printf("\tsizes drift %s a sixteenth of that\n",
+		    p->drift == DRIFT_UP ? "up from" : "down to");
+	if (p->round_time != 0)
+		printf("\tin an audit, a round takes %u ms\n", p->round_time);
 	describe_odds(p->survivor_odds, "survives");
 	if (p->refused_bits != 0)
 		printf("\tthen 2^%zu bytes are asked for\n", p->refused_bits);
 	if (p->frees_survivors)
 		printf("\tthen all survivors are freed\n");
+	if (p->limit_room != 0)
+		printf("\tthen an audit fills a limit of %zu KiB with blocks "
+		       "of %zu\n",
+		    p->limit_room / KIB, p->limit_block / KIB);
 	if (p->ends_threads)
 		printf("\tthen all threads exit, and new ones start\n");
 	if (p->forks)
@@ -210,6 +250,8 @@ void
 plan_describe(const struct plan *plan)
 {
 	printf("seed %" PRIu64 ": %zu threads\n", plan->seed, plan->threads);
+	if (plan->fresh_addresses)
+		printf("in an audit, the kernel reuses no address\n");
 	for (size_t i = 0; i < plan->phases; i++) {
 		printf("phase %zu: ", i + 1);
 		describe_phase(&plan->phase[i]);

@@ -22,7 +22,7 @@ static size_t survivor_count;
 /* The present round. */
 static const struct phase *phase;
 static uint64_t round_seed;
-static size_t workers, freers;
+static size_t round_number, workers, freers;
 
 static size_t
 workers_of(const struct phase *p)
@@ -38,6 +38,16 @@ random_state(size_t nth, size_t step)
 	return (random_below(&state, SIZE_MAX));
 }
 
+/* How much of the phase is over when a thread has made so many blocks. */
+static double
+progress(size_t made)
+{
+	return (((double)round_number +
+		    (double)made /
+			(double)(phase->share + phase->replacements)) /
+	    (double)phase->rounds);
+}
+
 static void *
 exchange(size_t slot, void *block)
 {
@@ -50,7 +60,8 @@ allocate_share(size_t nth)
 	uint64_t state = random_state(nth, 0);
 
 	for (size_t i = 0; i < phase->share; i++)
-		slots[nth * phase->share + i] = block_new(phase, &state);
+		slots[nth * phase->share + i] = block_new(phase, progress(i),
+		    &state);
 }
 
 static void
@@ -70,7 +81,9 @@ replace_blocks(size_t nth)
 		void *block = exchange(slot, NULL);
 
 		/* Another thread may have filled the slot meanwhile. */
-		block_free(exchange(slot, block_replace(block, phase, &state)));
+		block_free(exchange(slot,
+		    block_replace(block, phase, progress(phase->share + i),
+			&state)));
 	}
 }
 
@@ -157,7 +170,9 @@ play_rounds(uint64_t seed)
 	for (size_t round = 0; round < phase->rounds; round++) {
 		round_seed = seed +
 		    ((uint64_t)(phase->steady ? 0 : round) << 32);
+		round_number = round;
 		play_round(phase->first + round % lap);
+		audit_time_passes(phase->round_time);
 		if (promises_no_calls(phase) && (round + 1) % lap == 0)
 			audit_lap_end(round / lap);
 	}
@@ -221,6 +236,10 @@ play(const struct plan *plan)
 		audit_phase_end(i + 1, plan->threads);
 		if (phase->frees_survivors)
 			free_survivors();
+		if (survivor_count == 0)
+			audit_idle();
+		if (phase->limit_room != 0)
+			audit_limit(phase->limit_room, phase->limit_block);
 		if (phase->ends_threads) {
 			crew_end();
 			crew_start(plan->threads);

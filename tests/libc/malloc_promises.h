@@ -11,6 +11,7 @@
 #include <stddef.h>
 
 #define THREAD_ALLOWANCE ((size_t)32 << 10)
+#define THREAD_ADDRESSES ((size_t)128 << 10)
 
 /* The most free memory that is kept, unless an option changes it. */
 #define DEFAULT_CAP ((size_t)48 << 20)
@@ -48,7 +49,7 @@ static inline size_t
 promised_mapped(size_t most_allocated, size_t threads)
 {
 	return (2 * most_allocated + ((size_t)32 << 20) +
-	    threads * 4 * THREAD_ALLOWANCE);
+	    threads * THREAD_ADDRESSES);
 }
 
 /*

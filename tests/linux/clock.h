@@ -16,6 +16,8 @@
 const char ebb_wrappers_are_safe = 1;
 
 static uint32_t clock_milliseconds, clock_leap_at_reading;
+/* If this is set, it is asked instead. */
+static int (*clock_delegate)(clockid_t, struct timespec *);
 
 static inline uint32_t
 clock_advance(uint32_t milliseconds)
@@ -25,12 +27,15 @@ clock_advance(uint32_t milliseconds)
 }
 
 int
-clock_gettime(clockid_t clock __attribute__((__unused__)), struct timespec *now)
+clock_gettime(clockid_t clock, struct timespec *now)
 {
-	uint32_t milliseconds = clock_leap_at_reading != 0 ?
+	uint32_t milliseconds;
+
+	if (clock_delegate != NULL)
+		return (clock_delegate(clock, now));
+	milliseconds = clock_leap_at_reading != 0 ?
 	    clock_advance(clock_leap_at_reading) :
 	    __atomic_load_n(&clock_milliseconds, __ATOMIC_RELAXED);
-
 	now->tv_sec = 1 + milliseconds / 1000;
 	now->tv_nsec = (long)(milliseconds % 1000) * 1000000;
 	return (0);

@@ -14,32 +14,41 @@
 #define FRESH_ADDRESSES_START ((uint64_t)1 << 36)
 
 static uint64_t fresh_addresses_used;
+/* A program that cannot follow so many may have them start over after these. */
+static uint64_t fresh_addresses_span = (uint64_t)1 << 46;
 
 /* Answer the call if it is one for which the kernel chooses an address. */
 static inline void
 place_afresh(const struct system_call *call)
 {
 	struct system_call placed = *call;
-	uint64_t size, next = FRESH_ADDRESSES_START + fresh_addresses_used;
 	uint64_t page = (uint64_t)getpagesize();
+	uint64_t next = FRESH_ADDRESSES_START +
+	    fresh_addresses_used % fresh_addresses_span;
+	size_t size = (size_t)
+			  call->argument[call->number == SYS_mremap ? 2 : 1];
+	void *target = MAP_FAILED;
 	intptr_t result;
 
 	if (call->number == SYS_MMAP &&
-	    (call->argument[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0) {
-		size = call->argument[1];
+	    (call->argument[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0)
 		placed.argument[0] = next;
-	} else if (call->number == SYS_mremap &&
+	else if (call->number == SYS_mremap &&
 	    call->argument[3] == MREMAP_MAYMOVE) {
-		size = call->argument[2];
+		/* MREMAP_FIXED would replace whatever lies there. */
+		target = mmap((void *)(uintptr_t)next, size, PROT_NONE,
+		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		if (target == MAP_FAILED)
+			return;
 		placed.argument[3] |= MREMAP_FIXED;
-		placed.argument[4] = next;
+		placed.argument[4] = (uintptr_t)target;
 	} else
 		return;
-	/* The kernel would refuse a wild size for the wrong reason. */
-	if (size >> 40 != 0)
-		return;
-	if ((result = watch_perform(&placed)) != -1)
+	result = watch_perform(&placed);
+	if (result != -1)
 		fresh_addresses_used += roundup(size, page) + page;
+	else if (target != MAP_FAILED)
+		munmap(target, size);
 	watch_answer(call, result);
 }
 
