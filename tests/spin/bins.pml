@@ -1,12 +1,14 @@
 /*
- * One bin, its thread and a patrol: the protocol of thread/heap.h.  An inline
- * has the name of its function there.  Each atomic block is one access to
- * shared memory, with its private work.
+ * One bin of a thread cache, its owner, and a thread that reclaims its blocks:
+ * the protocol of thread/tcache.h.  An inline has the name of its function in
+ * the source.  Each atomic block is one access to shared memory, with the
+ * private work that goes with it.
  *
- * The thread's stores wait in a buffer, and reach memory at any later time; its
- * loads do not wait for them.  The grace time is taken on trust: it ends once
- * the stores that were waiting when the bin was shut have arrived.  Where a
- * fault weakens an ordering, the two accesses that it ordered are swapped.
+ * The owner runs on a weakly ordered processor.  Its stores wait in a buffer for
+ * as long as they like, and those to different places leave it in any order.
+ * Its loads do not wait for them, and the load of a popped entry may be put off
+ * until the entry is used.  Only a lock or the reclaimer's barrier ends those
+ * delays, and a barrier may fail.
  *
  * Left out: other bins, changes of capacity, signals and invalid frees.  The
  * lock is taken on trust here; lock.pml checks it.  Defining one of the NO_
@@ -33,19 +35,23 @@
 hidden byte blocks_intact;	/* no block is in two places */
 hidden byte nothing_lost;	/* nor in none */
 
-mtype = { OPEN, SHUT, ROBBED };
-
 byte memory[ENTRIES + 1];
-bool bin_is_shut;		/* both limits: each call tests only one */
-mtype status = OPEN;
-byte robbed_at;
+bool closed;			/* both limits: each call tests only one */
+bool reclaimed;
+byte taken_top;
 bool locked;
 
-/* The thread's buffer, and its own view of what waits there. */
+/* The owner's buffer, and its own view of what waits there. */
 chan buffer = [BUFFER] of { byte, byte };
 byte waiting[ENTRIES + 1], latest[ENTRIES + 1];
-byte graced;			/* stores that the grace must wait for */
 #define LOAD(place) (waiting[place] != 0 -> latest[place] : memory[place])
+
+/* The entry in the owner's hand, and the place that it has yet to be read from. */
+byte entry;
+bool loading;
+byte loading_from;
+
+#define NOTHING_IS_DELAYED (len(buffer) == 0 && !loading)
 
 /* What only the checks know: sets of blocks. */
 byte live, in_slabs = ALL_BLOCKS;
@@ -57,16 +63,20 @@ inline store(place, value) {
 	latest[place] = value
 }
 
-/* Both are fences. */
-inline lock_acquire() {
-	d_step { !locked && len(buffer) == 0 -> locked = true }
+inline load_entry(place) {
+	d_step { loading = true; loading_from = place }
 }
 
-inline lock_release() {
+/* Both are fences. */
+inline thread_lock() {
+	d_step { !locked && NOTHING_IS_DELAYED -> locked = true }
+}
+
+inline thread_unlock() {
 	locked = false
 }
 
-inline entries_put(end) {
+inline tcache_return(end) {
 	for (i : BASE .. end - 1) {
 		PROMISE(blocks_intact, memory[i] != SPOILT &&
 		    !((live | in_slabs) & memory[i]));
@@ -76,40 +86,38 @@ inline entries_put(end) {
 	i = 0
 }
 
-inline heap_reset() {
+inline reset_bins() {
 	memory[TOP] = BASE;
-	robbed_at = 0;
-	bin_is_shut = false
+	taken_top = 0;
+	closed = false
 }
 
+#define MOVE_WAS_SEEN (taken_top == memory[TOP])
 #ifdef NO_TEST_AFTER_PUSH
 #define PUSHED_IN_HAND true
 #else
-#define PUSHED_IN_HAND (robbed_at != memory[TOP])
+#define PUSHED_IN_HAND (!MOVE_WAS_SEEN)
 #endif
 #if defined(NO_TEST_AFTER_POP)
 #define POPPED_IN_HAND false
 #elif defined(NO_TEST_OF_BASE)
-#define POPPED_IN_HAND (robbed_at == memory[TOP])
+#define POPPED_IN_HAND MOVE_WAS_SEEN
 #else
-#define POPPED_IN_HAND (robbed_at == memory[TOP] && memory[TOP] >= BASE)
+#define POPPED_IN_HAND (MOVE_WAS_SEEN && taken_top >= BASE)
 #endif
 
-inline bin_settle(moved) {
+inline tcache_settle(moved) {
 	d_step {
 		if
-		:: status != ROBBED ->
+		:: !reclaimed ->
 			memory[TOP] = memory[TOP] - (moved);
 			in_hand = moved > 0
 		:: else ->
 			in_hand = (moved > 0 -> PUSHED_IN_HAND :
 			    moved < 0 && POPPED_IN_HAND);
-			heap_reset();
-			status = OPEN
-		fi;
-#ifndef NO_MARKING_AWAKE
-		status = OPEN
-#endif
+			reset_bins();
+			reclaimed = false
+		fi
 	}
 }
 
@@ -120,7 +128,7 @@ inline push_locked() {
 }
 
 /* The slabs give this bin any number of blocks that it has room for. */
-inline bin_take() {
+inline tcache_take() {
 	atomic {
 		do
 		:: memory[TOP] <= BASE + CAPACITY && in_slabs != 0 ->
@@ -132,39 +140,39 @@ inline bin_take() {
 		top = memory[TOP] - 1;
 		memory[TOP] = top;
 		entry = memory[top];
-		bin_is_shut = false
+		closed = false
 	}
 }
 
 /* In two steps, for a fork to come between. */
-inline bin_flush() {
-	d_step { entries_put(memory[TOP]) };
+inline tcache_empty() {
+	d_step { tcache_return(memory[TOP]) };
 	memory[TOP] = BASE
 }
 
-inline bin_put() {
+inline tcache_put() {
 	d_step { push_locked() };
 	if
-	:: bin_flush()
+	:: tcache_empty()
 	:: memory[TOP] <= BASE + CAPACITY
 	fi;
-	bin_is_shut = false
+	closed = false
 }
 
-#define POP_PASSES (!bin_is_shut && top >= BASE)
-#define PUSH_PASSES (!bin_is_shut && top < BASE + CAPACITY)
+#define POP_PASSES (!closed && top >= BASE)
+#define PUSH_PASSES (!closed && top < BASE + CAPACITY)
 
-inline allocate() {
+inline bin_pop() {
 	d_step { live != ALL_BLOCKS -> top = LOAD(TOP) - 1 };
 #ifdef NO_MOVING_FIRST
 	in_hand = POP_PASSES;
 #endif
 #ifndef NO_READING_FIRST
-	entry = LOAD(top);
+	load_entry(top);
 #endif
 	atomic { store(TOP, top) };
 #ifdef NO_READING_FIRST
-	entry = LOAD(top);
+	load_entry(top);
 #endif
 #ifndef NO_MOVING_FIRST
 	in_hand = POP_PASSES;
@@ -172,15 +180,15 @@ inline allocate() {
 	if
 	:: in_hand
 	:: else ->
-		lock_acquire();
-		bin_settle(-1);
+		thread_lock();
+		tcache_settle(-1);
 		if
 		:: in_hand
-		:: else -> bin_take()
+		:: else -> tcache_take()
 		fi;
-		lock_release()
+		thread_unlock()
 	fi;
-	d_step {
+	d_step { !loading ->
 		PROMISE(blocks_intact,
 		    entry != SPOILT && !((live | in_slabs) & entry));
 		live = live | entry;
@@ -188,9 +196,9 @@ inline allocate() {
 	}
 }
 
-inline release() {
+inline bin_push() {
 	atomic { choose(live, entry); live = live & ~entry; top = LOAD(TOP) };
-#ifdef NO_RELEASE_OF_TOP
+#ifdef NO_WRITING_FIRST
 	atomic { store(TOP, top + 1) };
 	atomic { store(top, entry) };
 #else
@@ -200,41 +208,41 @@ inline release() {
 	if
 	:: PUSH_PASSES
 	:: else ->
-		lock_acquire();
-		bin_settle(1);
+		thread_lock();
+		tcache_settle(1);
 		if
-		:: in_hand -> bin_put()
+		:: in_hand -> tcache_put()
 		:: else
 		fi;
-		lock_release()
+		thread_unlock()
 	fi;
 	d_step { entry = 0; top = 0; in_hand = false }
 }
 
 /* A slow path that follows no push or pop, as at the thread's exit. */
-inline upkeep_flush() {
-	lock_acquire();
+inline heap_flush() {
+	thread_lock();
 #ifndef NO_SETTLING_FIRST
-	bin_settle(0);
+	tcache_settle(0);
 #endif
 	if
-	:: bin_flush()
+	:: tcache_empty()
 #ifdef NO_FLUSH_AT_EXIT
 	:: skip
 #endif
 	fi;
-	d_step { heap_reset(); lock_release() }
+	d_step { reset_bins(); thread_unlock() }
 }
 
-active proctype thread() {
-	byte entry, top, i;
+active proctype owner() {
+	byte top, i;
 	bool in_hand;
 
 	d_step { memory[TOP] = BASE; started = true };
 end:	do
-	:: allocate()
-	:: release()
-	:: upkeep_flush();
+	:: bin_pop()
+	:: bin_push()
+	:: heap_flush();
 	   if
 	   :: skip
 	   :: exited = true; break
@@ -242,29 +250,39 @@ end:	do
 	od
 }
 
-/* Giving back the pages of entries[] spoils those above the top as well. */
-inline heap_rob() {
-	robbed_at = memory[TOP];
-	d_step { entries_put(robbed_at); status = ROBBED };
-	d_step { for (i : 0 .. ENTRIES - 1) { memory[i] = SPOILT }; i = 0 }
+/* The owner executes a fence at some moment during the call, or the call fails. */
+inline os_barrier() {
+	if
+	:: NOTHING_IS_DELAYED
+#ifdef NO_TEST_OF_BARRIER
+	:: skip
+#else
+	:: goto unlock
+#endif
+	fi
 }
 
-#ifdef NO_GRACE
-#define GRACE_IS_OVER true
-#else
-#define GRACE_IS_OVER (graced == 0)
-#endif
-
-active proctype patrol() {
+/* reclaim_victims() */
+active proctype reclaimer() {
 	byte i;
 
 	started;
 end:	do
-	:: d_step { !locked && status == OPEN ->
-		bin_is_shut = true; status = SHUT; graced = len(buffer) }
-	:: d_step { !locked && status == SHUT && GRACE_IS_OVER -> locked = true };
-	   heap_rob();
-	   lock_release()
+	:: d_step { !locked && !reclaimed -> locked = true };
+#ifndef NO_CLOSING
+	   closed = true;
+#endif
+#ifndef NO_FIRST_BARRIER
+	   os_barrier();
+#endif
+	   taken_top = memory[TOP];
+#ifndef NO_SECOND_BARRIER
+	   os_barrier();
+#endif
+	   d_step { tcache_return(taken_top); reclaimed = true };
+	   /* tcache_purge_entries() spoils those above the top as well. */
+	   d_step { for (i : 0 .. ENTRIES - 1) { memory[i] = SPOILT }; i = 0 };
+unlock:	   atomic { taken_top = (reclaimed -> taken_top : 0); locked = false }
 	od
 }
 
@@ -274,29 +292,41 @@ end:	do
 #define MAY_FORK (!locked)
 #endif
 
-/* Empties the buffer, forks, and checks that every block is somewhere. */
+/* The oldest store to a place reaches memory. */
+inline drain(place) {
+	buffer??place, value;
+	memory[place] = value;
+	waiting[place]--;
+	latest[place] = (waiting[place] != 0 -> latest[place] : 0);
+	value = 0
+}
+
+/* Ends the delays, forks, and checks that every block is somewhere. */
 active proctype machine() {
-	byte place, value, found, i;
+	byte value, found, i;
 
 	started;
 end:	do
-	:: atomic { buffer?place, value ->
-		memory[place] = value;
-		waiting[place]--;
-		latest[place] = (waiting[place] != 0 -> latest[place] : 0);
-		graced = (graced != 0 -> graced - 1 : 0);
-		place = 0; value = 0
-	   }
-	:: atomic { (thread@end || exited) && len(buffer) == 0 && !locked ->
+	:: atomic { drain(1) }
+	:: atomic { drain(2) }
+#if CAPACITY >= 1
+	:: atomic { drain(3) }
+#endif
+#if CAPACITY >= 2
+	:: atomic { drain(4) }
+#endif
+	:: d_step { loading ->
+		entry = LOAD(loading_from); loading = false; loading_from = 0 }
+	:: atomic { (owner@end || exited) && len(buffer) == 0 && !locked ->
 		found = live | in_slabs;
-		for (i : BASE .. (status == ROBBED || exited -> 0 : memory[TOP] - 1)) {
+		for (i : BASE .. (reclaimed || exited -> 0 : memory[TOP] - 1)) {
 			found = found | memory[i]
 		}
 		PROMISE(nothing_lost, found == ALL_BLOCKS);
 		found = 0; i = 0
 	   }
-	/* A child robs at once, and may lose only the block in the hand. */
-	:: d_step { MAY_FORK && len(buffer) == 0 && status != ROBBED ->
+	/* A child reclaims at once, and may lose only the block in the hand. */
+	:: d_step { MAY_FORK && len(buffer) == 0 && !reclaimed ->
 		found = live | in_slabs;
 		for (i : BASE .. memory[TOP] - 1) {
 			PROMISE(blocks_intact, memory[i] != SPOILT && !(found & memory[i]));

@@ -1,9 +1,9 @@
-/* The lock of lock.h: one holder at a time, and no sleeper is forgotten. */
+/* The lock of os/lock.h: one holder at a time, and no sleeper is forgotten. */
 
 #define THREADS 3
 #define ROUNDS 2
 
-mtype = { FREE, HELD, WANTED };
+mtype = { FREE, HELD, CONTENDED };
 
 mtype word = FREE;
 bool asleep[THREADS];
@@ -11,7 +11,7 @@ byte holders;
 hidden byte one_holder;		/* always false; it names the assertion */
 
 inline os_wait() {
-	d_step { asleep[_pid] = word == WANTED };
+	d_step { asleep[_pid] = word == CONTENDED };
 	!asleep[_pid]
 }
 
@@ -26,8 +26,8 @@ inline os_wake() {
 	}
 }
 
-/* Spinning is only lock_try() made later. */
-inline lock_acquire() {
+/* Spinning is only lock_raw_try() made later. */
+inline lock_raw_acquire() {
 	if
 	:: d_step { word == FREE -> word = HELD }
 	:: else ->
@@ -35,9 +35,9 @@ inline lock_acquire() {
 #ifdef NO_MARKING_AFTER_SLEEP
 		:: d_step { word == FREE -> word = HELD }; break
 #else
-		:: d_step { word == FREE -> word = WANTED }; break
+		:: d_step { word == FREE -> word = CONTENDED }; break
 #endif
-		:: d_step { word != FREE -> word = WANTED };
+		:: d_step { word != FREE -> word = CONTENDED };
 		   os_wait();
 #ifdef NO_RETRY_AFTER_SLEEP
 		   break
@@ -46,10 +46,10 @@ inline lock_acquire() {
 	fi
 }
 
-inline lock_open() {
+inline lock_raw_release() {
 	if
-	:: d_step { word == WANTED -> word = FREE }; os_wake()
-	:: d_step { word != WANTED -> word = FREE }
+	:: d_step { word == CONTENDED -> word = FREE }; os_wake()
+	:: d_step { word != CONTENDED -> word = FREE }
 	fi
 }
 
@@ -57,10 +57,10 @@ active [THREADS] proctype program() {
 	byte round;
 
 	for (round : 1 .. ROUNDS) {
-		lock_acquire();
+		lock_raw_acquire();
 		holders++;
 		assert(one_holder || holders == 1);
 		holders--;
-		lock_open()
+		lock_raw_release()
 	}
 }

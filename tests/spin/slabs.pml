@@ -1,12 +1,11 @@
 /*
- * One slab and two arenas: the protocol of block/slab.h and block/sparse.h.  An
+ * One slab and two arenas: the protocol of block/arena.c and block/slab.c.  An
  * inline has the name of its function there.  Threads take slots and put them
- * back, borrow the slab from the other arena, and give its free pages back with
- * no lock held.  It has three slots on two pages, so the middle one touches
- * both.
+ * back, borrow the slab from the other arena, and purge its free pages with no
+ * lock held.  It has three slots on two pages, so the middle one touches both.
  *
  * All of this is ordered by the locks, which are taken on trust.  Left out:
- * other slabs, and the levels at which a slab is listed.  Defining one of the
+ * other slabs, and the counts that decide when to purge.  Defining one of the
  * NO_ names removes a step; the file "checks" says which promise then breaks.
  */
 
@@ -25,7 +24,7 @@
 #define MINE (_pid % 2)		/* this thread's arena */
 
 /* The promises.  Each is always false, and only names an assertion. */
-hidden byte blocks_intact;	/* no block in use is reused or given back */
+hidden byte blocks_intact;	/* no block in use is reused or purged */
 hidden byte zero_is_zero;
 hidden byte counts_agree;	/* an arena counts the slots of its own slabs */
 hidden byte never_hidden;	/* a slab is listed, full or released */
@@ -66,38 +65,35 @@ inline slab_review() {
 	fi
 }
 
-inline slab_return() {
+inline slab_adopt() {
+	slab_arena = MINE;
 	counted[MINE] = counted[MINE] + TAKEN;
 	place = PARTIAL
 }
 
 inline slab_create() {
-	place = AWAY;
-	slab_arena = MINE;
 	free_slots = ALL_SLOTS;
-	zeroed_slots = (run_zeroed -> ALL_SLOTS : 0)
+	zeroed_slots = (run_zeroed -> ALL_SLOTS : 0);
+	slab_adopt()
 }
 
 inline slab_borrow() {
 	counted[slab_arena] = counted[slab_arena] - TAKEN;
-	place = AWAY;
-	slab_arena = MINE
+	slab_adopt()
 }
 
 #define IS_LISTED_IN(arena) (place == PARTIAL && slab_arena == (arena))
+#ifdef NO_LOCK_OF_LENDER
+#define MAY_BORROW true
+#else
+#define MAY_BORROW (!locked[1 - MINE])
+#endif
 
 /* If the slab is not to be had, the block comes from one outside the model. */
-inline slabs_take() {
+inline arena_take() {
 	if
-	:: d_step { place == RELEASED -> slab_create(); locked[MINE] = false };
-	   arena_lock(MINE);
-	   d_step { slab_return() }
-	:: d_step { IS_LISTED_IN(1 - MINE) && !locked[1 - MINE] -> slab_borrow() };
-#ifdef NO_LOCK_OVER_BORROWING
-	   locked[MINE] = false;
-	   arena_lock(MINE);
-#endif
-	   d_step { slab_return() }
+	:: d_step { place == RELEASED -> slab_create() }
+	:: d_step { IS_LISTED_IN(1 - MINE) && MAY_BORROW -> slab_borrow() }
 	:: skip
 	fi;
 	atomic {
@@ -118,7 +114,7 @@ inline slabs_take() {
 	}
 }
 
-inline slabs_put() {
+inline arena_put() {
 	do
 	:: arena = slab_arena;
 	   arena_lock(arena);
@@ -148,7 +144,7 @@ inline slabs_put() {
 #endif
 
 /* The kernel may refuse, or only note the advice. */
-inline give_pages(pages, zeroes) {
+inline purge_pages(pages, zeroes) {
 	if
 	:: written = written & ~WITHIN(pages); zeroes = true
 	:: zeroes = false
@@ -161,21 +157,25 @@ inline give_pages(pages, zeroes) {
 inline slab_purge() {
 	atomic {
 		PROMISE(blocks_intact, ALL_FREE(TOUCHING(pages)));
-		give_pages(pages, zeroes)
+		purge_pages(pages, zeroes)
 	};
-	arena_lock(arena);
+	/* note_zero() */
 	d_step {
 #ifdef NO_SPARING_STRADDLER
 		zeroed_slots = zeroed_slots | (zeroes -> TOUCHING(pages) : 0);
 #else
 		zeroed_slots = zeroed_slots | (zeroes -> WITHIN(pages) : 0);
 #endif
+		pages = 0; zeroes = false
+	};
+	arena_lock(arena);
+	d_step {
 		place = PARTIAL;
 #ifndef NO_REVIEW_AFTER_PURGE
 		slab_review();
 #endif
 		locked[arena] = false;
-		pages = 0; zeroes = false; arena = 0
+		arena = 0
 	}
 }
 
@@ -186,10 +186,10 @@ active [THREADS] proctype program() {
 
 end:	do
 	:: d_step { !locked[MINE] -> locked[MINE] = true; calls++ };
-	   slabs_take();
+	   arena_take();
 	   calls--
 	:: atomic { choose(held, slot); held = held & ~slot; calls++ };
-	   slabs_put();
+	   arena_put();
 	   calls--
 	:: d_step { place == PARTIAL && !locked[slab_arena] && FREE_PAGES != 0 ->
 		arena = slab_arena;
@@ -201,8 +201,8 @@ end:	do
 	   };
 	   slab_purge();
 	   calls--
-	/* give_run() */
-	:: atomic { place == RELEASED -> give_pages(3, run_zeroed) }
+	/* purge_run() */
+	:: atomic { place == RELEASED -> purge_pages(3, run_zeroed) }
 	:: d_step { calls == 0 ->
 		PROMISE(counts_agree, counted[1 - slab_arena] == 0 &&
 		    counted[slab_arena] == COUNT(held));
