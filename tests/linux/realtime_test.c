@@ -1,9 +1,9 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * A thread that reuses a few blocks of its own takes no lock, whatever the
- * other threads do while it sleeps.  So a real-time thread never waits behind
- * one of lower priority.
+ * A thread that reuses a few blocks of its own waits for no other, whatever
+ * those do while it sleeps.  So a real-time thread is never held up by one of
+ * lower priority.
  */
 
 #include "clock.h"
@@ -63,7 +63,9 @@ check_periods(size_t others)
 	}
 	steps = count_steps(child, PERIODS);
 	AT_LEAST(steps.instructions, PERIODS * 8 * 10);
-	AT_MOST(steps.atomics, 0);
+	/* Only a look at the clock, once in hundreds of calls, may try a lock.
+	 */
+	AT_MOST(steps.atomics, PERIODS / 10);
 }
 
 SCENARIO(beside_small_blocks)
@@ -80,12 +82,75 @@ SCENARIO(beside_large_blocks)
 	check_periods(5);
 }
 
-TEST(own_blocks, "A periodic thread takes no lock for blocks of its own")
+TEST(own_blocks, "A thread that sleeps between calls keeps its own blocks")
 {
 	for (size_t size = 4 * KIB; size <= 32 * KIB; size *= 8) {
 		passes(&beside_small_blocks, "", size);
 		passes(&beside_large_blocks, "", size);
 	}
+}
+
+static pid_t busy_thread;
+static size_t holds_made;
+
+static void
+hold_busy_thread(const struct system_call *call)
+{
+	if (call->thread == __atomic_load_n(&busy_thread, __ATOMIC_RELAXED))
+		watch_hold(call);
+}
+
+static void
+run_periods(size_t thread __attribute__((__unused__)))
+{
+	for (int period = 0; period < 300; period++) {
+		use_own_blocks();
+		clock_advance(2);
+	}
+}
+
+/* If the periodic thread needs a lock that the busy one holds, this hangs. */
+static void *
+run_periods_during_holds(void *unused)
+{
+	for (;;) {
+		watch_await_held();
+		holds_made++;
+		pool_run(0, run_periods);
+		watch_release();
+	}
+	return (unused);
+}
+
+/*
+ * This thread is the one of low priority, and is preempted in each of its
+ * system calls.  The parameter is how many threads there are beside it.
+ */
+SCENARIO(preempt_in_every_call)
+{
+	largest = 32 * KIB;
+	start_watching(hold_busy_thread);
+	pool_start(parameter);
+	pool_run_in_turn(run_periods);
+	start_thread(run_periods_during_holds, NULL);
+	alarm(30);
+	for (others_size = 272; others_size < MIB; others_size *= 20) {
+		for (int job = 0; job < 4; job++) {
+			__atomic_store_n(&busy_thread,
+			    (pid_t)syscall(SYS_gettid), __ATOMIC_RELAXED);
+			grow_or_shrink(0);
+		}
+	}
+	__atomic_store_n(&busy_thread, 0, __ATOMIC_RELAXED);
+	AT_LEAST(holds_made, 20);
+}
+
+TEST(preempted_neighbour,
+    "It goes on while another is stopped in the allocator")
+{
+	passes(&preempt_in_every_call, AS_UNWATCHED, 1);
+	passes(&preempt_in_every_call, AS_UNWATCHED, 30);
+	passes(&preempt_in_every_call, AS_UNWATCHED, 300);
 }
 
 ATF_TP_ADD_TCS(tp)
