@@ -46,7 +46,8 @@ build_subject() (
 		    "$object" | grep -vE '^(ebb_|subject_|__(cov|llvm|prof|x86))' |
 		    sed 's/.*/--redefine-sym=&=ebb_&/'
 		for call in mmap mmap64 munmap mremap madvise mprotect sbrk \
-		    getpagesize mincore clock_gettime readlink pthread_atfork; do
+		    getpagesize mincore clock_gettime readlink syscall \
+		    pthread_atfork; do
 			echo "--redefine-sym=$call=kernel_${call%64}"
 		done
 		llvm-objdump -h "$object" | awk '

@@ -2,13 +2,19 @@
  * All of the subject's memory lies in one reserved area: the break at its
  * bottom, and mappings from the top down.  A call on a page that the subject
  * does not hold, or that is not aligned to the pretended page size, is fatal.
+ *
+ * A call that is chosen to fail does the most harm that a real kernel may: a
+ * MAP_FIXED leaves a hole, which the program maps at once, and mprotect and
+ * madvise do part of their work first.
  */
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <err.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +32,8 @@
 enum {
 	UNMAPPED,
 	MAPPED,
-	GUARD
+	GUARD,
+	FOREIGN /* mapped by the program */
 };
 
 /* What the subject calls, once it has been renamed. */
@@ -39,6 +46,7 @@ void *kernel_sbrk(intptr_t);
 int kernel_getpagesize(void);
 int kernel_mincore(void *, size_t, unsigned char *);
 int kernel_clock_gettime(clockid_t, struct timespec *);
+long kernel_syscall(long, ...);
 ssize_t kernel_readlink(void);
 int kernel_pthread_atfork(void (*)(void), void (*)(void), void (*)(void));
 
@@ -51,9 +59,9 @@ static char *area;
 /* The lock is for changes.  Advice takes none, lest it hide a race. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned char units[AREA / UNIT];
-static size_t break_offset, foreign_bytes, refused_bytes;
+static size_t break_offset, last_placed, foreign_bytes, refused_bytes;
 static size_t calls, failures, failures_ever[KERNEL_CALLS];
-static size_t milliseconds, readings;
+static size_t milliseconds;
 static void (*before_fork)(void), (*in_parent)(void), (*in_child)(void);
 
 static bool
@@ -101,7 +109,31 @@ offset_of_held(const void *addr, size_t size)
 	EXPECT(offset < AREA && size != 0 && size <= AREA - offset);
 	EXPECT(offset % setup.page_size == 0 && size % setup.page_size == 0);
 	EXPECT(memchr(&units[offset / UNIT], UNMAPPED, size / UNIT) == NULL);
+	EXPECT(memchr(&units[offset / UNIT], FOREIGN, size / UNIT) == NULL);
 	return (offset);
+}
+
+static bool
+is_gap(size_t offset, size_t size)
+{
+	return (offset > BREAK_MAX && offset < AREA && size <= AREA - offset &&
+	    is_filled(&units[offset / UNIT], size / UNIT, UNMAPPED));
+}
+
+static void
+occupy(size_t offset)
+{
+	if (is_gap(offset, setup.page_size))
+		set_pages(offset, setup.page_size, FOREIGN);
+}
+
+/* The program takes an end of some of the gaps, or the page beside them. */
+static void
+crowd(size_t offset, size_t size)
+{
+	if (setup.crowded && PEEK(calls) % 8 < 2)
+		occupy(PEEK(calls) % 8 == 0 ? offset :
+					      offset + size - setup.page_size);
 }
 
 /* The highest gap that fits, or 0. */
@@ -118,34 +150,63 @@ find_gap(size_t size, size_t end)
 	return (end - start < size ? 0 : start);
 }
 
-static void *
-map(size_t size)
+/* Where a mapping goes, or 0 if it fits nowhere. */
+static size_t
+place(const void *hint, size_t size)
 {
-	size_t offset = 0;
+	size_t offset = (uintptr_t)hint - (uintptr_t)area;
+
+	if (setup.ignore_hints)
+		hint = NULL;
+	if (hint != NULL && is_gap(offset, size))
+		return (offset);
+	/* A hint outside the area asks for a place far from the others. */
+	if (hint != NULL && offset >= AREA)
+		offset = find_gap(size, (BREAK_MAX + AREA / 6) & -MIB);
+	else if (setup.placement == PLACE_SCATTERED)
+		offset = find_gap(size, AREA - PEEK(calls) % 5 * (AREA / 8));
+	else if (setup.placement == PLACE_ONWARD)
+		offset = last_placed = find_gap(size, last_placed);
+	else
+		offset = 0;
+	return (offset != 0 ? offset : (last_placed = find_gap(size, AREA)));
+}
+
+static void *
+map(const void *hint, size_t size, int state)
+{
+	size_t offset;
 
 	EXPECT(size != 0 && size % setup.page_size == 0);
-	if (setup.scatter)
-		offset = find_gap(size, AREA - PEEK(calls) % 5 * (AREA / 8));
-	if (offset == 0 && (offset = find_gap(size, AREA)) == 0) {
+	if ((offset = place(hint, size)) == 0) {
 		BUMP(failures, 1);
 		errno = ENOMEM;
 		return (MAP_FAILED);
 	}
-	set_pages(offset, size, MAPPED);
+	set_pages(offset, size, state);
+	crowd(offset - setup.page_size, size + 2 * setup.page_size);
 	return (area + offset);
+}
+
+/* Before Linux 6.12, and on FreeBSD, the old pages go before any refusal. */
+static void *
+map_over(void *addr, size_t size, int state, bool refused)
+{
+	set_pages(offset_of_held(addr, size), size, refused ? FOREIGN : state);
+	return (refused ? MAP_FAILED : addr);
 }
 
 void *
 kernel_mmap(void *addr, size_t size, int protection, int flags)
 {
-	EXPECT((addr != NULL) == ((flags & MAP_FIXED) != 0));
-	if (fails(CALL_MMAP))
-		return (MAP_FAILED);
+	int state = protection == PROT_NONE ? GUARD : MAPPED;
+	bool refused = fails(CALL_MMAP);
+
 	pthread_mutex_lock(&lock);
-	if (addr != NULL)
-		set_pages(offset_of_held(addr, size), size, MAPPED);
-	else if ((addr = map(size)) != MAP_FAILED && protection == PROT_NONE)
-		set_pages(offset_of_held(addr, size), size, GUARD);
+	if ((flags & MAP_FIXED) != 0)
+		addr = map_over(addr, size, state, refused);
+	else
+		addr = refused ? MAP_FAILED : map(addr, size, state);
 	pthread_mutex_unlock(&lock);
 	return (addr);
 }
@@ -162,6 +223,7 @@ kernel_munmap(void *addr, size_t size)
 	}
 	pthread_mutex_lock(&lock);
 	set_pages(offset, size, UNMAPPED);
+	crowd(offset, size);
 	pthread_mutex_unlock(&lock);
 	return (0);
 }
@@ -176,12 +238,23 @@ kernel_mremap(void *addr, size_t old_size, size_t size)
 	EXPECT(offset >= BREAK_MAX && size > old_size);
 	if (fails(CALL_MREMAP))
 		return (MAP_FAILED);
+	/* Pages that differ in their protection are not one mapping. */
+	if (!is_filled(&units[offset / UNIT], old_size / UNIT, MAPPED)) {
+		BUMP(failures, 1);
+		errno = EFAULT;
+		return (MAP_FAILED);
+	}
 	pthread_mutex_lock(&lock);
-	if ((moved = map(size)) != MAP_FAILED) {
+	if (setup.placement == PLACE_HIGHEST &&
+	    is_gap(offset + old_size, size - old_size)) {
+		set_pages(offset + old_size, size - old_size, MAPPED);
+		moved = addr;
+	} else if ((moved = map(NULL, size, MAPPED)) != MAP_FAILED) {
 		for (at = 0; at < old_size; at += UNIT)
 			if (!is_filled(area + offset + at, UNIT, 0))
 				memcpy(moved + at, area + offset + at, UNIT);
 		set_pages(offset, old_size, UNMAPPED);
+		crowd(offset, old_size);
 	}
 	pthread_mutex_unlock(&lock);
 	return (moved);
@@ -190,38 +263,55 @@ kernel_mremap(void *addr, size_t old_size, size_t size)
 int
 kernel_madvise(void *addr, size_t size, int advice)
 {
-	/* The first leaf and the first heap are static. */
-	if ((char *)addr >= __start_subject_bss &&
-	    (char *)addr + size <= __stop_subject_bss)
-		EXPECT(((uintptr_t)addr | size) % setup.page_size == 0);
-	else if (size != 0)
-		(void)offset_of_held(addr, size);
-	if (fails(CALL_MADVISE))
-		return (-1);
-	if (setup.ignore_advice || size == 0)
-		return (0);
-	/* Pages on offer are taken at once or never. */
-	if (advice == MADV_DONTNEED ||
-	    (advice == MADV_FREE && PEEK(calls) % 2 == 0)) {
+	bool refused;
+
+	(void)offset_of_held(addr, size);
+	if ((refused = fails(CALL_MADVISE)))
+		size = size / 2 & -setup.page_size;
+	if (advice == MADV_DONTNEED && !setup.ignore_advice && size != 0) {
 		/* For ThreadSanitizer, giving pages back is a write. */
-		*(volatile char *)addr = 0;
-		return (madvise(addr, size, MADV_DONTNEED));
+		__atomic_store_n((char *)addr, 0, __ATOMIC_RELAXED);
+		EXPECT(madvise(addr, size, MADV_DONTNEED) == 0);
 	}
-	return (0);
+	return (refused ? -1 : 0);
 }
 
+/* A kernel goes from one mapping to the next, and may stop before the last. */
 int
 kernel_mprotect(void *addr, size_t size, int protection)
 {
-	size_t offset = offset_of_held(addr, size);
+	unsigned char *unit = &units[offset_of_held(addr, size) / UNIT];
+	size_t count = size / UNIT;
+	bool refused = fails(CALL_MPROTECT);
 
-	if (fails(CALL_MPROTECT))
-		return (-1);
 	pthread_mutex_lock(&lock);
-	memset(&units[offset / UNIT], protection == PROT_NONE ? GUARD : MAPPED,
-	    size / UNIT);
+	while (refused && count > 0 && unit[count - 1] == unit[size / UNIT - 1])
+		count--;
+	memset(unit, protection == PROT_NONE ? GUARD : MAPPED, count);
 	pthread_mutex_unlock(&lock);
-	return (mprotect(addr, size, protection));
+	EXPECT(mprotect(addr, count * UNIT, protection) == 0);
+	return (refused ? -1 : 0);
+}
+
+/* All but the barrier goes to the real kernel, with as many arguments as any.
+ */
+long
+kernel_syscall(long number, ...)
+{
+	long a[6];
+	va_list ap;
+
+	va_start(ap, number);
+	for (size_t i = 0; i < LENGTH(a); i++)
+		a[i] = va_arg(ap, long);
+	va_end(ap);
+	if (number == SYS_membarrier && setup.lacks_barrier) {
+		errno = ENOSYS;
+		return (-1);
+	}
+	if (number == SYS_membarrier && fails(CALL_MEMBARRIER))
+		return (-1);
+	return (syscall(number, a[0], a[1], a[2], a[3], a[4], a[5]));
 }
 
 static void
@@ -289,9 +379,7 @@ kernel_mincore(void *addr __attribute__((__unused__)), size_t size,
 int
 kernel_clock_gettime(clockid_t clock, struct timespec *now)
 {
-	/* The fine clock is for waits, which must end. */
-	size_t time = BUMP(milliseconds,
-	    clock == CLOCK_MONOTONIC && BUMP(readings, 1) % 3 == 0);
+	size_t time = PEEK(milliseconds);
 
 	EXPECT(clock != CLOCK_REALTIME);
 	now->tv_sec = (time_t)(time / 1000);
@@ -369,7 +457,8 @@ kernel_boot(const struct kernel_setup *wanted)
 	setup = *wanted;
 	set_pages(0, AREA, UNMAPPED);
 	break_offset = foreign_bytes = refused_bytes = 0;
-	calls = failures = readings = 0;
+	calls = failures = 0;
+	last_placed = AREA;
 	milliseconds = UINT32_MAX - 20000; /* about to wrap */
 	reload_subject();
 }
@@ -404,7 +493,8 @@ kernel_mapped(void)
 	size_t offset, mapped = 0;
 
 	for (offset = 0; offset < AREA; offset += setup.page_size)
-		if (units[offset / UNIT] != UNMAPPED)
+		if (units[offset / UNIT] == MAPPED ||
+		    units[offset / UNIT] == GUARD)
 			mapped += setup.page_size;
 	return (mapped - foreign_bytes);
 }

@@ -12,12 +12,24 @@ enum kernel_call {
 	CALL_MADVISE,
 	CALL_MPROTECT,
 	CALL_SBRK,
+	CALL_MEMBARRIER,
 	KERNEL_CALLS
+};
+
+/* Where a mapping goes when the kernel chooses. */
+enum placement {
+	PLACE_HIGHEST,
+	PLACE_SCATTERED,
+	PLACE_ONWARD /* below the last one, so that addresses are seldom reused
+		      */
 };
 
 struct kernel_setup {
 	size_t page_size;
-	bool scatter;	    /* place mappings far apart */
+	enum placement placement;
+	bool ignore_hints;
+	bool crowded;	    /* the program maps pages into gaps as they open */
+	bool lacks_barrier; /* there is no membarrier(2) */
 	bool ignore_advice; /* report success and do nothing */
 	bool sparse;	    /* make the heap look sparse */
 	/* Calls are numbered from 1.  Those in this range fail. */

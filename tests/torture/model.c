@@ -265,7 +265,10 @@ boot(struct dice *dice)
 	setup.page_size = page_sizes[roll(dice, LENGTH(page_sizes))] * KIB;
 	if (plan.page_size != 0)
 		setup.page_size = plan.page_size;
-	setup.scatter = roll(dice, 4) == 3 || plan.grow;
+	setup.placement = roll(dice, PLACE_ONWARD + 1);
+	setup.ignore_hints = roll(dice, 4) == 3;
+	setup.crowded = roll(dice, 3) == 2;
+	setup.lacks_barrier = roll(dice, 4) == 3 && !plan.grow;
 	setup.ignore_advice = roll(dice, 8) == 7;
 	setup.sparse = roll(dice, 4) == 3;
 	kernel_boot(&setup);

@@ -39,7 +39,7 @@ static void
 report_failures(size_t points, size_t seeds)
 {
 	static const char *const names[KERNEL_CALLS] = { "mmap", "munmap",
-		"mremap", "madvise", "mprotect", "sbrk" };
+		"mremap", "madvise", "mprotect", "sbrk", "membarrier" };
 	enum kernel_call call;
 
 	printf("%zu points of failure; refused:", points);

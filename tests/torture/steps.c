@@ -125,6 +125,16 @@ expect_refusal(size_t size, size_t failures_before, int error)
 		EXPECT(error == ENOMEM && kernel_failures() > failures_before);
 }
 
+/* An earlier owner's stripes lay elsewhere, so look into every page. */
+static void
+expect_zero(const char *p, size_t size)
+{
+	EXPECT(is_filled(p, MIN(size, 256 * KIB), 0));
+	for (size_t at = 256 * KIB; at < MIN(size, 4 * MIB); at += 4 * KIB)
+		EXPECT(is_filled(p + at, MIN(size - at, 4 * KIB), 0));
+	EXPECT(stripes_hold(p, 0, size, 0));
+}
+
 enum allocator {
 	BY_MALLOC,
 	BY_CALLOC,
@@ -192,8 +202,7 @@ allocate(struct model_block *block, enum allocator how, size_t size,
 	}
 	EXPECT(size != 0 || !model.null_for_zero);
 	if (how == BY_CALLOC || how == BY_MALLOCX_ZERO || model.zero)
-		EXPECT(is_filled(p, MIN(size, 256 * KIB), 0) &&
-		    stripes_hold(p, 0, size, 0));
+		expect_zero(p, ebb_malloc_usable_size(p));
 	else if (model.junk)
 		EXPECT(stripes_hold(p, 0, size, JUNK_NEW));
 	record(block, p, size, align);
@@ -419,7 +428,7 @@ step_inspect(const struct model_block *block)
 	ebb_malloc_stats_print(count_line, &lines, NULL);
 	EXPECT(lines > 10);
 	/* A loaded machine may leave the holder of a lock waiting. */
-	if ((fault = ebb_check()) != NULL &&
+	if ((fault = ebb_verify()) != NULL &&
 	    strstr(fault, "not checked") == NULL)
 		fail(__FILE__, __LINE__, fault);
 	if (block->size != 0 && !model.parallel)
@@ -440,7 +449,7 @@ step_fork(struct dice *dice, size_t first)
 		step_burst(dice, first);
 		step_free_all();
 		(void)ebb_malloc_trim(0);
-		if ((fault = ebb_check()) != NULL)
+		if ((fault = ebb_verify()) != NULL)
 			fail(__FILE__, __LINE__, fault);
 		_exit(0);
 	}

@@ -1,5 +1,6 @@
 /* The shim, and what the model needs to see of its inside; see subject.h. */
 
+#define EBB_DEBUG
 #define EBB_STATIC
 #define EBB_COUNT(what) subject_pause()
 void subject_pause(void);
@@ -18,7 +19,12 @@ ignore_filter(void)
 const char *
 subject_check(void)
 {
-	return (check_heap(true));
+	const char *fault;
+
+	(void)threads_stop(true);
+	fault = heap_verify(true);
+	threads_resume();
+	return (fault);
 }
 
 static void
@@ -30,25 +36,23 @@ census_add(struct run *run, void *arg)
 		return;
 	census->runs++;
 	for (size_t slot = 0; slot < run->slots; slot++)
-		census->blocks += slot_is_live(run->state[slot]);
+		census->blocks += state_is_live(run->state[slot]);
 }
 
 struct census
 subject_census(void)
 {
 	struct census census = { 0 };
-	struct pool *pool;
+	const struct meta_mapping *mapping;
 
-	POOL_FOREACH(pool) {
-		shelves_walk(&pool->shelves, census_add, &census);
-		census.mapped += pool->mapped + pool->reserved;
+	map_walk(census_add, &census);
+	census.mapped = region_mapped_bytes() + 2 * page_size * region_count();
+	for (mapping = meta_mappings; mapping != NULL;
+	     mapping = mapping->older) {
+		census.mapped += mapping->size;
+		/* In the break it has guards of its own. */
+		if ((uintptr_t)mapping->start < (uintptr_t)sbrk(0))
+			census.mapped += 2 * page_size;
 	}
-	census.mapped += 2 * page_size * stretches;
-	if (reserved_ahead != NULL)
-		census.mapped += GROW_MIN + 2 * page_size;
-	for (struct ledger *each = ledgers; each != NULL; each = each->next)
-		census.mapped += each->size + 2 * page_size;
-	for (struct rack *each = racks; each != NULL; each = each->next)
-		census.mapped += rack_size() + 2 * page_size;
 	return (census);
 }

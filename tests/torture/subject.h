@@ -1,8 +1,8 @@
 /*
- * The allocator under test.  It is the shim, compiled as it ships, after which
- * the build renames its symbols: what it defines gains the prefix "ebb_", so
- * that it does not serve the test program or a sanitizer, and the system calls
- * that it makes go to kernel.c.
+ * The allocator under test.  It is the shim, compiled with its assertions,
+ * after which the build renames its symbols: what it defines gains the prefix
+ * "ebb_", so that it does not serve the test program or a sanitizer, and the
+ * system calls that it makes go to kernel.c.
  */
 
 #include <stdbool.h>
@@ -25,7 +25,7 @@ extern const char *ebb__malloc_options;
 extern void (*ebb__malloc_message)(const char *, const char *, const char *,
     const char *);
 
-const char *ebb_check(void);
+const char *ebb_verify(void);
 const char *ebb_describe(const void *);
 
 void *ebb_malloc(size_t);
