@@ -13,10 +13,24 @@ EBB_CFLAGS+=	-momit-leaf-frame-pointer
 # The compiler must not turn the allocator's own code into calls to it.
 EBB_CFLAGS+=	-fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
 
+# jemalloc's calls are a second object, which most static programs do without.
+EBB_DEFINES=	-DEBB_COMPAT_APART
+
+# src.conf or mk.conf may choose another build; see docs/bsd.md.
+.if ${EBBMALLOC_BUILD:Udefault} == "small"
+EBB_DEFINES+=	-DEBB_SMALL
+EBB_CFLAGS+=	-Os
+.elif ${EBBMALLOC_BUILD:Udefault} == "debug"
+EBB_DEFINES+=	-DEBB_DEBUG
+.elif ${EBBMALLOC_BUILD:Udefault} != "default"
+.error EBBMALLOC_BUILD is "${EBBMALLOC_BUILD}"; it takes default, small or debug
+.endif
+
 .if defined(LIBC_SRCTOP)
 # FreeBSD
-MISRCS+=	malloc.c
-CFLAGS.malloc.c+= ${EBB_CFLAGS}
+MISRCS+=	malloc.c malloc_compat.c
+CFLAGS.malloc.c+= ${EBB_DEFINES} ${EBB_CFLAGS}
+CFLAGS.malloc_compat.c+= ${EBB_DEFINES} ${EBB_CFLAGS}
 MAN+=		malloc.3
 .for name in aligned_alloc calloc free posix_memalign realloc
 MLINKS+=	malloc.3 ${name}.3
@@ -31,14 +45,19 @@ CFLAGS.malloc.c+= -DEBB_FREE_SIZED
 .else
 # NetBSD lists malloc.c, malloc.3 and its links already.  Our malloc.3 comes
 # before its own, and jemalloc.3 would describe what is no longer there.
-COPTS.malloc.c+= ${EBB_CFLAGS}
+.if !empty(SRCS:Mmalloc.c)
+SRCS+=		malloc_compat.c
+.endif
+.for source in malloc.c malloc_compat.c
+CPPFLAGS.${source}+= ${EBB_DEFINES}
+COPTS.${source}+= ${EBB_CFLAGS}
+# lint(1) knows neither the types of the atomic builtins nor destructors.
+LINTFLAGS.${source}+= -X 86,123,183,193,227,236
+.endfor
 .SUFFIXES: .3
 .PATH.3: ${.PARSEDIR}
 MAN:=		${MAN:Njemalloc.3}
 MLINKS:=	${MLINKS:Njemalloc.3:Nmalloc.conf.5} mallocx.3 jemalloc.3
-
-# lint(1) knows neither the types of the atomic builtins nor destructors.
-LINTFLAGS.malloc.c+= -X 86,123,183,193,227,236
 .endif
 
 MAN+=		mallocx.3 malloc.conf.5

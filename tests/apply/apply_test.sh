@@ -50,6 +50,7 @@ small_checkout()
 	mkdir -p checkout/tools
 	cp -R "$apply" "$EBB_SRC/tools/trees" checkout/tools
 	for file in Makefile.inc lib/libc/stdlib/malloc.c \
+	    lib/libc/stdlib/malloc_compat.c lib/libc/stdlib/ebb/os/os.c \
 	    lib/libc/stdlib/ebb/base.h lib/libc/stdlib/ebb/os/os.h \
 	    share/man/man3/malloc.3 \
 	    share/man/man5/malloc.conf.5 tests/libc/malloc_tests.h \
@@ -59,12 +60,13 @@ small_checkout()
 	apply=$PWD/checkout/tools/apply-to-tree
 }
 
-# value DIRECTORY VARIABLE [SETTING]: as BSD make sees it in the tree.
+# value DIRECTORY VARIABLE [SETTING ...]: as BSD make sees it in the tree.
 value()
-{
-	(cd "tree/$1" && MAKEFLAGS='' "$bsd_make" -r -m "$OLDPWD/tree/share/mk" \
-	    MACHINE_ARCH=amd64 ${3:+"$3"} -V "\${$2}")
-}
+(
+	mk=$PWD/tree/share/mk variable=$2
+	cd "tree/$1" && shift 2 && MAKEFLAGS='' "$bsd_make" -r -m "$mk" \
+	    MACHINE_ARCH=amd64 "$@" -V "\${$variable}"
+)
 
 require_bsd_make()
 {
@@ -86,7 +88,8 @@ round_trip_body()
 		atf_check grep -Eq 'buildworld|build\.sh' output
 		atf_check cmp checkout/lib/libc/stdlib/malloc.c \
 		    "$(find tree/lib -name malloc.c)"
-		for name in os.h malloc.conf.5 malloc_tests.h; do
+		for name in os.c os.h malloc_compat.c malloc.conf.5 \
+		    malloc_tests.h; do
 			atf_check -o not-empty find tree -name "$name"
 		done
 		succeeds -r tree
@@ -198,7 +201,7 @@ atf_test_case from_first_release
 from_first_release_body()
 {
 	atf_require_prog patch
-	for layout in $layouts; do
+	for layout in freebsd15 freebsd14 netbsd; do
 		fresh "$layout"
 		old=$EBB_SRC/tests/apply/data/f1c0457-$layout.diff
 		atf_check patch -s -p1 -d tree <"$old"
@@ -226,9 +229,9 @@ newer_tree_body()
 	small_checkout
 	fresh freebsd15
 	directory=lib/libc/stdlib/malloc
-	echo 'FBSD_1.9 { free_sized; /* new */ malloc_batch; };' \
+	echo 'FBSD_2.0 { /* new */ malloc_batch; __malloc_batch; };' \
 	    >>tree/$directory/Symbol.map
-	refused "$directory/Symbol.map names malloc_batch which" tree
+	refused "$directory/Symbol.map names __malloc_batch malloc_batch which" tree
 	: >tree/$directory/malloc_batch.c
 	succeeds tree
 
@@ -245,14 +248,33 @@ sized_frees_body()
 	on=LIBC_MALLOC=ebb
 	fresh freebsd15
 	succeeds tree
-	atf_check_equal '' "$(value lib/libc 'CFLAGS.malloc.c:M-D*' $on)"
+	atf_check_equal '' "$(value lib/libc 'CFLAGS.malloc.c:M*SIZED' $on)"
 
-	makefile=lib/libc/stdlib/malloc/Makefile.inc
-	echo 'MISRCS+= free_aligned_sized.c free_sized.c' |
-	    cat - before/$makefile >tree/$makefile
-	atf_check_equal malloc.c "$(value lib/libc MISRCS $on)"
+	fresh freebsdmain
+	succeeds tree
+	atf_check_equal 'malloc.c malloc_compat.c' "$(value lib/libc MISRCS $on)"
 	atf_check_equal -DEBB_FREE_SIZED \
-	    "$(value lib/libc 'CFLAGS.malloc.c:M-D*' $on)"
+	    "$(value lib/libc 'CFLAGS.malloc.c:M*SIZED' $on)"
+}
+
+atf_test_case other_builds
+other_builds_body()
+{
+	require_bsd_make
+	on=LIBC_MALLOC=ebb
+	fresh freebsd15
+	succeeds tree
+	for flags in CFLAGS.malloc.c CFLAGS.malloc_compat.c; do
+		atf_check_equal -DEBB_COMPAT_APART \
+		    "$(value lib/libc "$flags:M-D*" $on)"
+		atf_check_equal '-DEBB_COMPAT_APART -DEBB_SMALL' \
+		    "$(value lib/libc "$flags:M-D*" $on EBBMALLOC_BUILD=small)"
+		atf_check_equal '-DEBB_COMPAT_APART -DEBB_DEBUG' \
+		    "$(value lib/libc "$flags:M-D*" $on EBBMALLOC_BUILD=debug)"
+	done
+	! value lib/libc MISRCS $on EBBMALLOC_BUILD=tiny 2>said ||
+	    atf_fail "an unknown build was accepted"
+	atf_check grep -q 'takes default, small or debug' said
 }
 
 atf_test_case last_newline_and_mode
@@ -386,10 +408,11 @@ freebsd_knob_body()
 		atf_check_equal sort_test \
 		    "$(value lib/libc/tests/stdlib ATF_TESTS_C)"
 
-		atf_check_equal malloc.c "$(value lib/libc MISRCS $on)"
+		atf_check_equal 'malloc.c malloc_compat.c' \
+		    "$(value lib/libc MISRCS $on)"
 		atf_check_equal "$map" "$(value lib/libc SYM_MAPS $on)"
 		directory=$(value lib/libc '.PATH:[-1]' $on)
-		for file in malloc.c $(value lib/libc MAN $on); do
+		for file in malloc.c malloc_compat.c $(value lib/libc MAN $on); do
 			atf_check test -f "$directory/$file"
 		done
 		atf_check_equal "$(cd "$EBB_SRC/tests/libc" && echo ./*_test.c)" \
@@ -403,7 +426,8 @@ atf_init_test_cases()
 	for name in round_trip second_run patch revert_after_update edit_lost \
 	    new_release last_newline_and_mode odd_directory_name unknown_tree \
 	    keeps_users_work damaged_state cannot_write incomplete_checkout \
-	    usage freebsd_knob from_first_release newer_tree sized_frees; do
+	    usage freebsd_knob from_first_release newer_tree sized_frees \
+	    other_builds; do
 		atf_add_test_case "$name"
 	done
 }

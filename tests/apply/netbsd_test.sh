@@ -65,12 +65,20 @@ atf_test_case knob_on
 knob_on_body()
 {
 	applied
-	expect malloc.c lib/libc SRCS $on
+	expect 'malloc.c malloc_compat.c' lib/libc SRCS $on
+	for source in malloc.c malloc_compat.c; do
+		expect -DEBB_COMPAT_APART lib/libc CPPFLAGS.$source $on
+		expect '-DEBB_COMPAT_APART -DEBB_SMALL' lib/libc \
+		    CPPFLAGS.$source $on EBBMALLOC_BUILD=small
+		expect '-DEBB_COMPAT_APART -DEBB_DEBUG' lib/libc \
+		    CPPFLAGS.$source $on EBBMALLOC_BUILD=debug
+	done
 	expect -fno-builtin-malloc lib/libc 'COPTS.malloc.c:M*malloc' $on
 	# shellcheck disable=SC2046 # make prints a list
 	(cd tree/lib/libc && cat $(cd ../../.. && in_tree lib/libc $on sources)) \
 	    >found
-	(cd "$EBB_SRC" && cat lib/libc/stdlib/malloc.c share/man/man3/malloc.3 \
+	(cd "$EBB_SRC" && cat lib/libc/stdlib/malloc.c \
+	    lib/libc/stdlib/malloc_compat.c share/man/man3/malloc.3 \
 	    share/man/man3/mallocx.3 share/man/man5/malloc.conf.5) >wanted
 	atf_check cmp wanted found
 	expect '' lib/libc 'MLINKS:Mmalloc.conf.5' $on

@@ -5,23 +5,23 @@
 freebsd_landmark=lib/libc/Versions.def
 
 # These have a twin whose name begins with two underscores.
-freebsd_calls='aligned_alloc allocm calloc dallocm dallocx free mallctl
-    mallctlbymib mallctlnametomib malloc malloc_stats_print malloc_usable_size
-    mallocx nallocm nallocx posix_memalign rallocm rallocx realloc sallocm
-    sallocx sdallocx xallocx'
+freebsd_calls='aligned_alloc allocm calloc dallocm dallocx free
+    free_aligned_sized free_sized mallctl mallctlbymib mallctlnametomib malloc
+    malloc_stats_print malloc_usable_size mallocx nallocm nallocx posix_memalign
+    rallocm rallocx realloc sallocm sallocx sdallocx xallocx'
 freebsd_others='_malloc_first_thread _malloc_message _malloc_options
-    _malloc_postfork _malloc_prefork _malloc_thread_cleanup free_aligned_sized
-    free_sized malloc_conf malloc_message'
+    _malloc_postfork _malloc_prefork _malloc_thread_cleanup malloc_conf
+    malloc_message'
 
 # freebsd_require_symbols DIRECTORY: libc links only if all of its map is there.
-# The tree may define a name itself, in a file of that name.
+# The tree may define a name and its twin itself, in a file of that name.
 # shellcheck disable=SC2046,SC2086 # lists of names
 freebsd_require_symbols()
 {
 	require "$1/Symbol.map"
-	require_known "$1/Symbol.map" '[a-z_][A-Za-z0-9_]*' $freebsd_calls \
-	    $(printf '__%s ' $freebsd_calls) $freebsd_others \
-	    $(cd "$tree/$1" && echo ./*.c | sed 's,\./,,g; s,\.c,,g; s,\*,,')
+	own=$(cd "$tree/$1" && echo ./*.c | sed 's,\./,,g; s,\.c,,g; s,\*,,')
+	require_known "$1/Symbol.map" '[a-z_][A-Za-z0-9_]*' $freebsd_calls $own \
+	    $(printf '__%s ' $freebsd_calls $own) $freebsd_others
 	require_known lib/libc/gen/tls.c '__je_.*' __je_bootstrap_calloc \
 	    __je_bootstrap_free __je_bootstrap_malloc
 }
@@ -30,7 +30,8 @@ freebsd_add_allocator()
 {
 	add_file Makefile.inc "$1/Makefile.inc"
 	add_file lib/libc/stdlib/malloc.c "$1/malloc.c"
-	add_headers lib/libc/stdlib/ebb "$1/ebb"
+	add_file lib/libc/stdlib/malloc_compat.c "$1/malloc_compat.c"
+	add_sources lib/libc/stdlib/ebb "$1/ebb"
 	add_files "$1" 'share/man/man3/*.3' 'share/man/man5/*.5'
 }
 

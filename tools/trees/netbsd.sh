@@ -40,7 +40,8 @@ netbsd_plan_allocator()
 
 	replace_file $stdlib/malloc.c $stdlib/malloc.c
 	add_file Makefile.inc $stdlib/ebb/Makefile.inc
-	add_headers $stdlib/ebb $stdlib/ebb
+	add_file $stdlib/malloc_compat.c $stdlib/malloc_compat.c
+	add_sources $stdlib/ebb $stdlib/ebb
 	add_files $stdlib/ebb 'share/man/man3/*.3' 'share/man/man5/*.5'
 	append_to $stdlib/Makefile.inc <<-'EOF'
 	.if ${USE_JEMALLOC} == "no"
