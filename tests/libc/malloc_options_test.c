@@ -133,12 +133,12 @@ TEST(words, "A word typed for letters weakens no check, and gets advice")
 TEST(numbers, "A number is taken as people write it, or refused")
 {
 	static const struct spelling table[] = {
-		{ "dirty_decay_ms:0x10,dirty_decay_ms:+5K", ABORTS, NULL },
-		{ "dirty_decay_ms:99999999999999999999999g", ABORTS, NULL },
+		{ "dirty_decay_ms:0x10,dirty_decay_ms:+5S", ABORTS, NULL },
+		{ "dirty_decay_ms:99999999999999999999999h", ABORTS, NULL },
 		{ "dirty_decay_ms:-2", ABORTS, "it takes -1.." },
 		{ "dirty_decay_ms:-", ABORTS, "bad value" },
 		{ "dirty_decay_ms:1.5", ABORTS, "bad value" },
-		{ "dirty_decay_ms:10ms", ABORTS, "bad value" },
+		{ "dirty_decay_ms:10k", ABORTS, "bad value" },
 		{ "dirty_decay_ms:0x", ABORTS, "bad value" },
 	};
 

@@ -15,6 +15,7 @@
 #include <sys/stat.h>
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 
 #include "malloc_kernel.h"
@@ -195,6 +196,8 @@ launch(const struct scenario *scenario, struct run *run)
 	run->status = wait_for(child);
 	if (WIFEXITED(run->status) && WEXITSTATUS(run->status) == SKIPPED)
 		atf_tc_skip("%s", run->messages);
+	if (strstr(run->messages, "has the small build of malloc") != NULL)
+		atf_tc_skip("the small build lacks what this case needs");
 }
 
 /* Fail the test case unless the run was as the condition says. */
@@ -290,6 +293,29 @@ measure(const struct scenario *scenario, const char *options, size_t parameter)
 
 	EXPECT(&run, run.messages[0] == '\0');
 	return (figure);
+}
+
+/* Later scenarios run from a set-group-id copy of this program. */
+static inline void
+become_set_id(void)
+{
+	char buffer[8192];
+	ssize_t length;
+	int from, to;
+
+	if (geteuid() != 0)
+		atf_tc_skip("only root can make a set-id program");
+	if (emulator() != NULL)
+		atf_tc_skip("an emulator ignores the set-id bits");
+	CHECK((from = open(program_path, O_RDONLY)) >= 0);
+	CHECK((to = open("set-id", O_WRONLY | O_CREAT | O_EXCL, 0700)) >= 0);
+	while ((length = read(from, buffer, sizeof(buffer))) > 0)
+		CHECK(write(to, buffer, (size_t)length) == length);
+	if (fchown(to, 0, getgid() + 1) != 0 ||
+	    fchmod(to, 02700 | S_IXGRP) != 0)
+		atf_tc_skip("cannot make a set-id file: %s", strerror(errno));
+	CHECK(close(from) == 0 && close(to) == 0);
+	snprintf(program_path, sizeof(program_path), "./set-id");
 }
 
 /* For test cases that must know every source of options. */

@@ -30,29 +30,6 @@ TEST(order, "The environment overrides malloc_conf, but not _malloc_options")
 	behaves(&probe, &run, MOVES | NULL_FOR_ZERO, NULL, NULL);
 }
 
-/* Later scenarios run from a set-group-id copy of this program. */
-static void
-become_set_id(void)
-{
-	char buffer[8192];
-	ssize_t length;
-	int from, to;
-
-	if (geteuid() != 0)
-		atf_tc_skip("only root can make a set-id program");
-	if (emulator() != NULL)
-		atf_tc_skip("an emulator ignores the set-id bits");
-	CHECK((from = open(program_path, O_RDONLY)) >= 0);
-	CHECK((to = open("set-id", O_WRONLY | O_CREAT | O_EXCL, 0700)) >= 0);
-	while ((length = read(from, buffer, sizeof(buffer))) > 0)
-		CHECK(write(to, buffer, (size_t)length) == length);
-	if (fchown(to, 0, getgid() + 1) != 0 ||
-	    fchmod(to, 02700 | S_IXGRP) != 0)
-		atf_tc_skip("cannot make a set-id file: %s", strerror(errno));
-	CHECK(close(from) == 0 && close(to) == 0);
-	snprintf(program_path, sizeof(program_path), "./set-id");
-}
-
 SCENARIO(probe_set_id)
 {
 	CHECK(unlink("set-id") == 0);

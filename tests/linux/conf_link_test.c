@@ -5,11 +5,7 @@
  * place among the other sources of options.
  */
 
-#include "linux_tests.h"
-
-#include <sys/mount.h>
-
-#include <sched.h>
+#include "private.h"
 
 #define LINK "/etc/malloc.conf"
 
@@ -18,39 +14,6 @@ const char *_malloc_options = "V";
 
 /* What the variables above give. */
 #define OWN (NEVER_FAILS | NULL_FOR_ZERO)
-
-static void
-write_setting(const char *path, const char *text)
-{
-	int fd = open(path, O_WRONLY);
-
-	if (fd < 0 || write(fd, text, strlen(text)) < 0)
-		atf_tc_skip("cannot write %s: %s", path, strerror(errno));
-	close(fd);
-}
-
-static void
-make_private_etc(void)
-{
-	char user[32], group[32];
-	struct stat real, private;
-
-	snprintf(user, sizeof(user), "0 %u 1", (unsigned)geteuid());
-	snprintf(group, sizeof(group), "0 %u 1", (unsigned)getegid());
-	CHECK(stat("/etc", &real) == 0);
-	if (unshare(CLONE_NEWNS) != 0) {
-		if (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0)
-			atf_tc_skip("no mount namespace: %s", strerror(errno));
-		write_setting("/proc/self/setgroups", "deny");
-		write_setting("/proc/self/uid_map", user);
-		write_setting("/proc/self/gid_map", group);
-	}
-	/* Without the first of these the second would reach the machine. */
-	if (mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL) != 0 ||
-	    mount("none", "/etc", "tmpfs", 0, NULL) != 0)
-		atf_tc_skip("cannot mount a private /etc: %s", strerror(errno));
-	CHECK(stat("/etc", &private) == 0 && private.st_dev != real.st_dev);
-}
 
 SCENARIO(probe)
 {
@@ -72,7 +35,7 @@ TEST(link_text, "The link takes either syntax, as people type it")
 {
 	struct run run = { .options = NULL };
 
-	make_private_etc();
+	make_private("/etc");
 	check_link(NULL, &run, OWN | ABORTS, NULL);
 	check_link("aJ", &run, OWN | JUNKS, NULL);
 	check_link("abort:false,junk:false", &run, OWN, NULL);
@@ -86,7 +49,7 @@ TEST(longest_link, "A link of the greatest length is read to its end")
 	struct run run = { .options = NULL };
 	char text[PATH_MAX];
 
-	make_private_etc();
+	make_private("/etc");
 	memset(text, 'A', sizeof(text));
 	memcpy(text + sizeof(text) - 3, "Ja", 3);
 	check_link(text, &run, OWN | JUNKS, NULL);
@@ -97,7 +60,7 @@ TEST(regular_file, "A file where the link should be draws one warning")
 	struct run run = { .options = "R" };
 	int fd;
 
-	make_private_etc();
+	make_private("/etc");
 	CHECK((fd = open(LINK, O_WRONLY | O_CREAT | O_EXCL, 0644)) >= 0);
 	CHECK(write(fd, "J\n", 2) == 2 && close(fd) == 0);
 	check_link(NULL, &run, OWN | ABORTS | MOVES, "link");
@@ -107,7 +70,7 @@ TEST(order, "The link comes after malloc_conf and before the environment")
 {
 	struct run run = { .options = NULL };
 
-	make_private_etc();
+	make_private("/etc");
 	check_link("xvJRa", &run, NULL_FOR_ZERO | JUNKS | MOVES, NULL);
 	run.conf = "junk:false";
 	run.options = "r";
