@@ -1,278 +1,85 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * The general form of each call, with every option and every check.  The
- * public functions come here when their fast path does not apply.
+ * The general path: each kind of call with every option that applies to it.  A
+ * public function comes here when no path of fast.h can serve it.
  */
 
 #ifndef EBB_CALL_CALL_H
 #define EBB_CALL_CALL_H
 
-#include "../debug/meter.h"
-#include "start.h"
+#include "../conf/report.h"
+#include "../thread/heap.h"
+#include "hooks.h"
 
-/* Which public function was called, and from where. */
-struct call {
-	const char *name;
-	void *caller;
+/* The flags of a struct function.  Its name serves only for messages. */
+enum {
+	FUNCTION_ALIGNS = 1 << 0,   /* The caller gives an alignment. */
+	FUNCTION_JEMALLOC = 1 << 1, /* It is mallocx() or one of its kin. */
+	FUNCTION_OBJECT = 1 << 2,   /* It is C++'s new or delete. */
+	FUNCTION_ARRAY = 1 << 3	    /* It is C++'s new[] or delete[]. */
 };
 
-/* How much of a new block must be zero. */
-enum zeroing {
-	ZERO_NOTHING,
-	ZERO_REQUEST,
-	ZERO_USABLE
-};
+/* A pointer to the description of a public function. */
+#define FUNCTION(name, flags)                                              \
+	__extension__({                                                    \
+		static const struct function described = { flags, name }; \
+		&described;                                                \
+	})
 
-#define CALL(name) ((struct call){ (name), __builtin_return_address(0) })
-
-/* False if this thread is already inside a lock, as in a signal handler. */
-static inline bool
-call_enter(struct call call)
-{
-	os_call_enter();
-	call_name = call.name;
-	trace_caller = call.caller;
-	if (UNLIKELY(locks_held != 0)) {
-		report_fault("recursive call", NULL, 0, OPTION(ABORT));
-		os_call_leave();
-		return (false);
-	}
-	if (UNLIKELY(!LOAD(started, ACQUIRE))) {
-		process_start();
-		call_name = call.name;
-		trace_caller = call.caller;
-	}
-	return (true);
-}
-
-static inline void
-call_leave(void)
-{
-	os_call_leave();
-}
-
-static inline void
-call_trace(const void *old, size_t size, const void *result)
-{
-	const char *name;
-	int saved_errno;
-
-	if (LIKELY(!OPTION(TRACE)))
-		return;
-	name = call_name;
-	saved_errno = errno;
-	trace_call(old, size, result);
-	errno = saved_errno;
-	call_name = name;
-}
-
-static COLD void *
-call_fail(int error)
-{
-	if (error == ENOMEM && OPTION(XMALLOC))
-		report_fault("out of memory", NULL, 0, true);
-	errno = error;
-	return (NULL);
-}
-
-/* A new block for a request, of the roomier size if that is to be had. */
-static void *
-call_take(size_t size, size_t roomy, size_t align, enum zeroing zeroing)
-{
-	bool zero = zeroing != ZERO_NOTHING || OPTION(ZERO);
-	size_t clear = zero ? SIZE_MAX : 0;
-	void *p = NULL;
-
-	if (zeroing == ZERO_REQUEST && !options.slow)
-		clear = size;
-	if (roomy > size)
-		p = block_take(debug_padded(roomy), align, clear, false);
-	if (p == NULL)
-		p = block_take(debug_padded(size), align, clear, true);
-	if (UNLIKELY(p == NULL) && debug_flush())
-		p = block_take(debug_padded(size), align, clear, true);
-	return (p != NULL ? debug_take(p, size, roomy, align, zero) : NULL);
-}
-
-/* The alignment is a power of two, or 0.  On failure errno is set. */
-static NOINLINE void *
-call_allocate(struct call call, size_t size, size_t align, enum zeroing zeroing)
-{
-	void *p = NULL;
-
-	if (!call_enter(call))
-		return (call_fail(EDEADLK));
-	if (size != 0 || !OPTION(SYSV)) {
-		p = call_take(size, size, align, zeroing);
-		call_trace(NULL, max_size(size, 1), p);
-		meter_note(0, p);
-		if (p == NULL)
-			(void)call_fail(ENOMEM);
-	}
-	call_leave();
-	return (p);
-}
-
-/* The size is what the caller believes it to be, or SIZE_UNKNOWN. */
-static NOINLINE void
-call_free(struct call call, void *p, size_t size)
-{
-	struct block block;
-
-	if (p == NULL || !call_enter(call))
-		return;
-	call_trace(p, 0, NULL);
-	meter_note(meter_size(p), NULL);
-	if (!block_find(p, &block))
-		guard_free(guard_find_freeable(p, size));
-	else if (debug_may_free(&block, size)) {
-		debug_check_canary(&block);
-		debug_free(&block);
-	}
-	call_leave();
-}
+/* The call that is being made to the function in which this stands. */
+#define CALL_OF(function) \
+	((struct call){ (function), __builtin_return_address(0) })
+#define CALL(name) CALL_OF(FUNCTION(name, 0))
 
 /*
- * Make a live block fit a size without copying it.  Unless it may be
- * remapped, it stays where it is.
+ * The careful path of fast.h serves this thread's requests of fewer bytes than
+ * this.  It is 0 unless that path is open.
  */
-static bool
-call_fit(struct block *block, size_t size, bool zero, bool remap)
-{
-	size_t kept = block_usable(block), need = debug_padded(size);
+static THREAD_LOCAL size_t careful_limit;
 
-	if (block_suits(block->size, need))
-		sample_renew(block, size);
-	else if (block->run->kind != RUN_LARGE || need <= SMALL_MAX ||
-	    need > BLOCK_MAX)
-		return (false);
-	else {
-		if (remap) /* Another thread may get its address. */
-			sample_remove(block);
-		if (!block_resize(block, need, block_growth(block->size, need),
-			remap))
-			return (false);
-		sample_remove(block);
-		if (sample_is_due(size))
-			sample_keep(block, size);
-	}
-	if (options.slow)
-		debug_prepare(block, kept, size);
-	if (zero && block_usable(block) > kept)
-		memset(block->base + kept, 0, block_usable(block) - kept);
-	return (true);
-}
+/*
+ * Begin a call, and start the allocator if it is the first.  If this thread is
+ * inside a lock already, as in a signal handler, report that and return false;
+ * call_leave() must then not be called.
+ */
+PRIVATE bool call_enter(struct call call);
+/* End a call, and open the paths that this thread may take from now on. */
+PRIVATE void call_leave(void);
+/* Set errno and return NULL.  Under option X, ENOMEM is fatal instead. */
+PRIVATE void *call_fail(int error);
+/* Do what is due when the thread's countdown has run out. */
+PRIVATE void call_tick(void);
+/* libc calls this as a thread ends.  The thread may still allocate and free. */
+PRIVATE void call_thread_exit(void);
 
-/* What is not an ordinary block may be a guarded one, which always moves. */
-static COLD void *
-call_move_guarded(void *p, size_t size, size_t align, bool zero)
-{
-	struct guard *guard = guard_find_freeable(p, SIZE_UNKNOWN);
-	void *result = NULL;
+/*
+ * The next functions enter and leave by themselves.  An alignment is a power of
+ * two, or 0.  With zero, the usable bytes that are new are cleared.
+ */
 
-	if (guard != NULL)
-		result = call_take(size, block_growth(guard->size, size), align,
-		    zero ? ZERO_USABLE : ZERO_NOTHING);
-	call_trace(p, size, result);
-	if (result == NULL)
-		return (call_fail(guard != NULL ? ENOMEM : EINVAL));
-	memcpy(result, p, min_size(size, guard->size));
-	guard_free(guard);
-	return (result);
-}
-
-/* Neither p nor the size is zero.  With zero, the added bytes are cleared. */
-static NOINLINE void *
-call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
-{
-	struct block block;
-	size_t had;
-	void *result;
-
-	if (!call_enter(call))
-		return (call_fail(EDEADLK));
-	had = meter_size(p);
-	if (!block_find(p, &block)) {
-		if ((result = call_move_guarded(p, size, align, zero)) != NULL)
-			meter_note(had, result);
-		call_leave();
-		return (result);
-	}
-	(void)debug_may_free(&block, SIZE_UNKNOWN);
-	debug_check_canary(&block);
-	/* Remapping frees the old addresses before U or F could act. */
-	if (!OPTION(MOVE) && ((uintptr_t)p & less_by(align, 1)) == 0 &&
-	    call_fit(&block, size, zero,
-		align <= CACHE_LINE && !OPTION(TRACE) && !OPTION(DELAY))) {
-		call_trace(p, size, result = block.base);
-	} else {
-		result = call_take(size, block_growth(block.size, size), align,
-		    zero ? ZERO_USABLE : ZERO_NOTHING);
-		call_trace(p, size, result);
-		if (result != NULL) {
-			copy_block(result, p,
-			    min_size(size, block_usable(&block)));
-			debug_free(&block);
-		} else
-			(void)call_fail(ENOMEM);
-	}
-	if (result != NULL)
-		meter_note(had, result);
-	call_leave();
-	return (result);
-}
-
-/* realloc(p, 0).  True if it is to free the block. */
-static COLD bool
-call_frees_at_zero(struct call call)
-{
-	bool frees;
-
-	if (!call_enter(call))
-		return (false);
-	if (OPTION(ZERO_REALLOC) == ZERO_REALLOC_ABORT)
-		report_fault("size of zero, and zero_realloc is abort", NULL, 0,
-		    true);
-	frees = OPTION(ZERO_REALLOC) == ZERO_REALLOC_FREE || OPTION(SYSV);
-	call_leave();
-	return (frees);
-}
-
-static COLD size_t
-call_has_no_size(struct call call, const void *p)
-{
-	size_t size = 0;
-
-	if (p != NULL && call_enter(call)) {
-		size = guard_size(p);
-		call_leave();
-	}
-	return (size);
-}
-
-/* Redis, Ruby and SQLite ask this of every block. */
-static ALWAYS_INLINE size_t
-call_usable_size(struct call call, const void *p)
-{
-	struct block block;
-
-	return (LIKELY(block_find(p, &block)) ? block_usable(&block) :
-						call_has_no_size(call, p));
-}
-
-/* Give back all that can be.  True if there was anything. */
-static UNUSED bool
-call_trim(struct call call)
-{
-	bool gave;
-
-	if (!call_enter(call))
-		return (false);
-	(void)debug_flush();
-	gave = upkeep_trim(SIZE_MAX, true);
-	call_leave();
-	return (gave);
-}
+/* Return a new block, or NULL with errno set. */
+PRIVATE void *call_allocate(struct call call, size_t size, size_t align,
+    bool zero);
+/* Free a block.  The size is the one that the caller gave, or SIZE_UNKNOWN. */
+PRIVATE void call_free(struct call call, void *p, size_t size);
+/* Resize or move a block.  Neither p nor the size may be zero. */
+PRIVATE void *call_reallocate(struct call call, void *p, size_t size,
+    size_t align, bool zero);
+/*
+ * Resize a block where it is: to "most" bytes if that can be done, and otherwise
+ * to at least size.  Return its usable size, changed or not.
+ */
+PRIVATE size_t call_resize(struct call call, void *p, size_t size, size_t most,
+    bool zero);
+/* Return whether realloc(p, 0) is to free the block. */
+PRIVATE bool call_frees_at_zero(struct call call);
+/* Return the usable size of a block, or 0 if p is NULL or is not one. */
+PRIVATE size_t call_usable_size(struct call call, const void *p);
+/* Return the usable size that a request gets, or 0 if none is so large. */
+PRIVATE size_t call_usable_size_for(struct call call, size_t size,
+    size_t align);
+/* Give back all that can be.  Return whether there was anything. */
+PRIVATE bool call_trim(struct call call);
 
 #endif /* !EBB_CALL_CALL_H */

@@ -2,9 +2,6 @@
 
 /* What NetBSD's libc and libpthread need from the allocator besides. */
 
-#ifndef EBB_LIBC_NETBSD_H
-#define EBB_LIBC_NETBSD_H
-
 #include "../call/fast.h"
 #include "process.h"
 
@@ -18,7 +15,8 @@ void *valloc(size_t);
 void *
 valloc(size_t size)
 {
-	return (allocate_aligned("valloc", size, os_page_size()));
+	return (allocate_aligned(FUNCTION("valloc", FUNCTION_ALIGNS), size,
+	    os_page_size()));
 }
 
 void _malloc_prefork(void);
@@ -51,7 +49,7 @@ _malloc_postfork_child(void)
 WEAK void (*test_hooks_arena_new_hook)(void);
 WEAK void (*test_hooks_libc_hook)(void);
 
-/* To be called as each thread ends, and again while it returns true. */
+/* Such a function is called as a thread ends, and again while it returns true. */
 typedef bool thread_cleaner(void);
 
 void _malloc_tsd_cleanup_register(thread_cleaner *);
@@ -65,7 +63,7 @@ _malloc_tsd_cleanup_register(thread_cleaner *cleaner)
 {
 	unsigned slot = FETCH_ADD(cleaners_added, 1, RELAXED);
 
-	/* Release: the cleaner sees what was prepared for it. */
+	/* The release lets the cleaner see what was prepared for it. */
 	if (slot < COUNT_OF(cleaners))
 		STORE(cleaners[slot], cleaner, RELEASE);
 }
@@ -79,8 +77,6 @@ _malloc_thread_cleanup(void)
 		if ((cleaner = LOAD(cleaners[i], ACQUIRE)) != NULL)
 			while (cleaner())
 				continue;
-	thread_exit();
+	call_thread_exit();
 }
 #endif
-
-#endif /* !EBB_LIBC_NETBSD_H */

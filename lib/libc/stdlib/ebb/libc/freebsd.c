@@ -5,9 +5,6 @@
  * answers too: it then needs no libthr, and a static link draws in no jemalloc.
  */
 
-#ifndef EBB_LIBC_FREEBSD_H
-#define EBB_LIBC_FREEBSD_H
-
 #include "../call/fast.h"
 #include "process.h"
 
@@ -20,7 +17,10 @@ void _malloc_thread_cleanup(void);
 #include "libc_private.h"
 #endif
 
-/* One hook serves both sides of a fork, and only a threaded process's. */
+/*
+ * libthr calls the same hook in the parent and in the child.  A process without
+ * threads calls neither hook.
+ */
 static THREAD_LOCAL pid_t forking_process;
 
 void
@@ -45,20 +45,20 @@ _malloc_first_thread(void)
 void
 _malloc_thread_cleanup(void)
 {
-	thread_exit();
+	call_thread_exit();
 }
 
 #ifdef EBB_FREE_SIZED /* see Makefile.inc */
 WEAK void
 free_sized(void *p, size_t size)
 {
-	release_sized("free_sized", p, size);
+	release_sized(FUNCTION("free_sized", 0), p, size);
 }
 
 WEAK void
 free_aligned_sized(void *p, size_t align UNUSED, size_t size)
 {
-	release_sized("free_aligned_sized", p, size);
+	release_sized(FUNCTION("free_aligned_sized", 0), p, size);
 }
 #endif
 
@@ -94,7 +94,7 @@ first_thread_storage(size_t size)
 	static size_t used;
 
 	if (size > sizeof(space) - used)
-		return (os_map(size));
+		return (os_map(NULL, size));
 	size = round_up(size, MIN_ALIGN);
 	used += size;
 	return (space + used - size);
@@ -108,7 +108,7 @@ __je_bootstrap_malloc(size_t size)
 	if (!__isthreaded)
 		return (first_thread_storage(size));
 	in_thread_library = true;
-	p = call_allocate(CALL("pthread_create"), size, 0, ZERO_REQUEST);
+	p = call_allocate(CALL("pthread_create"), size, 0, true);
 	in_thread_library = false;
 	return (p);
 }
@@ -119,11 +119,11 @@ __je_bootstrap_calloc(size_t count, size_t size)
 	return (__je_bootstrap_malloc(array_size(count, size)));
 }
 
+/* The first thread's storage is not a block, and is left alone. */
 void
 __je_bootstrap_free(void *p)
 {
-	if (map_get(p) != NULL || guard_find(p) != NULL)
+	if (map_get(p) != NULL ||
+	    HOOK(guarded_size, SIZE_UNKNOWN, p) != SIZE_UNKNOWN)
 		call_free(CALL("pthread_exit"), p, SIZE_UNKNOWN);
 }
-
-#endif /* !EBB_LIBC_FREEBSD_H */

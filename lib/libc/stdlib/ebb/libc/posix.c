@@ -1,23 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* Hooks for a library that libc does not know of. */
+/* How to learn of forks and of threads that end where libc calls no hook. */
 
-#ifndef EBB_LIBC_POSIX_H
-#define EBB_LIBC_POSIX_H
+#include <pthread.h>
 
+#include "../call/call.h"
 #include "process.h"
 
 #ifndef OS_THREAD_HOOK
 static void
 on_thread_exit(void *value UNUSED)
 {
-	thread_exit();
+	call_thread_exit();
 }
 
 __attribute__((__constructor__)) static void
 watch_threads(void)
 {
-	exit_key_create(on_thread_exit);
+	os_create_exit_key(on_thread_exit);
 }
 #endif
 
@@ -34,12 +34,10 @@ on_fork_child(void)
 	fork_finish(true);
 }
 
-/* Elsewhere fork() calls hooks instead. */
+/* Inside a libc, fork() calls the allocator by name instead. */
 __attribute__((__constructor__)) static void
 watch_forks(void)
 {
 	(void)pthread_atfork(fork_prepare, on_fork_parent, on_fork_child);
 }
 #endif
-
-#endif /* !EBB_LIBC_POSIX_H */

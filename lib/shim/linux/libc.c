@@ -2,15 +2,18 @@
 
 /* How glibc and musl tell us of forks and of threads that end. */
 
-#ifndef EBB_LIBC_LINUX_H
-#define EBB_LIBC_LINUX_H
+#include "../config.h"
 
-#include "process.h"
+#include <pthread.h>
+
+#include "../../libc/stdlib/ebb/call/call.h"
+#include "../../libc/stdlib/ebb/libc/process.h"
+#include "seccomp.h"
 
 static void
 on_thread_exit(void *value UNUSED)
 {
-	thread_exit();
+	call_thread_exit();
 }
 
 /*
@@ -41,10 +44,7 @@ on_fork_parent(void)
 static void
 on_fork_child(void)
 {
-	/* The child may be about to enter a sandbox. */
-	STORE(purge_effect, PURGE_UNTRIED, RELAXED);
-	STORE(filters.calling, 0, RELAXED);
-	STORE(filters.installing, 0, RELAXED);
+	linux_after_fork();
 	fork_finish(true);
 	STREAMS(resetlock);
 #ifdef EBB_IN_CHILD
@@ -62,8 +62,6 @@ on_load(void)
 #ifdef EBB_BEFORE_START
 	EBB_BEFORE_START();
 #endif
-	exit_key_create(on_thread_exit);
+	os_create_exit_key(on_thread_exit);
 	(void)pthread_atfork(on_fork_prepare, on_fork_parent, on_fork_child);
 }
-
-#endif /* !EBB_LIBC_LINUX_H */

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * The U option: one utrace(2) record for each call, as kdump(1) decodes it.
- * Before it go notes for ebb(1) that say where the call came from; see
+ * Option U on the BSDs: one utrace(2) record for each call, which kdump(1) can
+ * decode.  Before it go notes for ebb(1) that say where the call came from; see
  * docs/trace-format.md.  No lock is needed, since the kernel puts the records
  * in order and marks each with its thread.
  */
 
-#ifndef EBB_DEBUG_UTRACE_H
-#define EBB_DEBUG_UTRACE_H
+#include "../conf/options.h"
+#include "trace.h"
+
+#if defined(OS_HAS_UTRACE) && !defined(EBB_OWN_TRACE)
 
 #include <dlfcn.h>
-
-#include "stack.h"
 
 #define TRACE_DEPTH 32
 #define TRACE_KNOWN 1021
@@ -23,20 +23,24 @@ struct trace_record {
 	uintptr_t result;
 };
 
-/* FreeBSD's kdump takes any record of 12 or 24 bytes for a call. */
+/*
+ * FreeBSD's kdump(1) takes any record of 12 or 24 bytes for a call, so a note
+ * is always longer than that.
+ */
 struct trace_note {
 	char tag[4];	/* "ebb", then the kind. */
-	uint32_t count; /* Of words in use. */
+	uint32_t count; /* How many words are in use. */
 	union {
 		uint64_t word[TRACE_DEPTH];
 		char bytes[1024];
 	};
 };
 
-/* Return addresses that a note has already explained. */
+/* The return addresses that a note has already explained, by their hash. */
 static const void *trace_known[TRACE_KNOWN];
 static pid_t trace_pid;
 
+/* Send a note of the given kind, with length bytes after its count. */
 static void
 trace_send(struct trace_note *note, char kind, size_t length)
 {
@@ -63,6 +67,7 @@ trace_program(char kind)
 	STORE(trace_pid, getpid(), RELAXED);
 }
 
+/* Add a string to a note that has length bytes, and return its new length. */
 static size_t
 trace_append(struct trace_note *note, size_t length, const char *text)
 {
@@ -84,7 +89,7 @@ trace_explain(const void *address)
 	Dl_info info;
 	size_t length, slot = (uintptr_t)address % TRACE_KNOWN;
 
-	/* Acquire and release: whoever sees the slot comes after its note. */
+	/* A thread that finds the address here must come after its note. */
 	if (LOAD(trace_known[slot], ACQUIRE) == address)
 		return;
 	if (dladdr((const char *)address - 1, &info) != 0) {
@@ -105,10 +110,10 @@ trace_send_stack(void)
 	struct trace_note note;
 	uintptr_t stack[TRACE_DEPTH];
 
-	/* Relaxed: twice is harmless.  Not every fork calls our hooks. */
+	/* Not every fork calls our hooks.  Two such notes would do no harm. */
 	if (LOAD(trace_pid, RELAXED) != getpid())
 		trace_program('P');
-	note.count = (uint32_t)stack_capture(stack, TRACE_DEPTH);
+	note.count = (uint32_t)trace_stack(stack, TRACE_DEPTH);
 	for (uint32_t i = 0; i < note.count; i++) {
 		trace_explain((const void *)stack[i]);
 		note.word[i] = stack[i];
@@ -116,7 +121,7 @@ trace_send_stack(void)
 	trace_send(&note, 'S', note.count * sizeof(uint64_t));
 }
 
-static void
+PRIVATE void
 trace_start(void)
 {
 	struct trace_record marker = { OS_UTRACE_START, 0, 0 };
@@ -124,7 +129,7 @@ trace_start(void)
 	os_utrace(&marker, sizeof(marker));
 }
 
-static void
+PRIVATE void
 trace_call(const void *old, size_t size, const void *result)
 {
 	struct trace_record call = { (uintptr_t)old, size, (uintptr_t)result };
@@ -134,7 +139,7 @@ trace_call(const void *old, size_t size, const void *result)
 	os_utrace(&call, sizeof(call));
 }
 
-static void
+PRIVATE void
 trace_sample(const void *result, size_t size, uint64_t weight)
 {
 	struct trace_record call = { 0, size, (uintptr_t)result };
@@ -147,16 +152,16 @@ trace_sample(const void *result, size_t size, uint64_t weight)
 	os_utrace(&call, sizeof(call));
 }
 
-static void
+PRIVATE void
 trace_prefork(void)
 {
 }
 
-static void
+PRIVATE void
 trace_postfork(bool child)
 {
 	if (child && OPTION(TRACE_STACKS))
 		trace_program('F');
 }
 
-#endif /* !EBB_DEBUG_UTRACE_H */
+#endif /* OS_HAS_UTRACE && !EBB_OWN_TRACE */

@@ -1,0 +1,424 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* The general path of each call. */
+
+#include "call.h"
+#include "fill.h"
+#include "meter.h"
+#include "quarantine.h"
+#include "start.h"
+#include "trace.h"
+
+/* Open the fastest paths that the options, the meter and the sampler allow. */
+static inline void
+choose_paths(void)
+{
+	struct tcache *cache = my_tcache;
+	enum tcache_mode mode = TCACHE_OPEN;
+
+	if (!tcache_is_own(cache))
+		return;
+	if (UNLIKELY(options.slow || meter.running)) {
+		mode = TCACHE_CLOSED;
+		if (!options.guarded && !OPTION(TRACE))
+			careful_limit = SMALL_MAX - fill_padded(0);
+	} else if (UNLIKELY(cache->until_sample != 0 || OPTION(SYSV)))
+		mode = TCACHE_FREES;
+	if (UNLIKELY(cache->mode != mode))
+		tcache_set_mode(mode);
+}
+
+PRIVATE bool
+call_enter(struct call call)
+{
+	struct call interrupted = current_call;
+
+	os_call_enter();
+	current_call = call;
+	if (UNLIKELY(locks_held != 0)) {
+		report_fault("recursive call", NULL, 0, OPTION(ABORT));
+		current_call = interrupted;
+		os_call_leave();
+		return (false);
+	}
+	if (UNLIKELY(!LOAD(started, ACQUIRE))) {
+		process_start();
+		current_call = call;
+	}
+	return (true);
+}
+
+PRIVATE void
+call_leave(void)
+{
+	choose_paths();
+	os_call_leave();
+}
+
+PRIVATE COLD void *
+call_fail(int error)
+{
+	if (error == ENOMEM && OPTION(XMALLOC))
+		report_fault("out of memory", NULL, 0, true);
+	errno = error;
+	return (NULL);
+}
+
+PRIVATE NOINLINE void
+call_tick(void)
+{
+	struct call call = current_call;
+	int countdown = heap_tick();
+
+	/* Starting the background thread may have allocated. */
+	current_call = call;
+	my_tcache->countdown = HOOK(tick, countdown, countdown);
+	choose_paths();
+}
+
+PRIVATE void
+call_thread_exit(void)
+{
+	careful_limit = 0;
+	thread_exit();
+}
+
+/* Record a call under option U; see trace_call(). */
+static inline void
+record_call(const void *old, size_t size, const void *result)
+{
+	struct call call;
+	int saved_errno;
+
+	if (LIKELY(!OPTION(TRACE)))
+		return;
+	call = current_call;
+	saved_errno = errno;
+	trace_call(old, size, result);
+	errno = saved_errno;
+	current_call = call;
+}
+
+/* Free all that the debugging options hold.  Return whether there was any. */
+static COLD bool
+flush_held_blocks(void)
+{
+	bool any = quarantine_flush();
+
+	return (HOOK(flush, false, ) || any);
+}
+
+/* Allocate a block and make it ready for the program, or return NULL. */
+static void *
+take_block(struct request request)
+{
+	struct call call = current_call;
+	struct block block;
+	size_t padded = fill_padded(request.size);
+	void *guarded, *p = NULL;
+
+	request.zero |= OPTION(ZERO) != 0;
+	if (request.roomy > request.size)
+		p = heap_allocate(fill_padded(request.roomy), request.align,
+		    request.zero, false);
+	if (p == NULL)
+		p = heap_allocate(padded, request.align, request.zero, true);
+	if (UNLIKELY(p == NULL) && flush_held_blocks())
+		p = heap_allocate(padded, request.align, request.zero, true);
+	/* Giving the thread a cache may have allocated. */
+	current_call = call;
+	if (UNLIKELY(p == NULL || !block_find(p, &block)))
+		return (NULL);
+
+	if ((guarded = HOOK(allocated, NULL, &block, &request)) != NULL) {
+		heap_free(&block);
+		meter_add(METER_ALLOCATED, request.size);
+		p = guarded;
+	} else {
+		if (options.slow)
+			fill_new(&block, request.size, request.zero);
+		meter_add(METER_ALLOCATED, block_usable(&block));
+	}
+	if ((tcache_is_own(my_tcache) || !OS_HAS_TLS) &&
+	    --my_tcache->countdown < 0)
+		call_tick();
+	return (p);
+}
+
+PRIVATE NOINLINE void *
+call_allocate(struct call call, size_t size, size_t align, bool zero)
+{
+	void *p = NULL;
+
+	if (!call_enter(call))
+		return (call_fail(EDEADLK));
+	if (size != 0 || !OPTION(SYSV)) {
+		p = take_block((struct request){ size, size, align, zero });
+		record_call(NULL, max_size(size, 1), p);
+		if (p == NULL)
+			(void)call_fail(ENOMEM);
+	}
+	call_leave();
+	return (p);
+}
+
+/*
+ * A pointer that the program has passed leads either to a block of the heap or
+ * to a guarded one, which has no run.
+ */
+struct live_block {
+	struct block block;
+	size_t usable;
+};
+
+static ALWAYS_INLINE bool
+is_sampled(const struct block *block)
+{
+	return (LOAD(*block_state(block), RELAXED) == SLOT_SAMPLED);
+}
+
+/* Find the live block that starts at p.  If there is none, report why. */
+static bool
+live_find(const void *p, struct live_block *live)
+{
+	if (LIKELY(block_find(p, &live->block))) {
+		live->usable = block_usable(&live->block);
+		return (true);
+	}
+	live->block = (struct block){ .base = (char *)(uintptr_t)p };
+	live->usable = HOOK(guarded_size, SIZE_UNKNOWN, p);
+	if (live->usable != SIZE_UNKNOWN)
+		return (true);
+	if (!HOOK(free_guarded, false, p))
+		block_complain(p);
+	return (false);
+}
+
+/*
+ * Return whether the present call may free a block, and report it if not.
+ * claimed is the size that the caller gave, or SIZE_UNKNOWN.
+ */
+static bool
+live_may_free(const struct live_block *live, size_t claimed)
+{
+	const struct block *block = &live->block;
+
+	if (OPTION(MATCH) && (block->run == NULL || is_sampled(block)) &&
+	    !HOOK(may_free, true, block->base, live->usable, claimed))
+		return (false);
+	if (claimed == SIZE_UNKNOWN || claimed <= live->usable)
+		return (true);
+	report_fault("size does not match the block", block->base, live->usable,
+	    OPTION(ABORT));
+	return (false);
+}
+
+static struct history
+unsample(const struct block *block)
+{
+	const struct history none = { NULL, NULL };
+
+	return (UNLIKELY(is_sampled(block)) ? HOOK(unsample, none, block) :
+					      none);
+}
+
+static void
+live_free(const struct live_block *live)
+{
+	const struct block *block = &live->block;
+
+	meter_add(METER_FREED, live->usable);
+	if (block->run == NULL)
+		(void)HOOK(free_guarded, false, block->base);
+	else
+		quarantine_or_free(block, unsample(block));
+}
+
+/* A guarded block's canary is verified only as it is freed. */
+static void
+live_verify(const struct live_block *live)
+{
+	if (live->block.run != NULL)
+		fill_verify_canary(&live->block);
+}
+
+PRIVATE NOINLINE void
+call_free(struct call call, void *p, size_t size)
+{
+	struct live_block live;
+
+	if (p == NULL || !call_enter(call))
+		return;
+	record_call(p, 0, NULL);
+	if (live_find(p, &live) && live_may_free(&live, size)) {
+		live_verify(&live);
+		live_free(&live);
+	}
+	call_leave();
+}
+
+/*
+ * Change the run of a large block to hold "need" bytes, and return whether that
+ * was done.  Memory that the heap takes back in this way is neither filled nor
+ * held back, so under options that ask for either, a run only grows in place.
+ */
+static bool
+resize_run(struct block *block, size_t need, bool may_move)
+{
+	if (block->run->kind != RUN_LARGE || need <= SMALL_MAX ||
+	    need > BLOCK_MAX || (fill_wipes() && need < block->size))
+		return (false);
+	may_move = may_move && !fill_wipes();
+	/* Another thread may get the old address, and sample it. */
+	if (may_move)
+		(void)unsample(block);
+	return (heap_resize(block, need, block_growth(block->size, need),
+	    may_move));
+}
+
+/*
+ * Make a block fit a size without allocating another, and return whether that
+ * was done.  Its address changes only if may_move is set.
+ */
+static bool
+live_fit(struct live_block *live, size_t size, bool zero, bool may_move)
+{
+	struct block *block = &live->block;
+	size_t had = live->usable, need = fill_padded(size);
+	bool suits;
+
+	if (block->run == NULL)
+		return (false);
+	suits = block_suits(block->size, need);
+	if (!suits && !resize_run(block, need, may_move))
+		return (false);
+	if (options.slow)
+		fill_resized(block, had, size);
+	live->usable = block_usable(block);
+	if (zero && live->usable > had)
+		memset(block->base + had, 0, live->usable - had);
+	meter_add(METER_FREED, had);
+	meter_add(METER_ALLOCATED, live->usable);
+	HOOK(resized, (void)0, block, size, !suits);
+	return (true);
+}
+
+/* Do what realloc() does to a block.  Return NULL if memory has run out. */
+static void *
+live_reallocate(struct live_block *live, size_t size, size_t align, bool zero)
+{
+	char *p = live->block.base;
+	void *result;
+	size_t had = live->block.run != NULL ? live->block.size : live->usable;
+
+	/* A trace must show a free before another thread gets the address. */
+	if (!OPTION(MOVE) && ((uintptr_t)p & saturating_sub(align, 1)) == 0 &&
+	    live_fit(live, size, zero, align <= CACHE_LINE && !OPTION(TRACE))) {
+		record_call(p, size, live->block.base);
+		return (live->block.base);
+	}
+	result = take_block((struct request){
+	    size, block_growth(had, size), align, zero });
+	record_call(p, size, result);
+	if (result != NULL) {
+		copy_block(result, p, min_size(size, live->usable));
+		live_free(live);
+	}
+	return (result);
+}
+
+PRIVATE NOINLINE void *
+call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
+{
+	struct live_block live;
+	void *result = NULL;
+
+	ASSERT(p != NULL && size != 0);
+	if (!call_enter(call))
+		return (call_fail(EDEADLK));
+	if (live_find(p, &live) && live_may_free(&live, SIZE_UNKNOWN)) {
+		live_verify(&live);
+		if ((result = live_reallocate(&live, size, align, zero)) == NULL)
+			(void)call_fail(ENOMEM);
+	} else {
+		record_call(p, size, NULL);
+		(void)call_fail(EINVAL);
+	}
+	call_leave();
+	return (result);
+}
+
+PRIVATE size_t
+call_resize(struct call call, void *p, size_t size, size_t most, bool zero)
+{
+	struct live_block live;
+	size_t usable = 0;
+
+	if (!call_enter(call))
+		return (0);
+	if (live_find(p, &live)) {
+		live_verify(&live);
+		if (live_fit(&live, most, zero, false))
+			record_call(p, most, p);
+		else if (live.usable < size &&
+		    live_fit(&live, size, zero, false))
+			record_call(p, size, p);
+		usable = live.usable;
+	}
+	call_leave();
+	return (usable);
+}
+
+PRIVATE COLD bool
+call_frees_at_zero(struct call call)
+{
+	bool frees;
+
+	if (!call_enter(call))
+		return (false);
+	if (OPTION(ZERO_REALLOC) == ZERO_REALLOC_ABORT)
+		report_fault("size of zero, and zero_realloc is abort", NULL, 0,
+		    true);
+	frees = OPTION(ZERO_REALLOC) == ZERO_REALLOC_FREE || OPTION(SYSV);
+	call_leave();
+	return (frees);
+}
+
+PRIVATE COLD size_t
+call_usable_size(struct call call, const void *p)
+{
+	struct live_block live;
+	size_t usable;
+
+	if (p == NULL || !call_enter(call))
+		return (0);
+	usable = live_find(p, &live) ? live.usable : 0;
+	call_leave();
+	return (usable);
+}
+
+PRIVATE size_t
+call_usable_size_for(struct call call, size_t size, size_t align)
+{
+	size_t whole;
+
+	if (!call_enter(call))
+		return (0);
+	size = max_size(size, 1);
+	whole = block_size_for(fill_padded(size), align);
+	call_leave();
+	return (options.sized && whole != 0 ? size : whole);
+}
+
+PRIVATE bool
+call_trim(struct call call)
+{
+	bool gave;
+
+	if (!call_enter(call))
+		return (false);
+	(void)flush_held_blocks();
+	gave = heap_trim();
+	call_leave();
+	return (gave);
+}
