@@ -52,7 +52,9 @@
 #include "trace/output.c"
 #include "trace/cfi.c"
 #include "trace/object.c"
+#ifndef EBB_SMALL
 #include "trace/unwind.c"
+#endif
 #include "trace/stacks.c"
 #include "trace/file.c"
 #endif /* __linux__ */

@@ -90,7 +90,37 @@
 #include "ebb/thread/verify.c"
 #endif
 
-#include "ebb/call/fast.h"
+#ifndef EBB_SMALL
+#include "ebb/call/random.c"
+#endif
+#include "ebb/call/fill.c"
+#include "ebb/call/quarantine.c"
+#include "ebb/call/utrace.c"
+#include "ebb/call/start.c"
+#include "ebb/call/call.c"
+#include "ebb/call/fast.c"
+#ifdef EBB_VERIFY
+#include "ebb/call/verify.c"
+#endif
+
+#ifndef EBB_SMALL
+#include "ebb/os/fault.c"
+#include "ebb/debug/file.c"
+#include "ebb/debug/stack.c"
+#include "ebb/debug/segment.c"
+#include "ebb/debug/site.c"
+#include "ebb/debug/match.c"
+#include "ebb/debug/profile.c"
+#include "ebb/debug/sample.c"
+#include "ebb/debug/guard_table.c"
+#include "ebb/debug/guard_budget.c"
+#include "ebb/debug/guard.c"
+#include "ebb/debug/describe.c"
+#include "ebb/debug/explain.c"
+#include "ebb/debug/stats.c"
+#include "ebb/debug/root.c"
+#include "ebb/debug/debug.c"
+#endif
 
 #include "ebb/compat/bridge.c"
 #include "ebb/compat/compat.h"
@@ -101,7 +131,8 @@
 #include "malloc_compat.c"
 #endif
 
-#include "ebb/libc/libc.h"
+#include "ebb/libc/process.c"
+#include "ebb/libc/libc.c"
 #include "ebb/libc/names.h"
 
 void *

@@ -18,9 +18,7 @@
 
 #include <time.h>
 
-#include "../../libc/stdlib/ebb/conf/report.h"
-#include "../../libc/stdlib/ebb/debug/stack.h"
-#include "../../libc/stdlib/ebb/debug/trace.h"
+#include "../../libc/stdlib/ebb/call/trace.h"
 #include "stacks.h"
 
 #ifndef MADV_WIPEONFORK
@@ -279,7 +277,7 @@ trace_event(const void *old, size_t size, const void *result, uint64_t weight)
 
 	if (tracer == NULL)
 		return;
-	depth = (uint32_t)stack_capture(stack, TRACE_DEPTH);
+	depth = (uint32_t)trace_stack(stack, TRACE_DEPTH);
 	if (!trace_enter())
 		return;
 	process = &tracer->process;

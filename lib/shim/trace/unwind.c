@@ -162,7 +162,7 @@ stack_walk(struct stack_place at, uintptr_t first, uintptr_t *frames,
 	return (depth);
 }
 
-static ALWAYS_INLINE struct stack_place
+PRIVATE ALWAYS_INLINE struct stack_place
 stack_here(void)
 {
 	struct stack_place at;
@@ -182,7 +182,7 @@ stack_walk(struct stack_place at UNUSED, uintptr_t first, uintptr_t *frames,
 	return (1);
 }
 
-static ALWAYS_INLINE struct stack_place
+PRIVATE ALWAYS_INLINE struct stack_place
 stack_here(void)
 {
 	return ((struct stack_place){ .pc = 0 });

@@ -165,6 +165,14 @@ count_bits(unsigned long word)
 	return ((unsigned)((word * (ULONG_MAX / 255)) >> (WORD_BITS - 8)));
 }
 
+/* Return a hash in which every bit depends on most bits of the key. */
+static inline uint64_t
+hash_mix(uint64_t key)
+{
+	key *= UINT64_C(0x9e3779b97f4a7c15);
+	return (key ^ key >> 32);
+}
+
 /* Return whether all size bytes at p have the given value. */
 static inline bool
 is_filled_with(const char *p, size_t size, int byte)

@@ -4,11 +4,11 @@
  */
 
 #include "../call/fast.h"
+#include "../call/meter.h"
 #include "../thread/background.h"
 #include "bridge.h"
 
 #ifndef EBB_SMALL
-#include "../debug/meter.h"
 #include "../debug/profile.h"
 #include "../debug/sample.h"
 #include "../debug/stats.h"

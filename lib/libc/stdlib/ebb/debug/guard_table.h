@@ -2,22 +2,21 @@
 
 /*
  * The guarded blocks.  Each has a mapping of its own, which is not in the page
- * map, so a call that is given one misses every fast path:
+ * map:
  *
- *	| closed page | canary ........ | block | canary | closed page |
+ *	| guard page | canary ........ | block | canary | guard page |
  *
- * Freeing closes all of it.  The record and the addresses are kept until one
- * or the other is needed again, oldest first.  Blocks from busy places in the
- * program wait in a line of their own, so that they do not push the rest out.
+ * Freeing makes all of it inaccessible.  The record and the addresses are kept
+ * until either is needed again, oldest first.  Blocks from busy callers wait in
+ * a queue of their own, so that they do not push the others out.
  */
 
 #ifndef EBB_DEBUG_GUARD_TABLE_H
 #define EBB_DEBUG_GUARD_TABLE_H
 
-#include "../os/fault.h"
-#include "junk.h"
-#include "stack.h"
+#include "site.h"
 
+/* So many frames of a guarded block's stacks are kept. */
 #define GUARD_DEPTH 24
 
 enum guard_state {
@@ -28,149 +27,42 @@ enum guard_state {
 
 struct guard {
 	char *pages, *base; /* where the mapping and the block begin */
-	size_t span, size;  /* their lengths; the block's as asked for */
-	struct guard *next; /* in a chain if live, or else in line */
-	uint16_t site;
+	size_t span, size;  /* their lengths; the block's is as asked for */
+	struct guard *next; /* in a hash chain if live, or else in a queue */
+	struct site *allocated, *freed;
+	uint16_t caller; /* an index into the budget's table */
 	uint8_t family;
 	uint8_t state;
-	uintptr_t allocated[GUARD_DEPTH], freed[GUARD_DEPTH]; /* then zeroes */
 };
 
-struct guard_line {
-	struct guard *oldest, *newest;
-	size_t count;
-};
-
-/* No other lock is taken inside it. */
+/* No lock but that of the metadata is taken while this one is held. */
 static struct lock guard_lock;
 
+/* Only guard_table.c writes this.  ebb(1) reads it. */
 static struct {
 	struct guard *table;
-	size_t places, used;	    /* used only grows (atomic) */
-	struct guard **chains;	    /* the live, by a hash of the base */
-	struct guard_line freed[2]; /* by whether the place is busy */
-	struct guard *unused;
-	size_t room; /* for more mappings, in bytes */
+	size_t used; /* the records that have ever been used (atomic) */
 } guards;
 
 /*
- * The record whose mapping holds an address.  It takes no lock, since it runs
- * after a fault; what it finds may be changing.
+ * Return the record whose mapping holds an address, or NULL.  This takes no lock,
+ * since it runs after a fault, so what it finds may be changing.
  */
-static COLD const struct guard *
-guard_around(const void *p)
-{
-	/* Acquire: the table was made before it was first used. */
-	for (size_t i = LOAD(guards.used, ACQUIRE); i-- > 0;)
-		if (guards.table[i].state != GUARD_UNUSED &&
-		    (uintptr_t)p - (uintptr_t)guards.table[i].pages <
-			guards.table[i].span)
-			return (&guards.table[i]);
-	return (NULL);
-}
+PRIVATE const struct guard *guard_around(const void *p);
 
-/* The rest is under the lock.  The link to a live block, or a null one. */
-static struct guard **
-guard_link(const void *base)
-{
-	struct guard **link;
+/* The rest needs guard_lock. */
 
-	link =
-	    &guards.chains[(size_t)hash_mix((uintptr_t)base) % guards.places];
-	while (*link != NULL && (*link)->base != base)
-		link = &(*link)->next;
-	return (link);
-}
-
-static void
-guard_unmap(struct guard *guard)
-{
-	guard->state = GUARD_UNUSED;
-	if (guard->span != 0 && os_unmap(guard->pages, guard->span))
-		guards.room += guard->span;
-	guard->span = 0;
-	guard->next = guards.unused;
-	guards.unused = guard;
-}
-
-/* Forget freed blocks until there is so much room, and a record. */
-static bool
-guards_make_room(size_t span)
-{
-	struct guard *old;
-	struct guard_line *line;
-
-	while (guards.room < span ||
-	    (guards.unused == NULL && guards.used == guards.places)) {
-		line = &guards.freed[guards.freed[1].count >
-		    guards.freed[0].count];
-		if ((old = line->oldest) == NULL)
-			return (false);
-		line->oldest = old->next;
-		line->count--;
-		guard_unmap(old);
-	}
-	return (true);
-}
-
-static inline size_t
-guard_span(size_t size, size_t align)
-{
-	return (round_up(size, page_size) + page_size +
-	    max_size(align, page_size));
-}
-
-/* A live record with a block of zeroes, or NULL. */
-static struct guard *
-guard_map(size_t size, size_t align)
-{
-	struct guard *guard;
-	size_t inner = round_up(size, page_size);
-	size_t span = guard_span(size, align);
-	char *end;
-
-	if ((guard = guards.unused) != NULL)
-		guards.unused = guard->next;
-	else {
-		guard = &guards.table[guards.used];
-		STORE(guards.used, guards.used + 1, RELEASE);
-	}
-	if ((guard->pages = os_reserve(span)) != NULL) {
-		guards.room -= guard->span = span;
-		end = align_up(guard->pages + page_size, align) + inner;
-		if (inner == 0 || os_unguard(end - inner, inner)) {
-			guard->base = align_down(end - size, align);
-			guard->size = size;
-			memset(end - inner, CANARY,
-			    (size_t)(guard->base - (end - inner)));
-			memset(guard->base + size, CANARY,
-			    (size_t)(end - guard->base) - size);
-			guard->state = GUARD_LIVE;
-			guard->next = NULL;
-			return (*guard_link(guard->base) = guard);
-		}
-	}
-	guard_unmap(guard);
-	return (NULL);
-}
-
-static void
-guard_close(struct guard **link, bool busy)
-{
-	struct guard *guard = *link;
-	struct guard_line *line = &guards.freed[busy];
-
-	*link = guard->next;
-	guard->state = GUARD_FREED;
-	/* Linux refuses a new mapping at its limit, but may still protect. */
-	if (os_map_closed(guard->pages, guard->span) == NULL)
-		(void)os_guard(guard->pages, guard->span);
-	guard->next = NULL;
-	if (line->count++ == 0)
-		line->oldest = guard;
-	else
-		line->newest->next = guard;
-	line->newest = guard;
-}
+/* Make a table of so many records, whose mappings may take "room" bytes. */
+PRIVATE bool guard_table_create(size_t places, size_t room);
+/* Return the record of the live block at base, or NULL. */
+PRIVATE struct guard *guard_look_up(const void *base);
+/* Forget freed blocks until another block fits.  Return whether it does. */
+PRIVATE bool guard_make_room(size_t size, size_t align);
+/* After that, return a live record with a block of zeroes, or NULL. */
+PRIVATE struct guard *guard_map(size_t size, size_t align);
+/* Free a live block.  busy says that its caller allocates many. */
+PRIVATE void guard_close(struct guard *guard, bool busy);
+/* Forget every freed block.  Return whether there were any. */
+PRIVATE bool guard_unmap_freed(void);
 
 #endif /* !EBB_DEBUG_GUARD_TABLE_H */

@@ -11,7 +11,7 @@
 
 #define ROOT_MAGIC "\177ebbmalloc root"
 #define ROOT_MAGIC_SIZE 16
-#define ROOT_FORMAT 1 /* Add 1 when the meaning of anything below changes. */
+#define ROOT_FORMAT 2 /* Add 1 when the meaning of anything below changes. */
 #define ROOT_WIDTHS 9
 
 enum root_word {
@@ -20,26 +20,20 @@ enum root_word {
 	ROOT_VERSION,
 	ROOT_LENGTH,
 
-	/* Zero until the first call. */
+	/* These are zero until the first call. */
 	ROOT_PAGE_SIZE,
-	ROOT_DESCRIPTOR_SIZE,
-	ROOT_RACK_SIZE,
-	ROOT_UNASKED, /* the offset of run_unasked(), or 0 */
+	ROOT_SIZED, /* 1 if the states are followed by run_unasked() */
 
-	/* Addresses of variables. */
+	/* The addresses of variables. */
 	ROOT_LOWEST_ADDRESS,
 	ROOT_HIGHEST_ADDRESS,
 	ROOT_LAST_MESSAGE,
 	ROOT_SYSCALLS,
-	ROOT_LEDGERS,
-	ROOT_POOLS,
-	ROOT_RACKS,
-	ROOT_HEAPS,
-	ROOT_STRAY_HEAP,
-	ROOT_FIRST_HEAP,
-	ROOT_DELAY_RING,
-	ROOT_DELAY_PLACES,
-	ROOT_DELAY_NEXT,
+	ROOT_MAP,
+	ROOT_META_MAPPINGS,
+	ROOT_TCACHES,
+	ROOT_SHARED_TCACHE,
+	ROOT_QUARANTINE,
 	ROOT_GUARD_TABLE,
 	ROOT_GUARDS_USED,
 	ROOT_SAMPLE_PERIOD,
@@ -47,28 +41,28 @@ enum root_word {
 	ROOT_SITES,
 
 	/* Sizes and counts. */
-	ROOT_POOL_COUNT,
-	ROOT_POOL_SIZE,
-	ROOT_HEAP_SIZE, /* The entries follow. */
+	ROOT_MAP_ROOTS,
+	ROOT_NODE_SIZE,
+	ROOT_LEAF_ENTRIES, /* Each is for 4096 bytes. */
+	ROOT_TCACHE_SIZE, /* The entries follow. */
 	ROOT_ENTRY_SIZE,
-	ROOT_FIRST_HEAP_SIZE,
-	ROOT_SHELF_SIZE, /* The descriptors follow. */
-	ROOT_SHELF_USED, /* the offset of a 32-bit mask for each group */
-	ROOT_RUN_STATE,	 /* the offset of the state bytes */
-	ROOT_DELAYED_SIZE,
+	ROOT_RUN_STATE, /* the offset of the states */
+	ROOT_STATE_SIZE,
+	ROOT_HELD_SIZE,
 	ROOT_GUARD_SIZE,
-	ROOT_GUARD_DEPTH,
 	ROOT_SAMPLE_SIZE,
-	ROOT_SITE_FRAMES, /* their offset */
+	ROOT_SITE_FRAMES, /* the offset of the frames */
 
-	/* Members. */
-	ROOT_POOL_SHELVES,
-	ROOT_POOL_EMPTY_GROUPS,
-	ROOT_RACK_NEXT,
-	ROOT_HEAP_NEXT,
-	ROOT_HEAP_ENTRIES,
-	ROOT_SHELF_NEXT,
-	ROOT_SHELF_GROUPS,
+	/* The members of structures. */
+	ROOT_NODE_KEY,
+	ROOT_NODE_LEAF,
+	ROOT_NODE_LEFT,
+	ROOT_NODE_RIGHT,
+	ROOT_MAPPING_OLDER,
+	ROOT_MAPPING_START,
+	ROOT_MAPPING_SIZE,
+	ROOT_TCACHE_NEXT,
+	ROOT_TCACHE_ENTRIES,
 	ROOT_RUN_BASE,
 	ROOT_RUN_SIZE,
 	ROOT_RUN_KIND,
@@ -76,15 +70,18 @@ enum root_word {
 	ROOT_RUN_SLOT_SIZE,
 	ROOT_RUN_SLOTS,
 	ROOT_RUN_PURGED,
-	ROOT_DELAYED_BASE,
-	ROOT_DELAYED_ALLOCATED,
-	ROOT_DELAYED_FREED,
+	ROOT_QUARANTINE_RING,
+	ROOT_QUARANTINE_PLACES,
+	ROOT_QUARANTINE_NEXT,
+	ROOT_HELD_BASE,
+	ROOT_HELD_ALLOCATED,
+	ROOT_HELD_FREED,
 	ROOT_GUARD_PAGES,
 	ROOT_GUARD_SPAN,
 	ROOT_GUARD_BASE,
 	ROOT_GUARD_BYTES,
 	ROOT_GUARD_STATE,
-	ROOT_GUARD_ALLOCATED, /* the first of the frames */
+	ROOT_GUARD_ALLOCATED,
 	ROOT_GUARD_FREED,
 	ROOT_SAMPLES_TABLE,
 	ROOT_SAMPLES_PLACES,
@@ -103,15 +100,14 @@ enum root_word {
 	ROOT_SITE_FREED,
 	ROOT_SITE_FREED_BYTES,
 
-	/* Values of enumerations. */
+	/* The values of enumerations. */
 	ROOT_KIND_SLAB,
 	ROOT_KIND_LARGE,
-	ROOT_KIND_OFFERED,
 	ROOT_KIND_CLEAN,
-	ROOT_SLOT_BINNED, /* These three start a stretch. */
+	ROOT_SLOT_CACHED, /* Each of these three starts a range. */
 	ROOT_SLOT_LIVE,
 	ROOT_SLOT_FREE,
-	ROOT_SLOT_DELAYED,
+	ROOT_SLOT_QUARANTINED,
 	ROOT_GUARD_IS_LIVE,
 	ROOT_GUARD_IS_FREED,
 

@@ -1,31 +1,28 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Sites: each distinct stack that has allocated a sampled block, stored once.
- * A site never moves or goes away, and only its counts change, so a signal
- * handler or another process may follow the list without the lock.
+ * The one store of stacks.  A site is a distinct stack that has allocated or
+ * freed a sampled or a guarded block.  A site never moves or goes away, so a
+ * signal handler or another process may read it without the lock.
  */
 
 #ifndef EBB_DEBUG_SITE_H
 #define EBB_DEBUG_SITE_H
 
-#include "../page/source.h"
+#include "../call/trace.h"
+#include "../os/lock.h"
 #include "stack.h"
 
-#define SITES_CHUNK (256 * KIB)
-#define SITES_DEEP_MAX (32 * MIB) /* past this, new stacks are cut short */
-#define SITES_MAX (48 * MIB)	  /* and past this they are not kept */
-#define SITE_SHORT_DEPTH 6
 #define SITE_BRANCHES 4
 
-#define WEIGHT_ONE 1024 /* Estimates of blocks count in these parts. */
-
+/* An estimate of blocks, in units of 1 / WEIGHT_ONE, and of their bytes. */
 struct tally {
 	uint64_t weight, bytes;
 };
 
 struct site {
-	struct tally taken, freed; /* estimates; zero unless of this epoch */
+	/* The sampler's counts, which hold only while the epoch is current. */
+	struct tally taken, freed;
 	uint32_t epoch;
 	uint32_t depth;
 	struct site *older;
@@ -33,20 +30,31 @@ struct site {
 	uintptr_t frames[];
 };
 
-/* Guards the sites, and the table of samples. */
-static struct lock sample_lock;
-
+/* ebb(1) reads this, and may add to the epoch. */
 static struct sites {
 	struct site *newest; /* (atomic) */
-	uint32_t epoch;	     /* add 1 to start all counts anew (atomic) */
-	struct site *root;
-	char *space;
-	size_t room, mapped;
+	uint32_t epoch;	     /* Adding 1 starts all counts anew (atomic). */
 } sites;
+
+/* This guards the sites with their counts, and the table of samples. */
+static struct lock site_lock;
 
 #define SITE_FOREACH(site)                                         \
 	for ((site) = LOAD(sites.newest, ACQUIRE); (site) != NULL; \
 	     (site) = (site)->older)
+
+/*
+ * Return the site of a stack, with site_lock held.  When the store is full, that
+ * is the site that has no frames.  NULL means that not even that could be made.
+ */
+PRIVATE struct site *site_find(const uintptr_t *frames, size_t depth);
+/* Return the site of the present call, cut to "most" frames.  This locks. */
+PRIVATE struct site *site_of_call(size_t most);
+/*
+ * The same for a caller that must not make the store grow without bound.  The
+ * site is its alone, and it passes that back as "old" to have it overwritten.
+ */
+PRIVATE struct site *site_overwrite(struct site *old, size_t most);
 
 static inline void
 tally_add(struct tally *sum, struct tally more)
@@ -59,70 +67,6 @@ static inline uint64_t
 tally_blocks(struct tally tally)
 {
 	return ((tally.weight + WEIGHT_ONE / 2) / WEIGHT_ONE);
-}
-
-static struct site *
-site_make(const uintptr_t *frames, size_t depth)
-{
-	struct site *site;
-	size_t size = round_up(sizeof(*site) + depth * sizeof(*frames),
-	    sizeof(uint64_t));
-
-	if (size > sites.room) {
-		sites.room = 0;
-		if (sites.mapped == SITES_MAX ||
-		    (sites.space = source_get_guarded(SITES_CHUNK)) == NULL)
-			return (NULL);
-		sites.room = SITES_CHUNK;
-		sites.mapped += SITES_CHUNK;
-	}
-	site = (void *)sites.space;
-	sites.space += size;
-	sites.room -= size;
-	site->depth = (uint32_t)depth;
-	site->older = sites.newest;
-	memcpy(site->frames, frames, depth * sizeof(*frames));
-	/* Release: readers take no lock. */
-	STORE(sites.newest, site, RELEASE);
-	return (site);
-}
-
-/* Where in the tree a stack is, or would be. */
-static struct site **
-site_place(const uintptr_t *frames, size_t depth)
-{
-	struct site *site, **place = &sites.root;
-	uint64_t hash = 0;
-
-	for (size_t i = 0; i < depth; i++)
-		hash = hash_mix(hash + frames[i]);
-	for (; (site = *place) != NULL; hash /= SITE_BRANCHES) {
-		if (site->depth == depth &&
-		    memcmp(site->frames, frames, depth * sizeof(*frames)) == 0)
-			break;
-		place = &site->branch[hash % SITE_BRANCHES];
-	}
-	return (place);
-}
-
-/*
- * The site of a stack, under sample_lock.  When there is no room it is the
- * one with no frames, which is made first; NULL if even that cannot be.
- */
-static struct site *
-site_find(const uintptr_t *frames, size_t depth)
-{
-	struct site **place;
-
-	if (sites.root == NULL && (sites.root = site_make(frames, 0)) == NULL)
-		return (NULL);
-	place = site_place(frames, depth);
-	if (*place == NULL && sites.mapped > SITES_DEEP_MAX &&
-	    depth > SITE_SHORT_DEPTH)
-		place = site_place(frames, depth = SITE_SHORT_DEPTH);
-	if (*place == NULL)
-		*place = site_make(frames, depth);
-	return (*place != NULL ? *place : sites.root);
 }
 
 #endif /* !EBB_DEBUG_SITE_H */

@@ -1,69 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* What each system tells a signal handler about a fault. */
+/* What a signal handler can learn about a fault.  Only debug/ uses this. */
 
 #ifndef EBB_OS_FAULT_H
 #define EBB_OS_FAULT_H
 
-#include <signal.h>
-#include <ucontext.h>
-
-#include "os.h"
+#include "../base.h"
 
 /* The registers at a fault.  What the machine does not tell is 0 or false. */
 struct fault_place {
 	uintptr_t pc, sp, fp;
-	uintptr_t link; /* where it would return to, if it had saved nothing */
+	uintptr_t link; /* the return address, if the function has no frame */
 	bool read, write;
 };
 
-static struct fault_place
-os_fault_place(const ucontext_t *context)
-{
-	const __typeof__(context->uc_mcontext) *m UNUSED =
-	    &context->uc_mcontext;
-
-/* On Linux the walk needs no help, and the stack may have overflowed. */
-#ifdef __linux__
-#define X86_LINK(sp) 0
-#else
-#define X86_LINK(sp) (*(const uintptr_t *)(sp))
-#endif
-#define X86_PLACE(pc, sp, fp, error)                             \
-	((struct fault_place){ (uintptr_t)(pc), (uintptr_t)(sp), \
-	    (uintptr_t)(fp), X86_LINK(sp), ((error)&2) == 0,     \
-	    ((error)&2) != 0 })
-#define ARM_PLACE(pc, sp, fp, link) \
-	((struct fault_place){ pc, sp, fp, link, false, false })
-
-#if defined(__linux__) && defined(__x86_64__)
-	return (X86_PLACE(m->gregs[REG_RIP], m->gregs[REG_RSP],
-	    m->gregs[REG_RBP], m->gregs[REG_ERR]));
-#elif defined(__linux__) && defined(__i386__)
-	return (X86_PLACE(m->gregs[REG_EIP], m->gregs[REG_ESP],
-	    m->gregs[REG_EBP], m->gregs[REG_ERR]));
-#elif defined(__linux__) && defined(__aarch64__)
-	return (ARM_PLACE(m->pc, m->sp, m->regs[29], m->regs[30]));
-#elif defined(__FreeBSD__) && defined(__x86_64__)
-	return (X86_PLACE(m->mc_rip, m->mc_rsp, m->mc_rbp, m->mc_err));
-#elif defined(__FreeBSD__) && defined(__i386__)
-	return (X86_PLACE(m->mc_eip, m->mc_esp, m->mc_ebp, m->mc_err));
-#elif defined(__FreeBSD__) && defined(__aarch64__)
-	return (ARM_PLACE(m->mc_gpregs.gp_elr, m->mc_gpregs.gp_sp,
-	    m->mc_gpregs.gp_x[29], m->mc_gpregs.gp_lr));
-#elif defined(__NetBSD__) && defined(__x86_64__)
-	/* Not _UC_MACHINE_SP(), which is below the red zone. */
-	return (X86_PLACE(m->__gregs[_REG_RIP], m->__gregs[_REG_RSP],
-	    m->__gregs[_REG_RBP], m->__gregs[_REG_ERR]));
-#elif defined(__NetBSD__) && defined(__i386__)
-	return (X86_PLACE(_UC_MACHINE_PC(context), _UC_MACHINE_SP(context),
-	    _UC_MACHINE_FP(context), m->__gregs[_REG_ERR]));
-#elif defined(__NetBSD__) && defined(__aarch64__)
-	return (ARM_PLACE(_UC_MACHINE_PC(context), _UC_MACHINE_SP(context),
-	    _UC_MACHINE_FP(context), m->__gregs[_REG_LR]));
-#else
-	return ((struct fault_place){ .pc = 0 });
-#endif
-}
+/* The argument is the third that a handler with SA_SIGINFO is given. */
+PRIVATE struct fault_place os_fault_place(const void *signal_context);
 
 #endif /* !EBB_OS_FAULT_H */

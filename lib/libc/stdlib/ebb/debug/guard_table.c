@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* The records and the mappings of the guarded blocks. */
+
+#include "../call/fill.h"
+#include "guard_table.h"
+
+/* Freed blocks, in the order in which they were freed. */
+struct guard_queue {
+	struct guard *oldest, *newest;
+	size_t count;
+};
+
+static struct {
+	size_t places;		     /* how many records there can be */
+	size_t room;		     /* the bytes that may still be mapped */
+	struct guard **chains;	     /* the live, by a hash of the base */
+	struct guard_queue freed[2]; /* by whether the caller is busy */
+	struct guard *unused;
+} records;
+
+PRIVATE bool
+guard_table_create(size_t places, size_t room)
+{
+	guards.table = meta_permanent(places *
+	    (sizeof(struct guard) + sizeof(struct guard *)));
+	if (guards.table == NULL)
+		return (false);
+	records.chains = (void *)(guards.table + places);
+	records.places = places;
+	records.room = room;
+	return (true);
+}
+
+PRIVATE COLD const struct guard *
+guard_around(const void *p)
+{
+	/* The table was made before the count that this acquires. */
+	for (size_t i = LOAD(guards.used, ACQUIRE); i-- > 0;)
+		if (guards.table[i].state != GUARD_UNUSED &&
+		    (uintptr_t)p - (uintptr_t)guards.table[i].pages <
+			guards.table[i].span)
+			return (&guards.table[i]);
+	return (NULL);
+}
+
+/* Return the link that leads to a live block, or the one that ends its chain. */
+static struct guard **
+guard_link(const void *base)
+{
+	struct guard **link;
+
+	ASSERT(lock_is_held(&guard_lock));
+	link =
+	    &records.chains[(size_t)hash_mix((uintptr_t)base) % records.places];
+	while (*link != NULL && (*link)->base != base)
+		link = &(*link)->next;
+	return (link);
+}
+
+PRIVATE struct guard *
+guard_look_up(const void *base)
+{
+	return (*guard_link(base));
+}
+
+static void
+guard_unmap(struct guard *guard)
+{
+	guard->state = GUARD_UNUSED;
+	if (guard->span != 0 && os_unmap(guard->pages, guard->span))
+		records.room += guard->span;
+	guard->span = 0;
+	guard->next = records.unused;
+	records.unused = guard;
+}
+
+/* Forget freed blocks until span bytes may be mapped and a record is spare. */
+static bool
+guards_make_room(size_t span)
+{
+	struct guard *old;
+	struct guard_queue *queue;
+
+	while (records.room < span ||
+	    (records.unused == NULL && guards.used == records.places)) {
+		queue = &records.freed[records.freed[1].count >
+		    records.freed[0].count];
+		if ((old = queue->oldest) == NULL)
+			return (false);
+		queue->oldest = old->next;
+		queue->count--;
+		guard_unmap(old);
+	}
+	return (true);
+}
+
+PRIVATE bool
+guard_unmap_freed(void)
+{
+	bool any = records.freed[0].count + records.freed[1].count != 0;
+
+	(void)guards_make_room(SIZE_MAX);
+	return (any);
+}
+
+/* Return the size of the mapping for a block, with its guard pages. */
+static size_t
+guard_span(size_t size, size_t align)
+{
+	return (round_up(size, page_size) + page_size +
+	    max_size(align, page_size));
+}
+
+PRIVATE bool
+guard_make_room(size_t size, size_t align)
+{
+	return (guards_make_room(guard_span(size, align)));
+}
+
+PRIVATE struct guard *
+guard_map(size_t size, size_t align)
+{
+	struct guard *guard;
+	size_t inner = round_up(size, page_size);
+	size_t span = guard_span(size, align);
+	char *end;
+
+	if ((guard = records.unused) != NULL)
+		records.unused = guard->next;
+	else {
+		guard = &guards.table[guards.used];
+		STORE(guards.used, guards.used + 1, RELEASE);
+	}
+	if ((guard->pages = os_reserve(NULL, span)) != NULL) {
+		records.room -= guard->span = span;
+		end = align_up(guard->pages + page_size, align) + inner;
+		if (inner == 0 || os_unguard(end - inner, inner)) {
+			guard->base = align_down(end - size, align);
+			guard->size = size;
+			memset(end - inner, CANARY,
+			    (size_t)(guard->base - (end - inner)));
+			memset(guard->base + size, CANARY,
+			    (size_t)(end - guard->base) - size);
+			guard->state = GUARD_LIVE;
+			guard->next = NULL;
+			return (*guard_link(guard->base) = guard);
+		}
+	}
+	guard_unmap(guard);
+	return (NULL);
+}
+
+PRIVATE void
+guard_close(struct guard *guard, bool busy)
+{
+	struct guard_queue *queue = &records.freed[busy];
+	char *first = align_down(guard->base, page_size);
+	size_t inner = round_up(guard->size, page_size);
+
+	ASSERT(guard->state == GUARD_LIVE);
+	*guard_link(guard->base) = guard->next;
+	guard->state = GUARD_FREED;
+	/*
+	 * The purge comes first, since some systems purge by mapping new pages,
+	 * which are accessible.  A range that it loses is not ours to unmap.
+	 */
+	if (inner != 0 && os_purge(first, inner) == PURGE_LOST)
+		guard->span = 0;
+	else
+		(void)os_guard(guard->pages, guard->span);
+	guard->next = NULL;
+	if (queue->count++ == 0)
+		queue->oldest = guard;
+	else
+		queue->newest->next = guard;
+	queue->newest = guard;
+}

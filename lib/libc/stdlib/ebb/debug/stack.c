@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+
+/* Walking a stack. */
+
+#include "../conf/options.h"
+#include "../conf/report.h"
+#include "stack.h"
+
+#include <sys/resource.h>
+
+/* The numbers of pages that were found to be readable (atomic). */
+static uintptr_t readable_pages[256];
+
+/*
+ * A page may be unmapped later.  So the kernel's answer is kept after the walk
+ * only under the options that walk at every call, which need the speed.
+ */
+PRIVATE ALWAYS_INLINE bool
+stack_read(uintptr_t address, uintptr_t *word, uintptr_t *last_page)
+{
+	uintptr_t page = address / SMALLEST_PAGE;
+	uintptr_t *known = &readable_pages[page % COUNT_OF(readable_pages)];
+
+	if (address % sizeof(*word) != 0 || page == 0)
+		return (false);
+	if (page != *last_page && LOAD(*known, RELAXED) != page) {
+		if (!stack_probe(page * SMALLEST_PAGE))
+			return (false);
+		if (options.guarded || OPTION(TRACE) ||
+		    (OPTION(PROFILE) && OPTION(SAMPLE_SHIFT) == 0))
+			STORE(*known, page, RELAXED);
+	}
+	*last_page = page;
+	*word = *(const uintptr_t *)address;
+	return (true);
+}
+
+#ifndef EBB_OWN_UNWINDER
+
+/* setrlimit(2) copies its argument in before it refuses the resource. */
+PRIVATE bool
+stack_probe(uintptr_t page)
+{
+	return (setrlimit(-1, (const void *)page) == 0 || errno == EINVAL);
+}
+
+/* Follow the frame pointers, since libc has no unwinder that malloc may call. */
+PRIVATE size_t
+stack_walk(struct stack_place place, uintptr_t first, uintptr_t *frames,
+    size_t most)
+{
+	uintptr_t page = STACK_OWN_PAGE;
+	size_t depth = 0;
+
+	while (depth < most && place.pc != 0) {
+		if (depth > 0 || place.pc == first)
+			frames[depth++] = place.pc;
+		if (place.fp <= place.sp)
+			break;
+		place.sp = place.fp;
+		/* The outermost frame has no link, and junk beside it. */
+		if (!stack_read(place.sp, &place.fp, &page) || place.fp == 0 ||
+		    !stack_read(place.sp + sizeof(place.fp), &place.pc, &page))
+			break;
+	}
+	return (depth);
+}
+
+PRIVATE ALWAYS_INLINE struct stack_place
+stack_here(void)
+{
+#if defined(__x86_64__) || defined(__i386__) || defined(__aarch64__)
+	return ((struct stack_place){
+	    .pc = 1, .fp = (uintptr_t)__builtin_frame_address(0) });
+#else /* Other machines lay their frames out differently. */
+	return ((struct stack_place){ .pc = 0 });
+#endif
+}
+
+#endif /* !EBB_OWN_UNWINDER */
+
+PRIVATE NOINLINE size_t
+stack_capture(uintptr_t *frames, size_t most)
+{
+	uintptr_t caller = (uintptr_t)current_call.caller;
+	size_t depth;
+	int saved_errno = errno;
+
+	depth = stack_walk(stack_here(), caller, frames, most);
+	errno = saved_errno;
+	frames[0] = caller;
+	return (max_size(depth, 1));
+}
