@@ -82,7 +82,7 @@ trace_complain(const char *path, int error)
 #endif
 	text_start(&text, "tracing stopped: cannot write ");
 	/* The end of a long path, so that there is room for the reason. */
-	text_add(&text, path + less_by(strlen(path), TEXT_MAX / 2));
+	text_add(&text, path + saturating_sub(strlen(path), TEXT_MAX / 2));
 	text_add(&text, ": ");
 	text_add(&text, reason != NULL ? reason : "unknown error");
 	report_warning(text.bytes);

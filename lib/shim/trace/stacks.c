@@ -159,13 +159,13 @@ PRIVATE uint32_t
 stacks_number(struct stacks *s, const uintptr_t *stack, uint32_t depth)
 {
 	uint32_t number;
-	unsigned generation;
+	unsigned before;
 
 	if (s->frames != NULL &&
 	    (number = stacks_intern(s, stack, depth, false)) != 0)
 		return (number);
 	do {
-		generation = s->generation;
+		before = s->generation;
 		/* A call may be the last instruction of its object. */
 		for (uint32_t i = 0; i < depth; i++)
 			if (stacks_known_object(s, stack[i] - 1) == 0)
@@ -176,6 +176,6 @@ stacks_number(struct stacks *s, const uintptr_t *stack, uint32_t depth)
 				return (0);
 			stacks_forget(s);
 		}
-	} while (generation != s->generation);
+	} while (before != s->generation);
 	return (stacks_intern(s, stack, depth, true));
 }

@@ -8,29 +8,8 @@
 #ifndef EBB_CALL_CALL_H
 #define EBB_CALL_CALL_H
 
-#include "../conf/report.h"
 #include "../thread/heap.h"
 #include "hooks.h"
-
-/* The flags of a struct function.  Its name serves only for messages. */
-enum {
-	FUNCTION_ALIGNS = 1 << 0,   /* The caller gives an alignment. */
-	FUNCTION_JEMALLOC = 1 << 1, /* It is mallocx() or one of its kin. */
-	FUNCTION_OBJECT = 1 << 2,   /* It is C++'s new or delete. */
-	FUNCTION_ARRAY = 1 << 3	    /* It is C++'s new[] or delete[]. */
-};
-
-/* A pointer to the description of a public function. */
-#define FUNCTION(name, flags)                                              \
-	__extension__({                                                    \
-		static const struct function described = { flags, name }; \
-		&described;                                                \
-	})
-
-/* The call that is being made to the function in which this stands. */
-#define CALL_OF(function) \
-	((struct call){ (function), __builtin_return_address(0) })
-#define CALL(name) CALL_OF(FUNCTION(name, 0))
 
 /*
  * The careful path of fast.h serves this thread's requests of fewer bytes than

@@ -13,9 +13,7 @@
 #define EBB_CALL_HOOKS_H
 
 #include "../block/block.h"
-
-/* The size that is passed for a block when the caller has given none. */
-#define SIZE_UNKNOWN SIZE_MAX
+#include "function.h"
 
 /* What a new block must be like. */
 struct request {

@@ -50,10 +50,10 @@ place_after(const struct quarantine *queue, size_t place)
 
 static ALWAYS_INLINE void
 queue_push(struct quarantine *queue, const struct block *block,
-    struct history history)
+    struct history past)
 {
 	queue->ring[queue->next] = (struct held_block){ block->base, block->run,
-		history };
+		past };
 	queue->next = place_after(queue, queue->next);
 	queue->bytes += held_size(block->run);
 	ASSERT(queue->next != queue->first);
@@ -97,14 +97,14 @@ held_release(struct held_block held)
 }
 
 static NOINLINE void
-shared_hold(const struct block *block, struct history history)
+shared_hold(const struct block *block, struct history past)
 {
 	struct quarantine *queue = &shared_quarantine;
 	struct held_block oldest;
 	bool more;
 
 	quarantine_lock();
-	queue_push(queue, block, history);
+	queue_push(queue, block, past);
 	while (queue_is_overfull(queue)) {
 		oldest = queue_pop(queue);
 		more = queue_is_overfull(queue);
@@ -118,7 +118,7 @@ shared_hold(const struct block *block, struct history history)
 }
 
 PRIVATE ALWAYS_INLINE void
-quarantine_or_free(const struct block *block, struct history history)
+quarantine_or_free(const struct block *block, struct history past)
 {
 	fill_freed(block);
 	if (!OPTION(DELAY) || shared_quarantine.ring == NULL) {
@@ -126,7 +126,7 @@ quarantine_or_free(const struct block *block, struct history history)
 		return;
 	}
 	STORE(*block_state(block), SLOT_QUARANTINED, RELAXED);
-	shared_hold(block, history);
+	shared_hold(block, past);
 }
 
 PRIVATE COLD bool

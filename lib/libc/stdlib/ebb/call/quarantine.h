@@ -39,7 +39,7 @@ PRIVATE void quarantine_start(void);
  * either hold it back or free it.
  */
 PRIVATE void quarantine_or_free(const struct block *block,
-    struct history history);
+    struct history past);
 /* Free every block that is held.  Return whether there were any. */
 PRIVATE bool quarantine_flush(void);
 /* Return the history of a block that is held, or has only just left. */

@@ -16,9 +16,9 @@
 #ifndef EBB_COMPAT_BRIDGE_H
 #define EBB_COMPAT_BRIDGE_H
 
-#include "../call/call.h"
+#include "../block/class.h"
+#include "../call/function.h"
 #include "../conf/options.h"
-#include "../thread/heap.h"
 
 #if defined(EBB_COMPAT_APART) || !defined(EBB_UNIT)
 #define BRIDGE __attribute__((__visibility__("hidden")))

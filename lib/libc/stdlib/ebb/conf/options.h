@@ -155,7 +155,7 @@ struct options {
 static const struct setting settings[OPT_COUNT];
 
 /* options_start() fills this in at the first call, and it never changes. */
-static struct options options;
+static struct options options UNUSED;
 
 /*
  * An option that this build lacks is the constant 0, so the compiler leaves out

@@ -15,7 +15,7 @@
 #include "../os/os.h"
 #include "text.h"
 
-/* One of the allocator's public functions.  call/call.h defines the flags. */
+/* One of the allocator's public functions.  call/function.h has the flags. */
 struct function {
 	uint8_t flags;
 	char name[23];
@@ -28,7 +28,7 @@ struct call {
 };
 
 /* The latest call that this thread has made outside the fast paths. */
-static THREAD_LOCAL struct call current_call;
+static THREAD_LOCAL struct call current_call UNUSED;
 
 /* jemalloc's hook.  If it is set, it gets each line in place of stderr. */
 extern void (*OS_EXTENSION(malloc_message))(void *, const char *);
@@ -37,7 +37,7 @@ extern void (*OS_EXTENSION(malloc_message))(void *, const char *);
  * If debug/ sets this, it is called after a message about a pointer, to print
  * the stacks that are known for the block there.
  */
-static void (*report_stacks)(const void *p);
+static void (*report_stacks)(const void *p) UNUSED;
 
 /* The name of the function in current_call, or NULL if there is none. */
 PRIVATE const char *current_call_name(void);

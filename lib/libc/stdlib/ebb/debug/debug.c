@@ -72,11 +72,11 @@ debug_allocated(const struct block *block, const struct request *request)
 static COLD struct history
 debug_unsample(const struct block *block)
 {
-	struct history history = { sample_remove(block).site, NULL };
+	struct history past = { sample_remove(block).site, NULL };
 
-	if (history.allocated != NULL && OPTION(DELAY))
-		history.freed = site_of_call(STACK_DEPTH);
-	return (history);
+	if (past.allocated != NULL && OPTION(DELAY))
+		past.freed = site_of_call(STACK_DEPTH);
+	return (past);
 }
 
 static COLD bool
