@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 #include "../conf/options.h"
+#include "../page/policy.h"
 #include "background.h"
 #include "upkeep.h"
 
