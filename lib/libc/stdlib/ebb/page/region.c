@@ -297,6 +297,9 @@ region_release(struct run *run)
 	    (!is_first && !is_last && regions.count >= REGIONS_MAX) ||
 	    !os_unmap(from, (size_t)(to - from)))
 		return (false);
+	/* The guard of the growing region must be zero, like the pages beyond. */
+	if (!is_first && end == regions.frontier && !run->zeroed)
+		memset(start, 0, page_size);
 	if (!is_first)
 		(void)os_guard(start, page_size);
 	if (!is_last)
