@@ -48,15 +48,21 @@ _malloc_thread_cleanup(void)
 	call_thread_exit();
 }
 
-#ifdef EBB_FREE_SIZED /* see Makefile.inc */
-WEAK void
-free_sized(void *p, size_t size)
+#ifdef EBB_FREE_SIZED
+/* Makefile.inc defines that in a tree whose libc exports these four names. */
+void __free_sized(void *, size_t);
+void __free_aligned_sized(void *, size_t, size_t);
+__weak_reference(__free_sized, free_sized);
+__weak_reference(__free_aligned_sized, free_aligned_sized);
+
+void
+__free_sized(void *p, size_t size)
 {
 	release_sized(FUNCTION("free_sized", 0), p, size);
 }
 
-WEAK void
-free_aligned_sized(void *p, size_t align UNUSED, size_t size)
+void
+__free_aligned_sized(void *p, size_t align UNUSED, size_t size)
 {
 	release_sized(FUNCTION("free_aligned_sized", 0), p, size);
 }
