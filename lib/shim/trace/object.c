@@ -12,9 +12,12 @@
 #include <fcntl.h>
 #include <link.h>
 
-#include "../../libc/stdlib/ebb/debug/segment.h"
-#include "../../libc/stdlib/ebb/debug/stack.h"
+#include "../../libc/stdlib/ebb/os/os.h"
 #include "object.h"
+
+#ifndef EBB_SMALL
+#include "../../libc/stdlib/ebb/debug/segment.h"
+#endif
 
 #define BUILD_ID_MAX 64
 
@@ -143,6 +146,7 @@ object_find_library(struct loaded_object *object, uintptr_t address)
 
 #endif /* DLFO_EH_SEGMENT_TYPE */
 
+#ifndef EBB_SMALL
 PRIVATE const void *
 object_header(uintptr_t address, const char **path)
 {
@@ -165,6 +169,7 @@ object_program(char *path, size_t size)
 	    (name = (const char *)getauxval(AT_EXECFN)) != NULL)
 		memcpy(path, name, strnlen(name, size));
 }
+#endif /* !EBB_SMALL */
 
 PRIVATE void
 object_record(struct output *out, const struct loaded_object *object,

@@ -7,7 +7,6 @@
 #include <sys/param.h>
 #include <sys/mman.h>
 
-#include "../../libc/stdlib/ebb/debug/stack.h"
 #include "stacks.h"
 #include "unwind.h"
 

@@ -27,14 +27,33 @@ struct cached_rule {
 	uint32_t library; /* See library_at(). */
 };
 
-static struct cached_rule unwind_rules[UNWIND_RULES] SET_APART;
+/* The cache is mapped at the first walk, since few programs make one (atomic). */
+static struct cached_rule *unwind_rules;
+
+/* Return the cache, or NULL if there is no memory for it. */
+static UNUSED struct cached_rule *
+unwind_cache(void)
+{
+	struct cached_rule *new, *rules = LOAD(unwind_rules, ACQUIRE);
+	size_t size = UNWIND_RULES * sizeof(*rules);
+
+	if (LIKELY(rules != NULL) || (new = os_map(NULL, size)) == NULL)
+		return (rules);
+	if (__atomic_compare_exchange_n(&unwind_rules, &rules, new, false,
+		__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		return (new);
+	(void)os_unmap(new, size);
+	return (rules);
+}
 
 PRIVATE void
 unwind_forget(void)
 {
-	for (size_t i = 0; i < UNWIND_RULES; i++)
-		if (LOAD(unwind_rules[i].address, RELAXED) > RULE_BUSY)
-			STORE(unwind_rules[i].address, 0, RELAXED);
+	struct cached_rule *rules = LOAD(unwind_rules, ACQUIRE);
+
+	for (size_t i = 0; rules != NULL && i < UNWIND_RULES; i++)
+		if (LOAD(rules[i].address, RELAXED) > RULE_BUSY)
+			STORE(rules[i].address, 0, RELAXED);
 }
 
 /*
@@ -82,7 +101,7 @@ unwind_learn(struct cached_rule *slot, uintptr_t address)
 	if (!object_find_program(&object, call)) {
 		if (!object_find_library(&object, call))
 			object.eh_frame_header = NULL;
-		else if (!object_holds(&object, (uintptr_t)unwind_rules))
+		else if (!object_holds(&object, (uintptr_t)&unwind_rules))
 			library = library_at(call);
 	}
 	rule = cfi_rule(object.eh_frame_header, call);
@@ -99,11 +118,11 @@ unwind_learn(struct cached_rule *slot, uintptr_t address)
  * has last found to be still loaded, which saves asking for each frame.
  */
 static inline struct frame_rule
-unwind_rule(uintptr_t address, uint32_t *current)
+unwind_rule(struct cached_rule *rules, uintptr_t address, uint32_t *current)
 {
 	struct cached_rule copy, *slot;
 
-	slot = &unwind_rules[hash_mix(address) % UNWIND_RULES];
+	slot = &rules[hash_mix(address) % UNWIND_RULES];
 	if (LOAD(slot->address, ACQUIRE) != address)
 		return (unwind_learn(slot, address));
 	copy = *slot;
@@ -134,6 +153,7 @@ PRIVATE size_t
 stack_walk(struct stack_place at, uintptr_t first, uintptr_t *frames,
     size_t most)
 {
+	struct cached_rule *rules = unwind_cache();
 	struct frame_rule rule;
 	uintptr_t cfa, page = STACK_OWN_PAGE;
 	size_t depth = 0;
@@ -142,9 +162,9 @@ stack_walk(struct stack_place at, uintptr_t first, uintptr_t *frames,
 	while (depth < most && at.pc != 0) {
 		if (depth > 0 || at.pc == first)
 			frames[depth++] = at.pc;
-		if (at.pc == RULE_BUSY)
+		if (at.pc == RULE_BUSY || rules == NULL)
 			break;
-		rule = unwind_rule(at.pc, &library);
+		rule = unwind_rule(rules, at.pc, &library);
 		if (rule.cfa_register != CFI_SP && rule.cfa_register != CFI_FP)
 			break;
 		cfa = (rule.cfa_register == CFI_SP ? at.sp : at.fp) +

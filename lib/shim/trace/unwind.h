@@ -8,6 +8,10 @@
 #include "../../libc/stdlib/ebb/base.h"
 
 /* Empty the cache of rules, because a library has been unloaded. */
+#ifdef EBB_SMALL
+#define unwind_forget() ((void)0)
+#else
 PRIVATE void unwind_forget(void);
+#endif
 
 #endif /* !EBB_SHIM_TRACE_UNWIND_H */

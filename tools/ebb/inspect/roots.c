@@ -14,6 +14,8 @@
 
 #define GUARD_MOST (64 << 10) /* A core may show a guard as a gap. */
 #define THREAD_RECORD_MOST 4096
+/* The kernel may show so many mappings of bookkeeping as one. */
+#define MERGED_MAPPINGS_MOST 4096
 
 static void
 add_range(struct ranges *ranges, uint64_t start, uint64_t end)
@@ -64,34 +66,30 @@ add_variable(struct ranges *ranges, const struct target *t,
 	add_range(ranges, t->root[variable], t->root[variable] + size);
 }
 
-/* A ledger is the address of the next, and a size. */
+/* Add the allocator's own memory that holds addresses in the heap. */
 static bool
 add_bookkeeping(struct ranges *ranges, struct target *t)
 {
-	uint64_t ledger, next, rack, size;
-	size_t left = t->mapping_count;
+	uint64_t mapping, older, size, start;
+	size_t left = t->mapping_count + MERGED_MAPPINGS_MOST;
 
 	add_variable(ranges, t, ROOT_LOWEST_ADDRESS, t->word_size);
 	add_variable(ranges, t, ROOT_HIGHEST_ADDRESS, t->word_size);
-	add_variable(ranges, t, ROOT_FIRST_HEAP, t->root[ROOT_FIRST_HEAP_SIZE]);
-	add_variable(ranges, t, ROOT_STRAY_HEAP,
-	    t->root[ROOT_HEAP_SIZE] + t->root[ROOT_ENTRY_SIZE]);
-	if (!target_word(t, t->root[ROOT_LEDGERS], &ledger) ||
-	    !target_word(t, t->root[ROOT_RACKS], &rack))
+	add_variable(ranges, t, ROOT_MAP,
+	    t->root[ROOT_MAP_ROOTS] * t->root[ROOT_NODE_SIZE]);
+	add_variable(ranges, t, ROOT_SHARED_TCACHE,
+	    t->root[ROOT_TCACHE_SIZE] + t->root[ROOT_ENTRY_SIZE]);
+	if (!target_word(t, t->root[ROOT_META_MAPPINGS], &mapping))
 		return (target_damaged(t, "the root record",
 		    t->root[ROOT_SELF]));
-	for (; ledger != 0; ledger = next) {
-		if (left-- == 0 || !target_word(t, ledger, &next) ||
-		    !target_word(t, ledger + t->word_size, &size))
-			return (target_damaged(t, "a mapping of bookkeeping",
-			    ledger));
-		add_range(ranges, ledger, ledger + size);
-	}
-	for (; rack != 0; rack = next) {
+	for (; mapping != 0; mapping = older) {
 		if (left-- == 0 ||
-		    !target_field(t, rack, ROOT_RACK_NEXT, &next))
-			return (target_damaged(t, "a rack of heaps", rack));
-		add_range(ranges, rack, rack + t->root[ROOT_RACK_SIZE]);
+		    !target_field(t, mapping, ROOT_MAPPING_OLDER, &older) ||
+		    !target_field(t, mapping, ROOT_MAPPING_START, &start) ||
+		    !target_field(t, mapping, ROOT_MAPPING_SIZE, &size))
+			return (target_damaged(t, "a mapping of bookkeeping",
+			    mapping));
+		add_range(ranges, start, start + size);
 	}
 	return (true);
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * The walk over the shelves of descriptors, and the table of guarded blocks.
- * It holds no lock, so a descriptor that a thread is changing may be torn.
+ * The walk over the page map, which leads to every run, and over the table of
+ * guarded blocks.  It holds no lock, so a descriptor that a thread is changing
+ * may be torn.
  */
 
 #include <sys/param.h>
@@ -11,20 +12,27 @@
 #include <string.h>
 
 #include "runs.h"
+#include "samples.h"
 
-#define GROUPS_MOST 64
-#define DESCRIPTOR_MOST ((uint64_t)1 << 19)
+/* The limits on what a root record may claim. */
+#define DESCRIPTOR_MOST 1024 /* bytes before the states */
+#define NODE_SIZE_MOST 64
+#define MAP_ROOTS_MOST 65536
+#define STATE_SIZE_MOST 4
 #define GUARD_SIZE_MOST 4096
-#define GUARD_DEPTH_MOST 256
+
+#define SLOTS_MOST UINT16_MAX
+#define TREE_DEPTH_MOST 64 /* Each level uses up a bit of the address. */
 
 struct tour {
 	struct target *target;
 	run_visitor *visit;
 	void *context;
-	struct table seen; /* A list may have been bent into a loop. */
-	uint64_t budget;   /* Bytes of descriptors that it could hold. */
-	size_t descriptor_size, torn;
-	uint8_t *group, meaning[256];
+	struct table seen; /* A tree may have been bent into a loop. */
+	uint64_t budget;   /* the bytes of bookkeeping that it could hold */
+	size_t torn;	   /* descriptors that made no sense */
+	uint8_t *states;   /* those of one run */
+	uint8_t meaning[256]; /* the enum block_state for each state */
 };
 
 static bool
@@ -57,22 +65,50 @@ blocks_fit(const struct run *run)
 static uint64_t
 member(const struct tour *w, const uint8_t *descriptor, enum root_word field)
 {
-	return (decode_field(w->target, descriptor, w->descriptor_size, field));
+	return (decode_field(w->target, descriptor,
+	    (size_t)w->target->root[ROOT_RUN_STATE], field));
 }
 
-static void
-visit_descriptor(struct tour *w, uint64_t address, uint8_t *descriptor)
+/* Read the states of a run, and turn each into an enum block_state. */
+static bool
+read_states(struct tour *w, const struct run *run)
+{
+	struct target *t = w->target;
+	size_t width = (size_t)t->root[ROOT_STATE_SIZE];
+
+	if (!spend(w, run->blocks * width) ||
+	    !target_read(t, run->descriptor + t->root[ROOT_RUN_STATE], w->states,
+		run->blocks * width))
+		return (false);
+	for (size_t i = 0; i < run->blocks; i++)
+		w->states[i] = w->meaning[to_number(w->states + i * width, width,
+					      t->big_endian) &
+		    0xff];
+	return (true);
+}
+
+/*
+ * Visit the run whose descriptor the map gives for a page, if that is its first
+ * page.  Return false if the descriptor cannot be read.
+ */
+static bool
+visit_descriptor(struct tour *w, uint64_t address, uint64_t page)
 {
 	const uint64_t *root = w->target->root;
-	uint64_t blocks = 0, kind = member(w, descriptor, ROOT_RUN_KIND);
-	uint64_t size = member(w, descriptor, ROOT_RUN_SIZE);
-	uint8_t *states = descriptor + root[ROOT_RUN_STATE];
+	uint8_t descriptor[DESCRIPTOR_MOST];
+	uint64_t blocks = 0, kind;
 	struct run run = { .descriptor = address, .kind = RUN_CACHED };
 
+	if (!target_read(w->target, address, descriptor,
+		(size_t)root[ROOT_RUN_STATE]))
+		return (false);
 	run.first = run.range.start = member(w, descriptor, ROOT_RUN_BASE);
-	run.range.end = run.range.start + size;
-	if (kind == 0)
-		return;
+	run.range.end = run.range.start + member(w, descriptor, ROOT_RUN_SIZE);
+	if (run.range.start != page) {
+		w->torn += !range_holds(run.range, page);
+		return (true);
+	}
+	kind = member(w, descriptor, ROOT_RUN_KIND);
 	if (kind == root[ROOT_KIND_SLAB] || kind == root[ROOT_KIND_LARGE]) {
 		run.first = member(w, descriptor, ROOT_RUN_FIRST);
 		run.block_size = member(w, descriptor, ROOT_RUN_SLOT_SIZE);
@@ -85,68 +121,79 @@ visit_descriptor(struct tour *w, uint64_t address, uint8_t *descriptor)
 	} else if (kind == root[ROOT_KIND_LARGE]) {
 		run.kind = RUN_LARGE;
 		blocks = 1;
-	} else if (kind == root[ROOT_KIND_OFFERED])
-		run.kind = RUN_OFFERED;
-	else if (kind == root[ROOT_KIND_CLEAN])
+	} else if (kind == root[ROOT_KIND_CLEAN])
 		run.kind = RUN_GIVEN_BACK;
 	run.blocks = (uint32_t)blocks;
-	if (blocks > w->descriptor_size - root[ROOT_RUN_STATE] ||
-	    !blocks_fit(&run) ||
-	    (run.kind < RUN_CACHED && (blocks == 0 || run.block_size == 0))) {
+	if (blocks > SLOTS_MOST || !blocks_fit(&run) ||
+	    (run.kind < RUN_CACHED && (blocks == 0 || run.block_size == 0)) ||
+	    !read_states(w, &run))
 		w->torn++;
-		return;
-	}
-	for (uint32_t i = 0; i < run.blocks; i++)
-		states[i] = w->meaning[states[i]];
-	w->visit(w->context, &run, states);
+	else
+		w->visit(w->context, &run, w->states);
+	return (true);
 }
 
+/* The key is the last address that the leaf covers. */
 static bool
-walk_shelf(struct tour *w, uint64_t shelf)
+walk_leaf(struct tour *w, uint64_t leaf, uint64_t key)
 {
 	struct target *t = w->target;
-	uint8_t masks[GROUPS_MOST][4];
-	uint64_t at, groups, used;
-	size_t size = w->descriptor_size;
+	uint8_t entries[SMALLEST_PAGE];
+	size_t count = sizeof(entries) / t->word_size;
+	uint64_t entry, previous = 0, start = key + 1 - count * SMALLEST_PAGE;
 
-	if (!target_field(t, shelf, ROOT_SHELF_GROUPS, &groups) ||
-	    groups > GROUPS_MOST ||
-	    !target_read(t, shelf + t->root[ROOT_SHELF_USED], masks,
-		(size_t)groups * sizeof(*masks)))
+	if (!spend(w, sizeof(entries)) ||
+	    !target_read(t, leaf, entries, sizeof(entries)))
+		return (target_damaged(t, "a leaf of the page map", leaf));
+	for (size_t i = 0; i < count; i++, previous = entry) {
+		entry = decode_word(t, entries + i * t->word_size);
+		if (entry != 0 && entry != previous &&
+		    !visit_descriptor(w, entry, start + i * SMALLEST_PAGE))
+			return (target_damaged(t, "a descriptor", entry));
+	}
+	return (true);
+}
+
+/* Walk the leaf of a node that has been read, and the tree below the node. */
+static bool
+walk_node(struct tour *w, const uint8_t *node, unsigned depth)
+{
+	static const enum root_word sides[] = { ROOT_NODE_LEFT, ROOT_NODE_RIGHT };
+	struct target *t = w->target;
+	uint8_t child[NODE_SIZE_MOST];
+	size_t size = (size_t)t->root[ROOT_NODE_SIZE];
+	uint64_t address, key = decode_field(t, node, size, ROOT_NODE_KEY);
+	uint64_t leaf = decode_field(t, node, size, ROOT_NODE_LEAF);
+
+	if (key != 0 && leaf != 0 && !walk_leaf(w, leaf, key))
 		return (false);
-	for (size_t i = 0; i < groups; i++) {
-		used = to_number(masks[i], sizeof(*masks), t->big_endian);
-		at = shelf + t->root[ROOT_SHELF_SIZE] + i * GROUP_RUNS * size;
-		if (used != 0 &&
-		    (!spend(w, size) ||
-			!target_read(t, at, w->group, GROUP_RUNS * size)))
+	for (size_t i = 0; i < COUNT_OF(sides); i++) {
+		if ((address = decode_field(t, node, size, sides[i])) == 0)
+			continue;
+		if (depth == TREE_DEPTH_MOST || !is_new(w, address) ||
+		    !target_read(t, address, child, size))
+			return (target_damaged(t, "a node of the page map",
+			    address));
+		if (!walk_node(w, child, depth + 1))
 			return (false);
-		for (size_t j = 0; j < GROUP_RUNS; j++)
-			if ((used >> j & 1) != 0)
-				visit_descriptor(w, at + j * size,
-				    w->group + j * size);
 	}
 	return (true);
 }
 
 static bool
-walk_pools(struct tour *w)
+walk_map(struct tour *w)
 {
 	struct target *t = w->target;
-	uint64_t next, shelf, pool = t->root[ROOT_POOLS];
+	size_t count = (size_t)t->root[ROOT_MAP_ROOTS];
+	size_t size = (size_t)t->root[ROOT_NODE_SIZE];
+	uint8_t *nodes = xcalloc(count, size);
+	bool good = target_read(t, t->root[ROOT_MAP], nodes, count * size) ||
+	    target_damaged(t, "the page map", t->root[ROOT_MAP]);
 
-	for (uint64_t i = 0; i < t->root[ROOT_POOL_COUNT];
-	     i++, pool += t->root[ROOT_POOL_SIZE]) {
-		if (i == POOLS_MOST ||
-		    !target_field(t, pool, ROOT_POOL_SHELVES, &shelf))
-			return (target_damaged(t, "a pool of pages", pool));
-		for (; shelf != 0; shelf = next)
-			if (!is_new(w, shelf) || !walk_shelf(w, shelf) ||
-			    !target_field(t, shelf, ROOT_SHELF_NEXT, &next))
-				return (target_damaged(t,
-				    "a shelf of descriptors", shelf));
-	}
-	return (true);
+	for (size_t i = 0; good && i < count; i++)
+		good = walk_node(w, nodes + i * size, 0);
+	free(nodes);
+	return (good);
 }
 
 static void
@@ -210,59 +257,100 @@ judge_torn(const struct tour *w)
 	return (w->torn <= t->thread_count);
 }
 
-/* Visit every run, in no order. */
+static bool
+root_word_is_within(const struct target *t, enum root_word word, uint64_t most)
+{
+	return (t->root[word] != 0 && t->root[word] <= most);
+}
+
+/* Visit every run, in no particular order. */
 bool
 walk_runs(struct target *t, run_visitor *visit, void *context)
 {
 	struct tour w = { .target = t, .visit = visit, .context = context };
-	uint64_t size = t->root[ROOT_DESCRIPTOR_SIZE];
 	bool good;
 
 	if (t->root[ROOT_PAGE_SIZE] == 0)
 		return (true);
-	if (size > DESCRIPTOR_MOST || size <= t->root[ROOT_RUN_STATE])
+	if (!root_word_is_within(t, ROOT_RUN_STATE, DESCRIPTOR_MOST) ||
+	    !root_word_is_within(t, ROOT_STATE_SIZE, STATE_SIZE_MOST) ||
+	    !root_word_is_within(t, ROOT_NODE_SIZE, NODE_SIZE_MOST) ||
+	    !root_word_is_within(t, ROOT_MAP_ROOTS, MAP_ROOTS_MOST))
 		return (target_damaged(t, "the root record",
 		    t->root[ROOT_SELF]));
-	w.descriptor_size = (size_t)size;
 	w.budget = t->pid != 0 ? (uint64_t)1 << 36 : t->file_size;
-	for (uint64_t i = t->root[ROOT_SLOT_BINNED];
+	for (uint64_t i = t->root[ROOT_SLOT_CACHED];
 	     i < MIN(t->root[ROOT_SLOT_FREE], sizeof(w.meaning)); i++)
 		w.meaning[i] = i < t->root[ROOT_SLOT_LIVE] ? BLOCK_HELD :
 							     BLOCK_LIVE;
-	w.meaning[t->root[ROOT_SLOT_DELAYED] & 0xff] = BLOCK_DELAYED;
-	w.group = xcalloc(GROUP_RUNS, w.descriptor_size);
-	good = walk_pools(&w) && walk_guards(&w) && judge_torn(&w);
-	free(w.group);
+	w.meaning[t->root[ROOT_SLOT_QUARANTINED] & 0xff] = BLOCK_DELAYED;
+	w.states = xcalloc(SLOTS_MOST, STATE_SIZE_MOST);
+	good = walk_map(&w) && walk_guards(&w) && judge_torn(&w);
+	free(w.states);
 	table_clear(&w.seen);
 	return (good);
 }
 
-/* The block's whole size, unless an option has recorded a smaller request. */
+/*
+ * Count the bytes of bookkeeping as option P does, and the threads that have a
+ * cache.  Their ring may change as it is read, and is followed as far as it goes.
+ */
+bool
+count_bookkeeping(struct target *t, uint64_t *bytes, uint64_t *threads)
+{
+	static const enum root_word pools[] = { ROOT_SHORT_POOL, ROOT_LONG_POOL,
+		ROOT_LEAF_POOL };
+	struct table seen = { 0 };
+	uint64_t cache, entries, resident;
+
+	*bytes = *threads = 0;
+	if (t->root[ROOT_PAGE_SIZE] == 0)
+		return (true);
+	for (size_t i = 0; i < COUNT_OF(pools); i++) {
+		if (!target_field(t, t->root[pools[i]], ROOT_POOL_RESIDENT,
+			&resident))
+			return (false);
+		*bytes += resident;
+	}
+	for (bool good = target_word(t, t->root[ROOT_TCACHES], &cache);
+	     good && cache != 0 && table_enter(&seen, cache)->index++ == 0 &&
+	     target_field(t, cache, ROOT_TCACHE_ENTRIES, &entries);
+	     good = target_field(t, cache, ROOT_TCACHE_NEXT, &cache)) {
+		++*threads;
+		*bytes += t->root[ROOT_TCACHE_SIZE] +
+		    entries * t->root[ROOT_ENTRY_SIZE];
+	}
+	table_clear(&seen);
+	return (true);
+}
+
+/*
+ * Return the size that a block was asked for if an option has recorded that, and
+ * otherwise its whole size.  This follows run_unasked() in the allocator.
+ */
 uint64_t
 size_asked(struct target *t, const struct run *run, uint32_t block)
 {
-	uint64_t unasked;
+	uint64_t unasked, table = run->descriptor + t->root[ROOT_RUN_STATE] +
+	    roundup(run->blocks, t->word_size) * t->root[ROOT_STATE_SIZE];
 
-	if (run->kind == RUN_GUARDED || t->root[ROOT_UNASKED] == 0 ||
-	    !target_number(t,
-		run->descriptor + t->root[ROOT_UNASKED] + 4 * (uint64_t)block,
-		4, &unasked))
+	if (run->kind == RUN_GUARDED || t->root[ROOT_SIZED] == 0 ||
+	    !target_number(t, table + 4 * (uint64_t)block, 4, &unasked))
 		return (run->block_size);
 	return (run->block_size - MIN(unasked, run->block_size));
 }
 
-/* Which is ROOT_GUARD_ALLOCATED or ROOT_GUARD_FREED. */
+/*
+ * Return a stack of a guarded block, or 0 if it has none.  "which" is
+ * ROOT_GUARD_ALLOCATED or ROOT_GUARD_FREED.
+ */
 uint32_t
 guard_stack(struct target *t, struct recording *recording,
     const struct run *run, enum root_word which)
 {
-	uint64_t frames[GUARD_DEPTH_MOST];
-	size_t depth = 0;
+	uint64_t site;
 
-	while (depth < MIN(t->root[ROOT_GUARD_DEPTH], GUARD_DEPTH_MOST) &&
-	    target_field(t, run->descriptor + depth * t->word_size, which,
-		&frames[depth]) &&
-	    frames[depth] != 0)
-		depth++;
-	return (target_stack(t, recording, frames, depth));
+	if (!target_field(t, run->descriptor, which, &site) || site == 0)
+		return (0);
+	return (site_stack(t, recording, site));
 }

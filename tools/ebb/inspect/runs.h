@@ -7,15 +7,11 @@
 
 #include "target.h"
 
-#define GROUP_RUNS 32 /* Descriptors to a mask. */
-#define POOLS_MOST 1024
-
 enum run_kind {
 	RUN_SLAB,
 	RUN_LARGE,
 	RUN_GUARDED, /* One block between inaccessible pages. */
 	RUN_CACHED,
-	RUN_OFFERED,
 	RUN_GIVEN_BACK
 };
 
@@ -23,7 +19,7 @@ enum block_state {
 	BLOCK_FREE,
 	BLOCK_LIVE,
 	BLOCK_HELD,    /* Freed, and kept by a thread for its next request. */
-	BLOCK_DELAYED, /* Freed, and held back by option F. */
+	BLOCK_DELAYED, /* Freed, and held back by option F or S. */
 	BLOCK_STATES
 };
 
@@ -44,6 +40,7 @@ typedef void run_visitor(void *context, const struct run *run,
 
 /* runs.c */
 bool walk_runs(struct target *t, run_visitor *visit, void *context);
+bool count_bookkeeping(struct target *t, uint64_t *bytes, uint64_t *threads);
 uint64_t size_asked(struct target *t, const struct run *run, uint32_t block);
 uint32_t guard_stack(struct target *t, struct recording *recording,
     const struct run *run, enum root_word which);

@@ -9,9 +9,8 @@
 #include "../../../include/ebb/trace_format.h"
 #include "samples.h"
 
-#define RECORD_MOST                                               \
-	256 /* Bytes in a sample, or in a site before its frames. \
-	     */
+/* The most bytes in a sample, or in a site before its frames. */
+#define RECORD_MOST 256
 #define FRAMES_MOST 256
 #define SAMPLES_AT_ONCE 4096
 

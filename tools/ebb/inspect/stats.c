@@ -18,7 +18,6 @@ enum figure {
 	LIVE,
 	FREE_IN_SLABS,
 	CACHED,
-	OFFERED,
 	BOOKKEEPING,
 	RESIDENT,
 	GIVEN_BACK,
@@ -30,7 +29,7 @@ enum figure {
 };
 
 static const char *const figure_names[FIGURES] = { "live", "free in slabs",
-	"cached", "offered", "bookkeeping", "resident", "given back", "mapped",
+	"cached", "bookkeeping", "resident", "given back", "mapped",
 	"held by threads", "held back by F", "guarded" };
 
 static const char *const call_names[] = { "mmap", "munmap", "mremap", "madvise",
@@ -90,7 +89,6 @@ static void
 add_run(void *context, const struct run *run, const uint8_t *states)
 {
 	struct stats *s = context;
-	const struct target *t = s->target;
 	uint64_t counts[BLOCK_STATES] = { 0 };
 	uint64_t size = run->range.end - run->range.start;
 
@@ -103,14 +101,9 @@ add_run(void *context, const struct run *run, const uint8_t *states)
 	s->bytes[MAPPED] += size;
 	s->bytes[HELD] += counts[BLOCK_HELD] * run->block_size;
 	s->bytes[DELAYED] += counts[BLOCK_DELAYED] * run->block_size;
-	s->bytes[BOOKKEEPING] += t->root[ROOT_DESCRIPTOR_SIZE];
-	if (run->kind == RUN_SLAB)
-		s->bytes[BOOKKEEPING] += size / SMALLEST_PAGE * t->word_size;
 	if (run->kind == RUN_SLAB ||
 	    counts[BLOCK_LIVE] + counts[BLOCK_DELAYED] != 0)
 		add_blocks(s, run, counts);
-	else if (run->kind == RUN_OFFERED)
-		s->bytes[OFFERED] += size;
 	else
 		s->bytes[run->kind == RUN_GIVEN_BACK ? GIVEN_BACK : CACHED] +=
 		    size;
@@ -125,43 +118,15 @@ compare_classes(const void *left, const void *right)
 	return ((a->size - 1 > b->size - 1) - (a->size - 1 < b->size - 1));
 }
 
-/* The ring may change as it is read, and is then followed as far as it goes. */
-static void
-add_heaps(struct stats *s)
-{
-	struct target *t = s->target;
-	struct table seen = { 0 };
-	uint64_t entries, heap;
-
-	for (bool good = target_word(t, t->root[ROOT_HEAPS], &heap);
-	     good && heap != 0 && table_enter(&seen, heap)->index++ == 0 &&
-	     target_field(t, heap, ROOT_HEAP_ENTRIES, &entries);
-	     good = target_field(t, heap, ROOT_HEAP_NEXT, &heap)) {
-		s->threads++;
-		s->bytes[BOOKKEEPING] += t->root[ROOT_HEAP_SIZE] +
-		    entries * t->root[ROOT_ENTRY_SIZE];
-	}
-	table_clear(&seen);
-}
-
 static bool
 gather(struct stats *s, struct target *t)
 {
-	uint64_t empty;
-	bool good = true;
+	bool good;
 
 	*s = (struct stats){ .target = t };
 	if (!walk_runs(t, add_run, s))
 		return (false);
-	add_heaps(s);
-	for (size_t i = 0;
-	     good && i < MIN(t->root[ROOT_POOL_COUNT], POOLS_MOST); i++) {
-		good = target_field(t,
-		    t->root[ROOT_POOLS] + i * t->root[ROOT_POOL_SIZE],
-		    ROOT_POOL_EMPTY_GROUPS, &empty);
-		s->bytes[BOOKKEEPING] += empty * GROUP_RUNS *
-		    t->root[ROOT_DESCRIPTOR_SIZE];
-	}
+	good = count_bookkeeping(t, &s->bytes[BOOKKEEPING], &s->threads);
 	for (size_t i = 0; good && i < COUNT_OF(s->calls); i++)
 		good = target_word(t, t->root[ROOT_SYSCALLS] + i * t->word_size,
 		    &s->calls[i]);

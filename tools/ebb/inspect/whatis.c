@@ -63,20 +63,23 @@ consider_sample(void *context, const struct sampled_block *block)
 	}
 }
 
-/* The ring of option F keeps old entries too; the one before "next" is newest.
+/*
+ * Find the history of a block in the quarantine.  The ring keeps old entries too,
+ * and the one before "next" is the newest.
  */
 static void
 find_delayed(struct target *t, struct answer *a)
 {
 	uint8_t bytes[DELAYED_AT_ONCE * DELAYED_SIZE_MOST], *p;
 	uint64_t age, next, places, ring, youngest = UINT64_MAX;
-	size_t size = (size_t)MIN(t->root[ROOT_DELAYED_SIZE],
+	uint64_t queue = t->root[ROOT_QUARANTINE];
+	size_t size = (size_t)MIN(t->root[ROOT_HELD_SIZE],
 	    DELAYED_SIZE_MOST);
 
-	if (!target_word(t, t->root[ROOT_DELAY_RING], &ring) ||
-	    !target_word(t, t->root[ROOT_DELAY_NEXT], &next) ||
-	    !target_word(t, t->root[ROOT_DELAY_PLACES], &places) ||
-	    places > DELAYED_MOST)
+	if (!target_field(t, queue, ROOT_QUARANTINE_RING, &ring) ||
+	    !target_field(t, queue, ROOT_QUARANTINE_NEXT, &next) ||
+	    !target_field(t, queue, ROOT_QUARANTINE_PLACES, &places) ||
+	    places > DELAYED_MOST || size == 0)
 		return;
 	for (uint64_t i = 0; i < places; i++) {
 		p = bytes + i % DELAYED_AT_ONCE * size;
@@ -85,13 +88,13 @@ find_delayed(struct target *t, struct answer *a)
 			(size_t)MIN(places - i, DELAYED_AT_ONCE) * size))
 			return;
 		age = (next + places - 1 - i) % places;
-		if (decode_field(t, p, size, ROOT_DELAYED_BASE) != a->base ||
+		if (decode_field(t, p, size, ROOT_HELD_BASE) != a->base ||
 		    age > youngest)
 			continue;
 		youngest = age;
 		a->allocated_site = decode_field(t, p, size,
-		    ROOT_DELAYED_ALLOCATED);
-		a->freed_site = decode_field(t, p, size, ROOT_DELAYED_FREED);
+		    ROOT_HELD_ALLOCATED);
+		a->freed_site = decode_field(t, p, size, ROOT_HELD_FREED);
 	}
 }
 

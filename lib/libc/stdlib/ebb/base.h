@@ -58,6 +58,7 @@ PRIVATE void assertion_failed(const char *file, int line, const char *condition)
 /* This keeps a large table apart, so that small variables share few pages. */
 #define SET_APART __attribute__((__section__(".bss.ebb"), __aligned__(4096)))
 
+#define SMALLEST_PAGE 4096
 #define CACHE_LINE 64
 #define LINE_ALIGNED __attribute__((__aligned__(CACHE_LINE)))
 

@@ -7,6 +7,7 @@
 
 #include "../call/quarantine.h"
 #include "../conf/options.h"
+#include "../page/free.h"
 #include "guard_table.h"
 #include "root.h"
 #include "root_format.h"
@@ -48,7 +49,6 @@ __attribute__((__used__)) static struct root ebb_root = {
 
 		[ROOT_MAP_ROOTS] = MAP_ROOTS,
 		[ROOT_NODE_SIZE] = sizeof(struct map_node),
-		[ROOT_LEAF_ENTRIES] = LEAF_ENTRIES,
 		[ROOT_TCACHE_SIZE] = sizeof(struct tcache),
 		[ROOT_ENTRY_SIZE] = sizeof(struct entry),
 		[ROOT_RUN_STATE] = offsetof(struct run, state),
@@ -65,8 +65,9 @@ __attribute__((__used__)) static struct root ebb_root = {
 		[ROOT_MAPPING_OLDER] = MEMBER(meta_mapping, older),
 		[ROOT_MAPPING_START] = MEMBER(meta_mapping, start),
 		[ROOT_MAPPING_SIZE] = MEMBER(meta_mapping, size),
+		[ROOT_POOL_RESIDENT] = MEMBER(meta_pool, resident_bytes),
 		[ROOT_TCACHE_NEXT] = MEMBER(tcache, next),
-		[ROOT_TCACHE_ENTRIES] = MEMBER(tcache, entries_used),
+		[ROOT_TCACHE_ENTRIES] = MEMBER(tcache, entries_peak),
 		[ROOT_RUN_BASE] = MEMBER(run, base),
 		[ROOT_RUN_SIZE] = MEMBER(run, size),
 		[ROOT_RUN_KIND] = MEMBER(run, kind),
@@ -121,4 +122,7 @@ root_start(void)
 {
 	ebb_root.word[ROOT_PAGE_SIZE] = page_size;
 	ebb_root.word[ROOT_SIZED] = options.sized;
+	ebb_root.word[ROOT_SHORT_POOL] = (uintptr_t)descriptor_pool(DESCRIPTOR_SHORT);
+	ebb_root.word[ROOT_LONG_POOL] = (uintptr_t)descriptor_pool(DESCRIPTOR_LONG);
+	ebb_root.word[ROOT_LEAF_POOL] = (uintptr_t)map_leaf_pool();
 }

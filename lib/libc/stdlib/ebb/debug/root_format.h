@@ -23,6 +23,9 @@ enum root_word {
 	/* These are zero until the first call. */
 	ROOT_PAGE_SIZE,
 	ROOT_SIZED, /* 1 if the states are followed by run_unasked() */
+	ROOT_SHORT_POOL, /* the addresses of three pools of metadata */
+	ROOT_LONG_POOL,
+	ROOT_LEAF_POOL,
 
 	/* The addresses of variables. */
 	ROOT_LOWEST_ADDRESS,
@@ -43,7 +46,6 @@ enum root_word {
 	/* Sizes and counts. */
 	ROOT_MAP_ROOTS,
 	ROOT_NODE_SIZE,
-	ROOT_LEAF_ENTRIES, /* Each is for 4096 bytes. */
 	ROOT_TCACHE_SIZE, /* The entries follow. */
 	ROOT_ENTRY_SIZE,
 	ROOT_RUN_STATE, /* the offset of the states */
@@ -61,6 +63,7 @@ enum root_word {
 	ROOT_MAPPING_OLDER,
 	ROOT_MAPPING_START,
 	ROOT_MAPPING_SIZE,
+	ROOT_POOL_RESIDENT,
 	ROOT_TCACHE_NEXT,
 	ROOT_TCACHE_ENTRIES,
 	ROOT_RUN_BASE,

@@ -15,7 +15,6 @@
 #include "../base.h"
 
 #define STACK_DEPTH 64
-#define SMALLEST_PAGE 4096
 
 /* Where a walk begins.  Add 1 to the pc of a fault, as if it were a call. */
 struct stack_place {
