@@ -40,7 +40,7 @@ static pthread_mutex_t worst_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct worst worst_bytes, worst_calls;
 static size_t lap_calls, late_lap_calls;
 static size_t allocated, most_allocated, first_mapped;
-static bool fresh_addresses;
+static bool fresh_addresses, reclaims_caches;
 static size_t first_resident, first_anonymous, first_mappings, first_tables;
 static bool broken;
 
@@ -89,8 +89,9 @@ above(size_t value, size_t base)
 }
 
 void
-audit_start(const struct plan *plan)
+audit_start(const struct plan *plan, bool has_barrier)
 {
+	reclaims_caches = has_barrier;
 	auditing = true;
 	fresh_addresses = plan->fresh_addresses;
 	fresh_addresses_span = FRESH_ADDRESSES_SPAN;
@@ -221,6 +222,13 @@ audit_phase_end(size_t number, size_t threads)
 	worst_bytes.name = worst_calls.name = NULL;
 }
 
+/* What the other threads' caches may keep from a trim or from a request. */
+static size_t
+unreclaimable(void)
+{
+	return (reclaims_caches || crew_size() == 1 ? 0 : DEFAULT_CAP / 2);
+}
+
 static size_t
 heap_resident(void)
 {
@@ -262,7 +270,7 @@ audit_limit(size_t room, size_t block_size)
 	 */
 	judge("limit", "KiB not to be had", "under a limit",
 	    above(room, count * block_size) / KIB,
-	    (room / 16 + block_size + 4 * MIB) / KIB);
+	    (room / 16 + block_size + 4 * MIB + unreclaimable()) / KIB);
 	audit_allocated(count * block_size);
 	audit_freed(count * block_size);
 	while (count > 0)
@@ -277,7 +285,8 @@ audit_trimmed(const char *when)
 	if (!auditing)
 		return (true);
 	limit = promised_after_trim(needed_now(), crew_size()) +
-	    promised_bookkeeping(needed_now(), needed_islands());
+	    promised_bookkeeping(needed_now(), needed_islands()) +
+	    unreclaimable();
 	return (judge("trim", "KiB resident", when, heap_resident() / KIB,
 	    limit / KIB));
 }

@@ -1,9 +1,10 @@
 /*
- * usage: cliff describe|measure|audit SEED
+ * usage: cliff describe|measure|audit|audit-without-barrier SEED
  *
  * Say what a seed's workload is, or run it on whatever malloc the process has.
  * "measure" prints the peak RSS in KiB and the CPU time in microseconds.
- * "audit" is slower, and fails if a promise is broken.
+ * "audit" is slower, and fails if a promise is broken.  Less is promised for a
+ * system on which no thread can empty the cache of another.
  */
 
 #include <sys/resource.h>
@@ -25,7 +26,8 @@ fail(const char *file, int line, const char *what)
 static _Noreturn void
 usage(void)
 {
-	errx(2, "usage: cliff describe|measure|audit SEED");
+	errx(2,
+	    "usage: cliff describe|measure|audit|audit-without-barrier SEED");
 }
 
 static uint64_t
@@ -83,7 +85,9 @@ main(int argc, char **argv)
 	confirm_preload();
 	play_prepare(&plan);
 	if (strcmp(argv[1], "audit") == 0)
-		audit_start(&plan);
+		audit_start(&plan, true);
+	else if (strcmp(argv[1], "audit-without-barrier") == 0)
+		audit_start(&plan, false);
 	else if (strcmp(argv[1], "measure") == 0)
 		audit_decline();
 	else

@@ -1,6 +1,11 @@
 /*
  * An os part that is FreeBSD's or NetBSD's own, over Linux.  Each stand-in
- * does the least that the BSD call promises, and counts.
+ * does the least that the BSD call promises, and counts.  Name this header as
+ * EBB_OS_PART, include malloc.c, and then include os_part.h.
+ *
+ * With DROPS_PAGES, the calls that make pages leave the resident set on the BSD
+ * do so here, and each stand-in makes one system call, so that an audit can
+ * count both.
  */
 
 #include <sys/mman.h>
@@ -11,6 +16,8 @@
 #include <signal.h>
 #include <time.h>
 
+#include "../../lib/libc/stdlib/ebb/base.h"
+
 #define MAP_EXCL 0x200000
 #define MAP_NOSYNC 0x400000 /* tells a purge from a first filling */
 #define MADV_AUTOSYNC (-1)
@@ -19,15 +26,58 @@
 static struct {
 	size_t advised, moved, raised, replaced; /* bytes */
 	size_t calls_traced, notes_traced;
-	bool at_limit;	   /* of RLIMIT_AS, which only mmap checks */
-	bool near_limit;   /* where MAP_FIXED fails */
-	bool cannot_wire;  /* NetBSD after mlockall(MCL_FUTURE) */
-	bool signals;	   /* one arrives in every mmap */
-	bool wired;	   /* the same, when it can */
-	bool rations_swap; /* FreeBSD with vm.overcommit set */
+	bool at_limit;	    /* of RLIMIT_AS, which only mmap checks */
+	bool near_limit;    /* where MAP_FIXED fails */
+	bool cannot_wire;   /* NetBSD after mlockall(MCL_FUTURE) */
+	bool signals;	    /* one arrives in every mmap */
+	bool wired;	    /* the same, when it can */
+	bool rations_swap;  /* FreeBSD with vm.overcommit set */
+	bool refuses_swap;  /* FreeBSD, for a reason that it does not show */
+	bool lacks_barrier; /* FreeBSD before 14.1 */
+	size_t barriers;
+	char *hole; /* what a refusal left, and the program has mapped since */
+	size_t hole_size;
 } kernel;
 
 #define KERNEL_COUNT(what, n) ((void)FETCH_ADD(kernel.what, n, RELAXED))
+
+#define HOLE_BYTE 0x77
+
+static void
+kernel_check_range(const char *addr, size_t size)
+{
+	if (addr < kernel.hole + kernel.hole_size && addr + size > kernel.hole)
+		abort();
+}
+
+/* The old pages go before the new are refused, and the program gets there. */
+static void
+kernel_leave_hole(void *addr, size_t size)
+{
+	if (kernel.hole != NULL ||
+	    mmap(addr, size, PROT_READ | PROT_WRITE,
+		MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0) != addr)
+		abort();
+	kernel.hole = memset(addr, HOLE_BYTE, size);
+	kernel.hole_size = size;
+}
+
+#if defined(AS_FREEBSD) && UINTPTR_MAX > UINT32_MAX
+/*
+ * FreeBSD hands out ever higher addresses.  These start over after 32 GiB,
+ * since the audit cannot follow many more.
+ */
+static void *
+kernel_choose_address(size_t size)
+{
+	static size_t used;
+
+	return ((void *)(((uintptr_t)1 << 40) +
+	    FETCH_ADD(used, round_up(size, 4 * KIB), RELAXED) % (32768 * MIB)));
+}
+#else
+#define kernel_choose_address(size) NULL
+#endif
 
 static void *
 kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
@@ -35,18 +85,23 @@ kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
 	bool replaces = (flags & (MAP_FIXED | MAP_EXCL)) == MAP_FIXED;
 	char *start;
 
+	if (replaces)
+		kernel_check_range(addr, size);
 	if (kernel.signals)
 		raise(SIGUSR1);
 	if (kernel.at_limit || (replaces && kernel.near_limit)) {
 		errno = ENOMEM;
 		return (MAP_FAILED);
 	}
-	if (kernel.cannot_wire && access != PROT_NONE) {
+	if ((kernel.cannot_wire && access != PROT_NONE) ||
+	    (kernel.refuses_swap && replaces)) {
 		if (replaces)
-			munmap(addr, size);
+			kernel_leave_hole(addr, size);
 		errno = ENOMEM;
 		return (MAP_FAILED);
 	}
+	if (addr == NULL)
+		addr = kernel_choose_address(size);
 	if ((flags & MAP_EXCL) != 0)
 		flags ^= MAP_EXCL | MAP_FIXED | MAP_FIXED_NOREPLACE;
 	start = mmap(addr, size, access, flags & ~MAP_NOSYNC, fd, at);
@@ -55,12 +110,37 @@ kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
 	return (start);
 }
 
-/* The pages keep their contents. */
 static int
-kernel_madvise(void *addr UNUSED, size_t size, int advice)
+kernel_munmap(void *addr, size_t size)
+{
+	kernel_check_range(addr, size);
+	return (munmap(addr, size));
+}
+
+static int
+kernel_mprotect(void *addr, size_t size, int access)
+{
+	kernel_check_range(addr, size);
+	return (mprotect(addr, size, access));
+}
+
+/* Advice that may take pages out of the resident set, but need not. */
+static int
+kernel_advise(void *addr, size_t size, bool drops UNUSED)
+{
+	kernel_check_range(addr, size);
+#ifdef DROPS_PAGES
+	return (madvise(addr, size, drops ? MADV_DONTNEED : MADV_NORMAL));
+#else
+	return (0);
+#endif
+}
+
+static int
+kernel_madvise(void *addr, size_t size, int advice)
 {
 	if (advice == MADV_AUTOSYNC)
-		return (0);
+		return (kernel_advise(addr, size, false));
 	if (advice != MADV_FREE)
 		abort();
 	if (kernel.wired) {
@@ -68,7 +148,24 @@ kernel_madvise(void *addr UNUSED, size_t size, int advice)
 		return (-1);
 	}
 	KERNEL_COUNT(advised, size);
-	return (0);
+#ifdef AS_FREEBSD
+	return (kernel_advise(addr, size, false));
+#else
+	return (kernel_advise(addr, size, true));
+#endif
+}
+
+static long
+kernel_syscall(long number, long a, long b, long c, long d)
+{
+	if (number == SYS_msync)
+		return (kernel_advise((void *)a, (size_t)b, true));
+	/* A BSD sends SIGSYS for a call that it lacks. */
+	if (number == SYS_membarrier && kernel.lacks_barrier)
+		abort();
+	if (number == SYS_membarrier)
+		KERNEL_COUNT(barriers, 1);
+	return (syscall(number, a, b, c, d, 0L, 0L));
 }
 
 static UNUSED void *
@@ -126,24 +223,28 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 	return (0);
 }
 
+#define FOUR_ARGUMENTS(number, a, b, c, d, ...) \
+	number, (long)(a), (long)(b), (long)(c), (long)(d)
+
 #define getprogname() program_invocation_short_name
 #define issetugid() 0
 #define madvise kernel_madvise
 #define mmap kernel_mmap
+#define mprotect kernel_mprotect
 #define mremap kernel_mremap
+#define munmap kernel_munmap
 #define sbrk kernel_sbrk
-
-#define EBB_OS_SECCOMP_H /* only Linux has filters */
-#define IF_PERMITTED(call, attempt) (attempt)
-#define IF_UNFILTERED(call, attempt) (attempt)
-#include "../../lib/libc/stdlib/ebb/os/posix.h"
+#define syscall(...) kernel_syscall(FOUR_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0))
 
 #ifdef AS_FREEBSD
-#define __weak_reference(name, alias) \
-	__asm__(".weak " #alias "\n.equ " #alias ", " #name)
 #define AT_BSDFLAGS 0
+#define AT_OSRELDATE 1
 #define ELF_BSDF_VMNOOVERCOMMIT 1
-#define elf_aux_info(what, flags, size) (*(flags) = kernel.rations_swap, 0)
+#define elf_aux_info(what, value, size)                           \
+	(*(value) = (what) == AT_BSDFLAGS ? kernel.rations_swap : \
+		kernel.lacks_barrier	  ? 1400097 :             \
+					    1500000,                   \
+	    0)
 #define pthread_mutex_lock thread_defer
 #define pthread_mutex_unlock thread_allow
 #define sysctlbyname(name, value, size, ...) ((void)(size), errno = ENOENT, -1)
@@ -161,4 +262,12 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #define __HAVE_NO___THREAD
 #endif
 #include "../../lib/libc/stdlib/ebb/os/netbsd.h"
+#endif
+
+/* glibc knows the calls by their plain names.  "make cross" tests the others.
+ */
+#undef OS_PUBLIC
+#undef OS_EXTENSION
+#ifdef EBB_SHIM
+#undef OS_THREAD_HOOK
 #endif

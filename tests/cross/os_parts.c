@@ -12,11 +12,13 @@
 
 #define EBB_OS_PART "cross/kernel.h"
 #ifdef AS_FREEBSD
-#define EBB_LIBC_PART "freebsd.h"
+#define EBB_LIBC_PART "freebsd.c"
 #else
-#define EBB_LIBC_PART "netbsd.h"
+#define EBB_LIBC_PART "netbsd.c"
 #endif
 #include "../../lib/libc/stdlib/malloc.c" /* NOLINT: it is under test */
+
+#include "os_part.h"
 
 #ifdef AS_FREEBSD
 #define _malloc_postfork_child _malloc_postfork
@@ -83,7 +85,7 @@ replace_one_block(void)
 
 	CHECK(p != NULL);
 	memset(p, 0xa5, 7 * MIB);
-	CHECK(!os_purge(align_up(p, page_size), 6 * MIB) ||
+	CHECK(os_purge(align_up(p, page_size), 6 * MIB) != PURGE_ZEROED ||
 	    all_are(align_up(p, page_size), 6 * MIB, 0));
 	free(p);
 }
@@ -110,6 +112,22 @@ purge_refused(void)
 	kernel.near_limit = true;
 	bursts();
 	CHECK(kernel.advised > BURST / 2);
+}
+
+/* Pages that are only advised keep their data, even while one is a guard. */
+static void
+regrowth(void)
+{
+	for (size_t size = 300 * KIB; size <= 20 * MIB; size *= 3) {
+		void *p = malloc(size);
+
+		CHECK(p != NULL);
+		free(memset(p, 0xa5, size));
+		(void)call_trim(CALL("malloc_trim"));
+		CHECK((p = calloc(2, size)) != NULL);
+		CHECK(all_are(p, 2 * size, 0));
+		free(p);
+	}
 }
 
 /* With option H. */
@@ -255,7 +273,7 @@ forks(void)
 		CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
-/* Were their heaps not taken back, each would keep a slab of every size. */
+/* Each thread's cache must go with it. */
 static void
 thread_exits(void)
 {
@@ -266,7 +284,7 @@ thread_exits(void)
 		start_worker(&thread);
 		CHECK(pthread_join(thread, NULL) == 0);
 	}
-	CHECK(heap_count <= 1);
+	CHECK(threads_count() <= 1);
 }
 
 #ifdef __x86_64__
@@ -274,7 +292,7 @@ thread_exits(void)
 static void
 exit_without_tls(void)
 {
-	void (*volatile destructor)(void) = on_unload;
+	void (*volatile destructor)(void) = process_exit;
 	void *base;
 
 	free(malloc(100));
@@ -304,6 +322,51 @@ signals_wait_for_the_lock(void)
 	kernel.signals = true;
 	while (!handled)
 		CHECK(malloc(100 * KIB) != NULL);
+}
+
+/* The program takes the hole that a refusal leaves, and must keep it. */
+static void
+hole(void)
+{
+	kernel.refuses_swap = true;
+	for (int round = 0; round < 3; round++) {
+		bursts();
+		(void)call_trim(CALL("malloc_trim"));
+	}
+	CHECK(kernel.hole != NULL);
+	CHECK(all_are(kernel.hole, kernel.hole_size, HOLE_BYTE));
+}
+
+static pthread_barrier_t turns;
+
+static void *
+cache_and_sleep(void *unused)
+{
+	for (int round = 0; round < 2; round++) {
+		exchange(1000);
+		pthread_barrier_wait(&turns);
+		pthread_barrier_wait(&turns);
+	}
+	return (unused);
+}
+
+/* A kernel that lacks the barrier is never asked for it. */
+static void
+barrier(void)
+{
+	pthread_t thread;
+
+	__isthreaded = 1;
+	CHECK(pthread_barrier_init(&turns, NULL, 2) == 0);
+	CHECK(pthread_create(&thread, NULL, cache_and_sleep, NULL) == 0);
+	for (int round = 0; round < 2; round++) {
+		pthread_barrier_wait(&turns);
+		kernel.lacks_barrier = round == 0;
+		(void)call_trim(CALL("malloc_trim"));
+		CHECK((kernel.barriers == 0) == kernel.lacks_barrier);
+		pthread_barrier_wait(&turns);
+	}
+	CHECK(pthread_join(thread, NULL) == 0);
 }
 
 /* The first thread's storage, small and large, and then a later thread's. */
@@ -402,6 +465,10 @@ main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} scenarios[] = {
+#ifdef AS_FREEBSD
+		{ "barrier", barrier },
+		{ "hole", hole },
+#endif
 		{ "break", the_break },
 #ifdef __x86_64__
 		{ "exit_without_tls", exit_without_tls },
@@ -411,6 +478,7 @@ main(int argc, char **argv)
 		{ "hint", hint },
 		{ "purge", purge },
 		{ "purge_refused", purge_refused },
+		{ "regrowth", regrowth },
 		{ "reporter_allocates", reporter_allocates },
 		{ "system_only", system_only },
 		{ "thread_exits", thread_exits },

@@ -12,7 +12,10 @@ run_as()
 	    -I"$EBB_SRC/tests" -I"$cross/libc" -I"$cross/linux" "$@" \
 	    -fno-stack-protector -o os_parts "$cross/os_parts.c"
 	runs='purge: purge_refused: hint:H growth: break:Dm trace:U
-	    reporter_allocates:a forks: thread_exits: system_only:'
+	    regrowth: regrowth:H reporter_allocates:a forks: thread_exits: system_only:'
+	case $* in
+	*AS_FREEBSD*) runs="$runs barrier: hole:" ;;
+	esac
 	# shellcheck disable=SC2086
 	if $CC -dM -E - </dev/null | grep -q __x86_64__; then
 		runs="$runs exit_without_tls:"
