@@ -156,7 +156,7 @@ kernel_madvise(void *addr, size_t size, int advice)
 }
 
 static long
-kernel_syscall(long number, long a, long b, long c, long d)
+kernel_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	if (number == SYS_msync)
 		return (kernel_advise((void *)a, (size_t)b, true));
@@ -165,7 +165,7 @@ kernel_syscall(long number, long a, long b, long c, long d)
 		abort();
 	if (number == SYS_membarrier)
 		KERNEL_COUNT(barriers, 1);
-	return (syscall(number, a, b, c, d, 0L, 0L));
+	return (syscall(number, a, b, c, d, e, f));
 }
 
 static UNUSED void *
@@ -223,8 +223,8 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 	return (0);
 }
 
-#define FOUR_ARGUMENTS(number, a, b, c, d, ...) \
-	number, (long)(a), (long)(b), (long)(c), (long)(d)
+#define SIX_ARGUMENTS(number, a, b, c, d, e, f, ...) \
+	number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)
 
 #define getprogname() program_invocation_short_name
 #define issetugid() 0
@@ -234,7 +234,8 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #define mremap kernel_mremap
 #define munmap kernel_munmap
 #define sbrk kernel_sbrk
-#define syscall(...) kernel_syscall(FOUR_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0))
+#define syscall(...) \
+	kernel_syscall(SIX_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0, 0, 0))
 
 #ifdef AS_FREEBSD
 #define AT_BSDFLAGS 0
@@ -267,7 +268,9 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 /* glibc knows the calls by their plain names.  "make cross" tests the others.
  */
 #undef OS_PUBLIC
+#ifdef AS_FREEBSD
 #undef OS_EXTENSION
+#endif
 #ifdef EBB_SHIM
 #undef OS_THREAD_HOOK
 #endif

@@ -99,7 +99,7 @@ bursts(void)
 }
 
 static void
-purge(void)
+purge_allowed(void)
 {
 	bursts();
 	CHECK(kernel.replaced != 0);
@@ -476,7 +476,7 @@ main(int argc, char **argv)
 		{ "forks", forks },
 		{ "growth", growth },
 		{ "hint", hint },
-		{ "purge", purge },
+		{ "purge", purge_allowed },
 		{ "purge_refused", purge_refused },
 		{ "regrowth", regrowth },
 		{ "reporter_allocates", reporter_allocates },

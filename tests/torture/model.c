@@ -194,7 +194,7 @@ static void
 check(bool contents)
 {
 	static struct model_block sorted[MODEL_BLOCKS];
-	struct census census;
+	struct inventory inventory;
 	const char *fault;
 	size_t i, live = 0;
 
@@ -203,8 +203,8 @@ check(bool contents)
 	for (i = 0; i < MODEL_BLOCKS; i++)
 		if (model.blocks[i].p != NULL)
 			sorted[live++] = model.blocks[i];
-	census = subject_census();
-	EXPECT(census.blocks == live);
+	inventory = subject_inventory();
+	EXPECT(inventory.blocks == live);
 	model.checks++;
 	if (!contents)
 		return;
@@ -289,7 +289,7 @@ boot(struct dice *dice)
 static void
 wind_up(void)
 {
-	struct census census;
+	struct inventory inventory;
 	size_t i, held;
 
 	check(true);
@@ -298,15 +298,15 @@ wind_up(void)
 		if (workers[i].running)
 			command(&workers[i], LEAVE);
 	if (strchr(options, 'F') == NULL)
-		EXPECT(subject_census().runs == 0);
+		EXPECT(subject_inventory().runs == 0);
 	command(&workers[0], TRIM);
 	command(&workers[0], LEAVE);
 	check(false);
-	census = subject_census();
-	EXPECT(census.runs == 0);
+	inventory = subject_inventory();
+	EXPECT(inventory.runs == 0);
 	held = kernel_mapped();
-	EXPECT(held >= census.mapped &&
-	    held - census.mapped <= kernel_refused());
+	EXPECT(held >= inventory.mapped &&
+	    held - inventory.mapped <= kernel_refused());
 }
 
 size_t

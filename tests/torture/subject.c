@@ -28,31 +28,32 @@ subject_check(void)
 }
 
 static void
-census_add(struct run *run, void *arg)
+inventory_add(struct run *run, void *arg)
 {
-	struct census *census = arg;
+	struct inventory *inventory = arg;
 
 	if (run_is_free(run))
 		return;
-	census->runs++;
+	inventory->runs++;
 	for (size_t slot = 0; slot < run->slots; slot++)
-		census->blocks += state_is_live(run->state[slot]);
+		inventory->blocks += state_is_live(run->state[slot]);
 }
 
-struct census
-subject_census(void)
+struct inventory
+subject_inventory(void)
 {
-	struct census census = { 0 };
+	struct inventory inventory = { 0 };
 	const struct meta_mapping *mapping;
 
-	map_walk(census_add, &census);
-	census.mapped = region_mapped_bytes() + 2 * page_size * region_count();
+	map_walk(inventory_add, &inventory);
+	inventory.mapped = region_mapped_bytes() +
+	    2 * page_size * region_count();
 	for (mapping = meta_mappings; mapping != NULL;
 	     mapping = mapping->older) {
-		census.mapped += mapping->size;
+		inventory.mapped += mapping->size;
 		/* In the break it has guards of its own. */
 		if ((uintptr_t)mapping->start < (uintptr_t)sbrk(0))
-			census.mapped += 2 * page_size;
+			inventory.mapped += 2 * page_size;
 	}
-	return (census);
+	return (inventory);
 }

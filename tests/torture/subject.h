@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct census {
+struct inventory {
 	size_t blocks; /* live, and not merely delayed */
 	size_t runs;   /* that are not free */
 	size_t mapped; /* with bookkeeping and guard pages */
@@ -16,7 +16,7 @@ struct census {
 
 /* These need every other thread to be outside the allocator. */
 const char *subject_check(void);
-struct census subject_census(void);
+struct inventory subject_inventory(void);
 
 /* Called before each atomic read-modify-write, to shake up the threads. */
 void subject_pause(void);
