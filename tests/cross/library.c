@@ -15,6 +15,11 @@
 /* With no thread library of the BSD's, there are no signals to defer. */
 int __isthreaded;
 
+#ifndef AS_FREEBSD
+extern __typeof__(__je_malloc_usable_size) malloc_usable_size
+    __attribute__((__alias__("__je_malloc_usable_size")));
+#endif
+
 int malloc_trim(size_t);
 
 int

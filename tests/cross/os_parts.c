@@ -148,6 +148,8 @@ growth(void)
 		CHECK((p = realloc(p, size)) != NULL);
 		CHECK(size == MIB || all_are(p, size / 2, 0x5a));
 		memset(p, 0x5a, size);
+		/* This stands in the way of growing where it is. */
+		CHECK(malloc(size) != NULL);
 	}
 	CHECK((p = realloc(p, 0)) != NULL);
 	free(p);

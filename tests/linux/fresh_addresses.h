@@ -30,6 +30,9 @@ place_afresh(const struct system_call *call)
 	void *target = MAP_FAILED;
 	intptr_t result;
 
+	/* A forked child is watched too, but its addresses are not ours. */
+	if (syscall(SYS_tgkill, getpid(), call->thread, 0) != 0)
+		return;
 	if (call->number == SYS_MMAP &&
 	    (call->argument[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0)
 		placed.argument[0] = next;
