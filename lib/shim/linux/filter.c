@@ -165,7 +165,8 @@ filter_objections(const struct filter_program *program)
 		{ MAY_REMAP, SYS_mremap, 2 * MIB, MREMAP_MAYMOVE },
 		{ MAY_BREAK, SYS_brk, 0, 0 },
 		{ MAY_GUARD, SYS_mprotect, PROT_READ | PROT_WRITE, 0 },
-		{ MAY_RESERVE, MMAP_NUMBER, PROT_NONE, MAP_PRIVATE | MAP_ANON },
+		{ MAY_RESERVE, MMAP_NUMBER, PROT_NONE,
+		    MAP_PRIVATE | MAP_ANON | MAP_NORESERVE },
 		{ MAY_START_THREAD, SYS_clone, 0, 0 },
 		{ MAY_PROBE, SYS_rt_sigprocmask, 0, _NSIG / CHAR_BIT },
 	};

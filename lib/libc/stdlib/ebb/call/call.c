@@ -115,11 +115,12 @@ take_block(struct request request)
 	struct call call = current_call;
 	struct block block;
 	size_t padded = fill_padded(request.size);
+	size_t roomy = block_growth(request.had, request.size);
 	void *guarded, *p = NULL;
 
 	request.zero |= OPTION(ZERO) != 0;
-	if (request.roomy > request.size)
-		p = heap_allocate(fill_padded(request.roomy), request.align,
+	if (roomy > request.size)
+		p = heap_allocate(fill_padded(roomy), request.align,
 		    request.zero, false);
 	if (p == NULL)
 		p = heap_allocate(padded, request.align, request.zero, true);
@@ -153,7 +154,7 @@ call_allocate(struct call call, size_t size, size_t align, bool zero)
 	if (!call_enter(call))
 		return (call_fail(EDEADLK));
 	if (size != 0 || !OPTION(SYSV)) {
-		p = take_block((struct request){ size, size, align, zero });
+		p = take_block((struct request){ size, 0, align, zero });
 		record_call(NULL, max_size(size, 1), p);
 		if (p == NULL)
 			(void)call_fail(ENOMEM);
@@ -317,8 +318,7 @@ live_reallocate(struct live_block *live, size_t size, size_t align, bool zero)
 		record_call(p, size, live->block.base);
 		return (live->block.base);
 	}
-	result = take_block((struct request){
-	    size, block_growth(had, size), align, zero });
+	result = take_block((struct request){ size, had, align, zero });
 	record_call(p, size, result);
 	if (result != NULL) {
 		copy_block(result, p, min_size(size, live->usable));

@@ -18,7 +18,7 @@
 /* What a new block must be like. */
 struct request {
 	size_t size;
-	size_t roomy; /* a size that would do better, since the block grows */
+	size_t had;   /* the size of the block that it replaces, or 0 */
 	size_t align; /* a power of two, or 0 */
 	bool zero;
 };

@@ -87,7 +87,8 @@ guard_take(const struct request *request)
 	size_t align = request->align, size = request->size;
 
 	if (size > GUARD_ROOM_MAX / 4 || align > GUARD_ROOM_MAX / 4 ||
-	    (request->roomy > size && size > GUARD_GROWING_MAX) ||
+	    (size > GUARD_GROWING_MAX &&
+		size - request->had < request->had / 4) ||
 	    (OPTION(GUARD) == GUARD_SAMPLE && !guard_suits_sample(request)))
 		return (NULL);
 	/* An array's size is a multiple of the alignment that it needs. */

@@ -68,11 +68,22 @@ os_map_guarded(void *hint, size_t size)
 	return (start + page_size);
 }
 
+/*
+ * Linux marks pages as committed when they are opened, and never again joins
+ * them to the closed pages around them.  MAP_NORESERVE prevents the mark.
+ */
+#ifdef __linux__
+#define RESERVE_FLAGS MAP_NORESERVE
+#else
+#define RESERVE_FLAGS 0
+#endif
+
 PRIVATE void *
 os_reserve(void *hint, size_t size)
 {
 	if (!IF_PERMITTED(MAY_RESERVE,
-		(hint = map_separately(hint, size, PROT_NONE, 0)) != NULL))
+		(hint = map_separately(hint, size, PROT_NONE, RESERVE_FLAGS)) !=
+		    NULL))
 		return (NULL);
 	return (hint);
 }
