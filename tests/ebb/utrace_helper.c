@@ -11,20 +11,29 @@
 #include <err.h>
 #include <stdio.h>
 
+#define EBB_UNIT
 #include "../../lib/libc/stdlib/ebb/base.h"
 
 /* In place of the layers below. */
+#define EBB_CALL_TRACE_H
 #define EBB_CONF_OPTIONS_H
+#define EBB_CONF_REPORT_H
+#define OS_HAS_UTRACE
 #define OS_UTRACE_START UINTPTR_MAX
 #define os_program_path(path, size) 0
+#define trace_stack stack_capture
 #define OPTION(name) (getenv("WITHOUT_STACKS") == NULL)
 static const struct {
-	bool slow;
+	bool guarded;
 } options = { true };
-static void *trace_caller;
+static struct {
+	void *caller;
+} current_call;
 static void os_utrace(void *record, size_t length);
 
-#include "../../lib/libc/stdlib/ebb/debug/utrace.h"
+#include "../../lib/libc/stdlib/ebb/debug/stack.c"
+
+#include "../../lib/libc/stdlib/ebb/call/utrace.c"
 
 #define NETBSD_VERSION 2
 
@@ -126,7 +135,7 @@ static NOINLINE void
 call(uintptr_t old, size_t size, uintptr_t result)
 {
 	WITH_FRAME;
-	trace_caller = __builtin_return_address(0);
+	current_call.caller = __builtin_return_address(0);
 	trace_call((void *)old, size, (void *)result);
 	returned++;
 }

@@ -95,6 +95,18 @@ guard_is_owed(struct guard_caller *caller)
 	    (caller->seen <= GUARD_CALLER_SHARE || is_power_of_two(caller->seen)));
 }
 
+/*
+ * Return how many freed blocks may be kept.  The kernel cannot always join a
+ * freed block's mapping to its neighbours, so each counts as half a live one.
+ */
+static size_t
+freed_allowed(void)
+{
+	return (OPTION(GUARD) == GUARD_SAMPLE ?
+		SIZE_MAX :
+		2 * saturating_sub(budget.load_max, budget.load));
+}
+
 static void
 budget_charge(const struct guard *guard)
 {
@@ -148,7 +160,8 @@ guard_budget_take(size_t size, size_t align, size_t caller_hash,
 		*refusal = SHORT_OF_TIME;
 		return (NULL);
 	}
-	if (!guard_has_memory(caller, size) || !guard_make_room(size, align))
+	if (!guard_has_memory(caller, size) || 
+	    !guard_make_room(size, align, freed_allowed()))
 		return (NULL);
 	if ((guard = guard_map(size, align)) != NULL) {
 		guard->caller = (uint16_t)(caller - budget.callers);

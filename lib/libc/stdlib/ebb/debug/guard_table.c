@@ -75,14 +75,23 @@ guard_unmap(struct guard *guard)
 	records.unused = guard;
 }
 
-/* Forget freed blocks until span bytes may be mapped and a record is spare. */
+static size_t
+freed_count(void)
+{
+	return (records.freed[0].count + records.freed[1].count);
+}
+
+/*
+ * Forget freed blocks until span bytes may be mapped, a record is spare, and at
+ * most freed_max are left.
+ */
 static bool
-guards_make_room(size_t span)
+guards_make_room(size_t span, size_t freed_max)
 {
 	struct guard *old;
 	struct guard_queue *queue;
 
-	while (records.room < span ||
+	while (records.room < span || freed_count() > freed_max ||
 	    (records.unused == NULL && guards.used == records.places)) {
 		queue = &records.freed[records.freed[1].count >
 		    records.freed[0].count];
@@ -98,9 +107,9 @@ guards_make_room(size_t span)
 PRIVATE bool
 guard_unmap_freed(void)
 {
-	bool any = records.freed[0].count + records.freed[1].count != 0;
+	bool any = freed_count() != 0;
 
-	(void)guards_make_room(SIZE_MAX);
+	(void)guards_make_room(0, 0);
 	return (any);
 }
 
@@ -113,9 +122,9 @@ guard_span(size_t size, size_t align)
 }
 
 PRIVATE bool
-guard_make_room(size_t size, size_t align)
+guard_make_room(size_t size, size_t align, size_t freed_max)
 {
-	return (guards_make_room(guard_span(size, align)));
+	return (guards_make_room(guard_span(size, align), freed_max));
 }
 
 PRIVATE struct guard *

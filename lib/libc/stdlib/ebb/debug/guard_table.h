@@ -56,8 +56,11 @@ PRIVATE const struct guard *guard_around(const void *p);
 PRIVATE bool guard_table_create(size_t places, size_t room);
 /* Return the record of the live block at base, or NULL. */
 PRIVATE struct guard *guard_look_up(const void *base);
-/* Forget freed blocks until another block fits.  Return whether it does. */
-PRIVATE bool guard_make_room(size_t size, size_t align);
+/*
+ * Forget freed blocks until another block fits, and until no more than freed_max
+ * are left.  Return whether it fits.
+ */
+PRIVATE bool guard_make_room(size_t size, size_t align, size_t freed_max);
 /* After that, return a live record with a block of zeroes, or NULL. */
 PRIVATE struct guard *guard_map(size_t size, size_t align);
 /* Free a live block.  busy says that its caller allocates many. */
