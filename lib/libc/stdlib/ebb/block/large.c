@@ -6,9 +6,10 @@
  * A block starts some cache lines into its first page, a different number each
  * time, so that equal buffers do not all compete for the same cache sets.
  */
-#define STAGGER_SPAN (4 * KIB)	       /* the sets of a first-level cache */
-#define STAGGER_STEP (37 * CACHE_LINE) /* an odd number of lines reaches all \
-					*/
+#define STAGGER_SPAN (4 * KIB) /* the sets of a first-level cache */
+#define STAGGER_STEP                                            \
+	(37 * CACHE_LINE) /* an odd number of lines reaches all \
+			   */
 
 static THREAD_LOCAL unsigned blocks_created;
 

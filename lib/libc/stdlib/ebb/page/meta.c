@@ -109,6 +109,15 @@ meta_permanent(size_t size)
 	return (meta_take(size, CACHE_LINE));
 }
 
+PRIVATE void
+meta_map_ahead(size_t size)
+{
+	lock_acquire_global(&meta_lock);
+	if (size > (size_t)(meta_end - meta_next))
+		(void)mapping_add(size);
+	lock_release(&meta_lock);
+}
+
 /* The mappings double, so most records are in the first two that are tried. */
 static struct meta_chunk *
 chunk_of(const void *record)

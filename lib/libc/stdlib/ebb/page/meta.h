@@ -48,6 +48,8 @@ static struct meta_mapping *meta_mappings;
  * NULL.  The caller must hold some lock that fork() takes.
  */
 PRIVATE void *meta_permanent(size_t size);
+/* Map now, if possible, what the next size bytes of metadata will need. */
+PRIVATE void meta_map_ahead(size_t size);
 
 /* Make sure that the next count calls of meta_alloc() have a record to give. */
 PRIVATE bool meta_reserve(struct meta_pool *pool, size_t count);

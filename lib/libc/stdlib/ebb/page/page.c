@@ -364,7 +364,9 @@ page_purge(struct purge_quota *quota, bool skip_slabs)
 
 	page_enter();
 	excess = update_policy();
-	if (excess != 0 && !skip_slabs &&
+	if (POLICY(mode) == PURGE_NEVER)
+		step = STEP_DONE;
+	else if (excess != 0 && !skip_slabs &&
 	    page_usage.slab_dirty > page_usage.dirty)
 		step = STEP_SLABS;
 	else if (excess != 0 && (run = free_largest(RUN_DIRTY)) != NULL)
@@ -404,14 +406,22 @@ page_trim(bool failing)
 	found = left != 0;
 	while (left != 0 && (run = free_largest(RUN_DIRTY)) != NULL)
 		left = saturating_sub(left, purge_dirty(run, SIZE_MAX, true));
-	(void)region_lower_break(0);
-	while (region_release_any(failing))
-		continue;
+#ifdef OS_SUPERPAGE_ADVICE
+	/* The unused rest of the last superpage is clean, and yet resident. */
+	if ((run = region_last_clean()) != NULL) {
+		free_remove(run);
+		purge_run(run, true);
+	}
+#endif
 	for (left = metadata_dirty_bytes() / page_size;
 	     left != 0 && purge_metadata(0); left--)
 		continue;
 	(void)update_policy();
 	policy_forget();
+	(void)region_lower_break(0);
+	while ((failing || free_totals()->clean > policy_clean_limit()) &&
+	    region_release_any(failing))
+		continue;
 	page_leave();
 	return (found);
 }

@@ -254,8 +254,6 @@ policy_forget(void)
 PRIVATE size_t
 policy_clean_limit(void)
 {
-	if (POLICY(mode) == PURGE_NEVER)
-		return (SIZE_MAX);
 	return (min_size(POLICY(floor) + 2 * SUPERPAGE + history.live / 2 +
 		min_size(history.keep, POLICY(cap)),
 	    POLICY(address_limit) / 16));

@@ -66,6 +66,9 @@ add_range(char *start, size_t size)
 	run_map_ends(run, run);
 	run->zeroed = true;
 	free_insert(run, RUN_CLEAN);
+	/* A program that locks a reserve needs the metadata for it too. */
+	if (POLICY(mode) == PURGE_NEVER)
+		meta_map_ahead(size / 32);
 	return (run);
 }
 
@@ -297,7 +300,8 @@ region_release(struct run *run)
 	    (!is_first && !is_last && regions.count >= REGIONS_MAX) ||
 	    !os_unmap(from, (size_t)(to - from)))
 		return (false);
-	/* The guard of the growing region must be zero, like the pages beyond. */
+	/* The guard of the growing region must be zero, like the pages beyond.
+	 */
 	if (!is_first && end == regions.frontier && !run->zeroed)
 		memset(start, 0, page_size);
 	if (!is_first)
@@ -311,6 +315,16 @@ region_release(struct run *run)
 	return (true);
 }
 
+PRIVATE struct run *
+region_last_clean(void)
+{
+	struct run *run = NULL;
+
+	if (regions.frontier != NULL)
+		run = map_get(regions.frontier - 1);
+	return (run != NULL && run->kind == RUN_CLEAN ? run : NULL);
+}
+
 /*
  * A hole keeps its neighbours from ever being coalesced, and costs the kernel
  * more mappings.  So it must be large, and in proportion to the heap.
@@ -318,12 +332,10 @@ region_release(struct run *run)
 PRIVATE bool
 region_release_any(bool failing)
 {
-	struct run *run = NULL;
+	struct run *run = region_last_clean();
 	size_t least = max_size(regions.mapped / 64, SUPERPAGE);
 
-	if (regions.frontier != NULL)
-		run = free_run_at(regions.frontier - 1);
-	if (run != NULL && run->kind == RUN_CLEAN && region_release(run))
+	if (run != NULL && region_release(run))
 		return (true);
 	if ((run = free_largest(RUN_CLEAN)) == NULL)
 		return (false);
@@ -340,7 +352,7 @@ region_lower_break(size_t limit)
 	struct run *run;
 	char *end = regions.break_end;
 
-	if (!region_uses_break() || limit == SIZE_MAX ||
+	if (!region_uses_break() ||
 	    (size_t)(end - free_row_start(end, limit + 1)) <= limit)
 		return (false);
 	while (region_uses_break() &&

@@ -30,6 +30,8 @@ PRIVATE bool region_is_whole(const struct run *run);
 /* Have the kernel grow such a run to size bytes.  It may move. */
 PRIVATE bool region_remap(struct run *run, size_t size);
 
+/* Return the clean run that ends the growing region, or NULL. */
+PRIVATE struct run *region_last_clean(void);
 /* Unmap a clean run, if that can be done, and free its descriptor. */
 PRIVATE bool region_release(struct run *run);
 /*

@@ -38,7 +38,7 @@ take_large(struct tcache *cache, size_t size, size_t align, size_t *nonzero)
 {
 	struct entry entry;
 
-	if (upkeep_growth_is_due(cache, size)) {
+	if (upkeep_wants_scavenge(cache, size)) {
 		entry = large_create(size, align, PAGES_DIRTY, nonzero);
 		if (entry.block != NULL)
 			return (entry);

@@ -342,20 +342,35 @@ tcache_weight(const struct tcache *cache)
 	    LOAD(cache->entries_used, RELAXED) * page_size);
 }
 
+/* Return the bytes in the bins of the classes from first up to end. */
+static size_t
+bytes_in_bins(const struct tcache *cache, unsigned first, unsigned end)
+{
+	size_t bytes = 0;
+
+	for (; first < end; first++)
+		if (cache->bins[first].capacity != 0)
+			bytes += bin_count(cache, first) * class_size(first);
+	return (bytes);
+}
+
+PRIVATE size_t
+tcache_large_bytes(const struct tcache *cache)
+{
+	return (bytes_in_bins(cache, SMALL_CLASSES, CLASS_COUNT));
+}
+
 PRIVATE void
 tcache_count(struct tcache *cache, size_t *small, size_t *large)
 {
 	const struct entry *remote = bin_entries(cache, REMOTE_BIN);
 	const struct run *slab;
 	size_t count;
-	unsigned sclass;
 
 	if (cache->entries_used == 0)
 		return;
-	for (sclass = 1; sclass < CLASS_COUNT; sclass++)
-		*(sclass < SMALL_CLASSES ?
-			small :
-			large) += bin_count(cache, sclass) * class_size(sclass);
+	*small += bytes_in_bins(cache, 1, SMALL_CLASSES);
+	*large += tcache_large_bytes(cache);
 	/* The newest entry may not be visible yet, and so may be stale. */
 	count = bin_count(cache, REMOTE_BIN);
 #ifdef UNDER_THREAD_SANITIZER

@@ -20,10 +20,23 @@
 /* A call ran out of quota, so later calls must finish its purge (atomic). */
 static bool purge_backlog;
 
-PRIVATE bool
-upkeep_growth_is_due(const struct tcache *cache, size_t size)
+static bool
+has_grown_much(const struct tcache *cache, size_t more)
 {
-	return (cache->grown + size > POLICY(floor) / 2 + policy_in_use() / 16);
+	return (cache->grown + more > POLICY(floor) / 2 + policy_in_use() / 16);
+}
+
+/*
+ * A cache that holds most of the heap would otherwise make it creep up, by one
+ * block for each size that the program has passed through.
+ */
+PRIVATE bool
+upkeep_wants_scavenge(struct tcache *cache, size_t size)
+{
+	size_t half = policy_in_use() / 2 + POLICY(floor) / 8;
+
+	return (has_grown_much(cache, size) ||
+	    (cache->capacity_bytes > half && tcache_large_bytes(cache) > half));
 }
 
 PRIVATE void
@@ -108,7 +121,7 @@ upkeep(struct tcache *cache, bool helping)
 	if (cache->refusals >= REFUSALS_TO_RECLAIM)
 		seek_capacity(cache);
 	cache->grown += page_activity.faulted;
-	if (page_activity.faulted != 0 && upkeep_growth_is_due(cache, 0))
+	if (page_activity.faulted != 0 && has_grown_much(cache, 0))
 		upkeep_scavenge(cache);
 	if (helping || page_purge_is_due())
 		purge(cache);

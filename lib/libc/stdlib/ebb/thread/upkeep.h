@@ -11,9 +11,11 @@
 
 #include "threads.h"
 
-/* Return whether faulting in size more bytes should wait for upkeep_scavenge().
+/*
+ * Return whether upkeep_scavenge() should come before size more bytes are
+ * faulted in for a large block.
  */
-PRIVATE bool upkeep_growth_is_due(const struct tcache *cache, size_t size);
+PRIVATE bool upkeep_wants_scavenge(struct tcache *cache, size_t size);
 /* Empty this thread's cache, and those of idle threads, so as to reuse them. */
 PRIVATE void upkeep_scavenge(struct tcache *cache);
 /* Do whatever is due, unlock the cache, and report any fault that was found. */
