@@ -252,6 +252,7 @@ SCENARIO_TEST(realloc_in_place, "", "realloc stays in place when it can")
 		block = get(64 * KIB);
 		neighbour = get(64 * KIB);
 		free(neighbour);
+		CHECK(control("thread.tcache.flush", NULL, NULL, NULL, 0) == 0);
 		stayed += resize(hide(block), 96 * KIB) == block;
 	}
 	AT_LEAST(stayed, 8);

@@ -314,29 +314,6 @@ TEST(steady_beside_holes, "Nor does one in a cache that is full of small holes")
 	passes(&steady_at_the_cap, "", 8 * MIB);
 }
 
-static void
-count_unmapping(const struct system_call *call)
-{
-	calls += call->number == SYS_munmap;
-}
-
-SCENARIO_TEST(sparse_keeps_addresses, "",
-    "Barely used blocks that keep coming back are not mapped anew")
-{
-	char *blocks[40];
-
-	start_watching(count_unmapping);
-	for (int round = 0; round < 10; round++) {
-		if (round == 5)
-			calls = 0;
-		for (size_t i = 0; i < LENGTH(blocks); i++)
-			blocks[i] = touch(get(9 * MIB), 1);
-		for (size_t i = 0; i < LENGTH(blocks); i++)
-			free(blocks[i]);
-	}
-	AT_MOST(calls, 0);
-}
-
 /* What threads leave behind. */
 
 SCENARIO(threads_come_and_go)

@@ -114,11 +114,12 @@ with_hysteresis(size_t limit)
  * cap.
  */
 static size_t
-excess_over_use(size_t dirty_runs, size_t granted)
+excess_over_use(size_t dirty_runs)
 {
 	size_t floor = POLICY(floor), half = history.live / 2;
+	size_t cached = history.in_use - history.live;
 	size_t keep = min_size(history.keep,
-	    saturating_sub(POLICY(cap), floor + granted));
+	    saturating_sub(POLICY(cap), floor + cached));
 	size_t limit = floor +
 	    min_size(half + keep, POLICY(address_limit) / 16);
 
@@ -133,10 +134,11 @@ excess_over_use(size_t dirty_runs, size_t granted)
  * to.
  */
 static size_t
-excess_over_peak(size_t granted)
+excess_over_peak(void)
 {
+	size_t cached = history.in_use - history.live;
 	size_t keep = min_size(history.keep,
-	    saturating_sub(history.peak / 6 + POLICY(cap) / 2, granted));
+	    saturating_sub(history.peak / 6 + POLICY(cap) / 2, cached));
 
 	return (saturating_sub(history.dirty,
 	    history.peak - history.live +
@@ -155,13 +157,12 @@ PRIVATE size_t
 policy_update(const struct page_usage *usage)
 {
 	size_t bytes, dirty = usage->dirty + usage->slab_dirty;
-	size_t granted = policy_granted();
 	size_t in_use = saturating_sub(usage->slabs + usage->large,
 	    usage->slab_dirty + usage->slab_purged);
 
 	STORE(history.in_use, in_use, RELAXED);
 	STORE(history.dirty, dirty, RELAXED);
-	history.live = saturating_sub(in_use, granted);
+	history.live = saturating_sub(in_use, policy_granted());
 	history.least_dirty = min_size(history.least_dirty, dirty);
 	if (dirty <= history.decay_goal)
 		history.decay_goal = SIZE_MAX;
@@ -176,9 +177,9 @@ policy_update(const struct page_usage *usage)
 		return (excess_for(PURGE_NONE, 0));
 	if (POLICY(mode) == PURGE_AT_ONCE)
 		return (excess_for(PURGE_SHRUNK, dirty));
-	if ((bytes = excess_over_use(usage->dirty_runs, granted)) != 0)
+	if ((bytes = excess_over_use(usage->dirty_runs)) != 0)
 		return (excess_for(PURGE_SHRUNK, bytes));
-	if ((bytes = excess_over_peak(granted)) != 0)
+	if ((bytes = excess_over_peak()) != 0)
 		return (excess_for(PURGE_PEAK, bytes));
 	if (history.decay_goal != SIZE_MAX)
 		return (excess_for(PURGE_DECAYED, dirty - history.decay_goal));

@@ -140,18 +140,27 @@ look_at_limit(size_t size)
 		POLICY_SET(address_limit, os_address_limit());
 }
 
-/* Add at least size bytes to the growing region, and a whole step if possible.
+/* Return how far to move the given end of the heap in order to add size bytes.
  */
-static bool
-extend_by_step(size_t size)
+static size_t
+step_from(const char *end, size_t size)
 {
 	size_t step = step_size(SUPERPAGE);
 
 	/* Full steps end on the boundary of a superpage. */
 	if (step == SUPERPAGE)
-		step = size +
-		    (-((uintptr_t)regions.frontier + size) % SUPERPAGE);
-	return ((step > size && extend_region(step)) || extend_region(size));
+		return (size + (-((uintptr_t)end + size) % SUPERPAGE));
+	return (max_size(step, size));
+}
+
+/* Add at least size bytes to the growing region, and a whole step if possible.
+ */
+static bool
+extend_by_step(size_t size)
+{
+	size_t step = step_from(regions.frontier, size);
+
+	return (extend_region(step) || (step > size && extend_region(size)));
 }
 
 PRIVATE bool
@@ -194,19 +203,20 @@ grow_by_mapping(size_t size)
 static struct run *
 grow_by_break(size_t size)
 {
-	char *start = NULL;
-	size_t step = step_size(SUPERPAGE);
+	char *end = regions.break_end, *start;
+	size_t step = step_from(end, size);
 
 	if (!OPTION(BREAK))
 		return (NULL);
-	if (step <= size || (start = break_raise(step)) == NULL)
+	if ((start = break_raise(step)) == NULL && step > size)
 		start = break_raise(step = size);
 	if (start == NULL)
 		return (NULL);
 	if (!region_uses_break())
 		regions.break_start = start;
 	regions.break_end = start + step;
-	os_heap_grew(start, step, NULL);
+	os_heap_grew(start, step,
+	    start == end ? free_row_start(start, SIZE_MAX) : NULL);
 	return (add_range(start, step));
 }
 
@@ -325,25 +335,32 @@ region_last_clean(void)
 	return (run != NULL && run->kind == RUN_CLEAN ? run : NULL);
 }
 
+/* Under a resource limit, the program may need even a few addresses. */
+static bool
+release_if_larger(struct run *run, size_t least, bool failing)
+{
+	least = min_size(least, POLICY(address_limit) / 256);
+	return (run != NULL && (failing || run->size > least) &&
+	    region_release(run));
+}
+
 /*
- * A hole keeps its neighbours from ever being coalesced, and costs the kernel
- * more mappings.  So it must be large, and in proportion to the heap.
+ * The last step of growth stays, since it is about to be used.  A hole keeps
+ * its neighbours from ever being coalesced, and costs the kernel more mappings,
+ * so it must also be in proportion to the heap.
  */
 PRIVATE bool
 region_release_any(bool failing)
 {
-	struct run *run = region_last_clean();
+	struct run *run;
 	size_t least = max_size(regions.mapped / 64, SUPERPAGE);
 
-	if (run != NULL && region_release(run))
+	if (release_if_larger(region_last_clean(), SUPERPAGE, failing))
 		return (true);
-	if ((run = free_largest(RUN_CLEAN)) == NULL)
-		return (false);
-	if (map_get(run_end(run)) != NULL)
+	if ((run = free_largest(RUN_CLEAN)) != NULL &&
+	    map_get(run_end(run)) != NULL)
 		least = max_size(least, OS_HOLE_MIN);
-	/* Under a resource limit, the program may need the addresses. */
-	least = min_size(least, POLICY(address_limit) / 256);
-	return ((failing || run->size >= least) && region_release(run));
+	return (release_if_larger(run, least, failing));
 }
 
 PRIVATE bool

@@ -9,6 +9,8 @@
 /* These bound one reclaim: the caches that it looks at, and that it takes. */
 #define RECLAIM_VISITS 256
 #define RECLAIM_VICTIMS 32
+/* A cache that can pin no more than so many pages has "a few blocks". */
+#define FEW_PAGES 32
 /* How many milliseconds an impatient threads_stop() waits for each lock. */
 #define PATIENCE 1000
 
@@ -306,12 +308,12 @@ ring_turn(void)
 
 /*
  * A cache is left alone if it is so light that all such caches together could
- * pin only an eighth of the cap.  So a thread that wakes now and then to use a
- * few blocks, as a real-time one does, never has to go to the page heap for
- * them.
+ * pin only an eighth of the cap.  Unless the budget is spent, so is one that
+ * has just a few blocks.  A thread that wakes now and then to use those, as a
+ * real-time one does, then never has to wait for the page heap.
  */
 PRIVATE void
-threads_reclaim_idle(struct tcache *own)
+threads_reclaim_idle(struct tcache *own, bool budget_is_spent)
 {
 	struct tcache *cache, *victims[RECLAIM_VICTIMS];
 	size_t count = 0, entries = 0, light, visits;
@@ -322,6 +324,8 @@ threads_reclaim_idle(struct tcache *own)
 	STORE(epoch, own->swept_at = epoch + 1, RELAXED);
 	thread_note_activity();
 	light = POLICY(cap) / 8 / max_size(ring_length, 1);
+	if (!budget_is_spent)
+		light = max_size(light, FEW_PAGES * page_size);
 	for (visits = min_size(ring_length, RECLAIM_VISITS); visits != 0 &&
 	     count < RECLAIM_VICTIMS && entries < 2 * TCACHE_ENTRIES;
 	     visits--) {

@@ -23,7 +23,7 @@ static bool purge_backlog;
 static bool
 has_grown_much(const struct tcache *cache, size_t more)
 {
-	return (cache->grown + more > POLICY(floor) / 2 + policy_in_use() / 16);
+	return (cache->grown + more > POLICY(floor) / 4 + policy_in_use() / 16);
 }
 
 /*
@@ -43,7 +43,7 @@ PRIVATE void
 upkeep_scavenge(struct tcache *cache)
 {
 	tcache_empty(cache, false);
-	threads_reclaim_idle(cache);
+	threads_reclaim_idle(cache, false);
 }
 
 /* To keep pace, a call must be allowed to purge more than it has freed. */
@@ -89,7 +89,7 @@ purge(struct tcache *cache)
 	/* In a heap that is shrinking, each cached block pins a page. */
 	if (shrunk && quota.bytes != bytes) {
 		tcache_empty(cache, true);
-		threads_reclaim_idle(cache);
+		threads_reclaim_idle(cache, false);
 		done = !page_purge_is_due() || purge_within(&quota);
 	}
 	if (LOAD(purge_backlog, RELAXED) == done)
@@ -103,7 +103,7 @@ seek_capacity(struct tcache *cache)
 {
 	cache->refusals_ever += cache->refusals;
 	cache->refusals = 0;
-	threads_reclaim_idle(cache);
+	threads_reclaim_idle(cache, true);
 	if (cache->refusals_ever >= REFUSALS_TO_EMPTY) {
 		cache->refusals_ever = 0;
 		tcache_empty(cache, true);
