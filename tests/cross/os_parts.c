@@ -332,7 +332,8 @@ hole(void)
 {
 	kernel.refuses_swap = true;
 	for (int round = 0; round < 3; round++) {
-		bursts();
+		burst_then_calloc(512);
+		burst_then_calloc(256 * KIB);
 		(void)call_trim(CALL("malloc_trim"));
 	}
 	CHECK(kernel.hole != NULL);
