@@ -21,7 +21,8 @@ final_body() {
 	need_jeprof
 	dumps prof:true phases
 	dumps prof:true,prof_final:true,prof_prefix: keep 1
-	dumps prof_final:true keep 1
+	atf_check -e match:"does nothing alone" env MALLOC_CONF=prof_final:true \
+	    "$ebb" run "$profiled" keep 1
 	atf_check -o not-match:heap ls -a
 	dumps prof:true,prof_final:true phases
 	atf_check -o match:'^ +16\.0 .* third' -o match:'^ +8\.0 .* first' \
@@ -101,7 +102,7 @@ set_id_body() {
 	need_linux
 	echo 'const char *malloc_conf = "prof:true,prof_final:true,"
 	    "prof_leak:true,lg_prof_interval:20,prof_utrace:true";' >options.c
-	atf_check -x "$CC -fno-builtin -o program options.c -pthread \
+	atf_check -x "$CC -fno-builtin -o program options.c -pthread -Wl,-u,mallctl \
 	    '$EBB_SRC/tests/ebb/profile_helper.c' '$EBB_BUILD/libebbmalloc.a'"
 	atf_check -e match:Leak ./program keep 1
 	atf_check rm jeprof.*.f.heap jeprof.*.i0.heap ebb.trace.*

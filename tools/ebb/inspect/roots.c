@@ -151,9 +151,10 @@ ended_thread(struct target *t, const struct mapping *m,
 	return (0);
 }
 
+/* "ours" is all the allocator's memory, of which only the heap has guards. */
 static void
 add_dead_stacks(struct ranges *dead, struct target *t,
-    const struct ranges *ours)
+    const struct ranges *heap, const struct ranges *ours)
 {
 	struct ranges pointers = { 0 }, in_registers = { 0 };
 	const struct mapping *m, *topmost = NULL;
@@ -178,7 +179,7 @@ add_dead_stacks(struct ranges *dead, struct target *t,
 	for (m = t->mappings; topmost != NULL && m <= topmost; m++) {
 		/* The guard below may be one of the allocator's. */
 		if ((bottom = stack_bottom(t, m, topmost)) == 0 ||
-		    meets(ours, bottom - t->root[ROOT_PAGE_SIZE] - 1,
+		    meets(heap, bottom - t->root[ROOT_PAGE_SIZE] - 1,
 			m->range.start + 1))
 			continue;
 		first = first_after(&pointers, bottom);
@@ -211,17 +212,20 @@ bool
 find_root_ranges(const struct graph *g, struct ranges *roots)
 {
 	struct target *t = g->target;
-	struct ranges dead = { 0 }, out = { 0 };
+	struct ranges dead = { 0 }, heap = { 0 }, out = { 0 };
 	struct range rest;
 
-	for (size_t i = 0; i < g->run_count; i++)
-		add_range(&out, g->runs[i].range.start, g->runs[i].range.end);
 	if (!add_bookkeeping(&out, t)) {
 		free(out.at);
 		return (false);
 	}
+	for (size_t i = 0; i < g->run_count; i++)
+		add_range(&heap, g->runs[i].range.start, g->runs[i].range.end);
+	sort_ranges(&heap);
+	for (size_t i = 0; i < heap.count; i++)
+		add_range(&out, heap.at[i].start, heap.at[i].end);
 	sort_ranges(&out);
-	add_dead_stacks(&dead, t, &out);
+	add_dead_stacks(&dead, t, &heap, &out);
 	for (size_t i = 0; i < dead.count; i++)
 		add_range(&out, dead.at[i].start, dead.at[i].end);
 	sort_ranges(&out);
@@ -238,6 +242,7 @@ find_root_ranges(const struct graph *g, struct ranges *roots)
 		add_range(roots, rest.start, rest.end);
 	}
 	free(dead.at);
+	free(heap.at);
 	free(out.at);
 	return (true);
 }
