@@ -22,7 +22,7 @@ final_body() {
 	dumps prof:true phases
 	dumps prof:true,prof_final:true,prof_prefix: keep 1
 	atf_check -e match:"does nothing alone" env MALLOC_CONF=prof_final:true \
-	    "$ebb" run "$profiled" keep 1
+	    "$ebb" run "$sampled" keep 1
 	atf_check -o not-match:heap ls -a
 	dumps prof:true,prof_final:true phases
 	atf_check -o match:'^ +16\.0 .* third' -o match:'^ +8\.0 .* first' \

@@ -27,7 +27,9 @@ struct cached_rule {
 	uint32_t library; /* See library_at(). */
 };
 
-/* The cache is mapped at the first walk, since few programs make one (atomic). */
+/*
+ * The cache is mapped at the first walk, since few programs make one (atomic).
+ */
 static struct cached_rule *unwind_rules;
 
 /* Return the cache, or NULL if there is no memory for it. */

@@ -28,10 +28,10 @@ struct tour {
 	struct target *target;
 	run_visitor *visit;
 	void *context;
-	struct table seen; /* A tree may have been bent into a loop. */
-	uint64_t budget;   /* the bytes of bookkeeping that it could hold */
-	size_t torn;	   /* descriptors that made no sense */
-	uint8_t *states;   /* those of one run */
+	struct table seen;    /* A tree may have been bent into a loop. */
+	uint64_t budget;      /* the bytes of bookkeeping that it could hold */
+	size_t torn;	      /* descriptors that made no sense */
+	uint8_t *states;      /* those of one run */
 	uint8_t meaning[256]; /* the enum block_state for each state */
 };
 
@@ -77,12 +77,12 @@ read_states(struct tour *w, const struct run *run)
 	size_t width = (size_t)t->root[ROOT_STATE_SIZE];
 
 	if (!spend(w, run->blocks * width) ||
-	    !target_read(t, run->descriptor + t->root[ROOT_RUN_STATE], w->states,
-		run->blocks * width))
+	    !target_read(t, run->descriptor + t->root[ROOT_RUN_STATE],
+		w->states, run->blocks * width))
 		return (false);
 	for (size_t i = 0; i < run->blocks; i++)
-		w->states[i] = w->meaning[to_number(w->states + i * width, width,
-					      t->big_endian) &
+		w->states[i] = w->meaning[to_number(w->states + i * width,
+					      width, t->big_endian) &
 		    0xff];
 	return (true);
 }
@@ -158,7 +158,8 @@ walk_leaf(struct tour *w, uint64_t leaf, uint64_t key)
 static bool
 walk_node(struct tour *w, const uint8_t *node, unsigned depth)
 {
-	static const enum root_word sides[] = { ROOT_NODE_LEFT, ROOT_NODE_RIGHT };
+	static const enum root_word sides[] = { ROOT_NODE_LEFT,
+		ROOT_NODE_RIGHT };
 	struct target *t = w->target;
 	uint8_t child[NODE_SIZE_MOST];
 	size_t size = (size_t)t->root[ROOT_NODE_SIZE];
@@ -293,7 +294,8 @@ walk_runs(struct target *t, run_visitor *visit, void *context)
 
 /*
  * Count the bytes of bookkeeping as option P does, and the threads that have a
- * cache.  Their ring may change as it is read, and is followed as far as it goes.
+ * cache.  Their ring may change as it is read, and is followed as far as it
+ * goes.
  */
 bool
 count_bookkeeping(struct target *t, uint64_t *bytes, uint64_t *threads)
@@ -325,13 +327,14 @@ count_bookkeeping(struct target *t, uint64_t *bytes, uint64_t *threads)
 }
 
 /*
- * Return the size that a block was asked for if an option has recorded that, and
- * otherwise its whole size.  This follows run_unasked() in the allocator.
+ * Return the size that a block was asked for if an option has recorded that,
+ * and otherwise its whole size.  This follows run_unasked() in the allocator.
  */
 uint64_t
 size_asked(struct target *t, const struct run *run, uint32_t block)
 {
-	uint64_t unasked, table = run->descriptor + t->root[ROOT_RUN_STATE] +
+	uint64_t unasked,
+	    table = run->descriptor + t->root[ROOT_RUN_STATE] +
 	    roundup(run->blocks, t->word_size) * t->root[ROOT_STATE_SIZE];
 
 	if (run->kind == RUN_GUARDED || t->root[ROOT_SIZED] == 0 ||

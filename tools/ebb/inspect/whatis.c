@@ -64,8 +64,8 @@ consider_sample(void *context, const struct sampled_block *block)
 }
 
 /*
- * Find the history of a block in the quarantine.  The ring keeps old entries too,
- * and the one before "next" is the newest.
+ * Find the history of a block in the quarantine.  The ring keeps old entries
+ * too, and the one before "next" is the newest.
  */
 static void
 find_delayed(struct target *t, struct answer *a)
@@ -73,8 +73,7 @@ find_delayed(struct target *t, struct answer *a)
 	uint8_t bytes[DELAYED_AT_ONCE * DELAYED_SIZE_MOST], *p;
 	uint64_t age, next, places, ring, youngest = UINT64_MAX;
 	uint64_t queue = t->root[ROOT_QUARANTINE];
-	size_t size = (size_t)MIN(t->root[ROOT_HELD_SIZE],
-	    DELAYED_SIZE_MOST);
+	size_t size = (size_t)MIN(t->root[ROOT_HELD_SIZE], DELAYED_SIZE_MOST);
 
 	if (!target_field(t, queue, ROOT_QUARANTINE_RING, &ring) ||
 	    !target_field(t, queue, ROOT_QUARANTINE_NEXT, &next) ||

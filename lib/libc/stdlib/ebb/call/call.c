@@ -338,7 +338,8 @@ call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 		return (call_fail(EDEADLK));
 	if (live_find(p, &live) && live_may_free(&live, SIZE_UNKNOWN)) {
 		live_verify(&live);
-		if ((result = live_reallocate(&live, size, align, zero)) == NULL)
+		if ((result = live_reallocate(&live, size, align, zero)) ==
+		    NULL)
 			(void)call_fail(ENOMEM);
 	} else {
 		record_call(p, size, NULL);

@@ -46,8 +46,8 @@ PRIVATE void call_free(struct call call, void *p, size_t size);
 PRIVATE void *call_reallocate(struct call call, void *p, size_t size,
     size_t align, bool zero);
 /*
- * Resize a block where it is: to "most" bytes if that can be done, and otherwise
- * to at least size.  Return its usable size, changed or not.
+ * Resize a block where it is: to "most" bytes if that can be done, and
+ * otherwise to at least size.  Return its usable size, changed or not.
  */
 PRIVATE size_t call_resize(struct call call, void *p, size_t size, size_t most,
     bool zero);

@@ -49,7 +49,9 @@ allocate_after_claim(size_t size, bool zero, const struct function *function,
 	    size, zero, call));
 }
 
-/* Count a request for the sampler.  Return false if that must see it instead. */
+/*
+ * Count a request for the sampler.  Return false if that must see it instead.
+ */
 static ALWAYS_INLINE bool
 passes_sampler(struct tcache *cache, size_t size)
 {

@@ -89,7 +89,8 @@ allocate_aligned(const struct function *function, size_t size, size_t align)
 
 /*
  * Put the block at p, in the given run or in none, into a bin.  Return false if
- * it is not a live block that needs no more than that, or if the path is closed.
+ * it is not a live block that needs no more than that, or if the path is
+ * closed.
  */
 static ALWAYS_INLINE bool
 release_into(struct tcache *cache, const struct function *function,
@@ -115,7 +116,9 @@ release_into(struct tcache *cache, const struct function *function,
 	return (true);
 }
 
-/* Free a block, given the size that the caller claims for it or SIZE_UNKNOWN. */
+/*
+ * Free a block, given the size that the caller claims for it or SIZE_UNKNOWN.
+ */
 static ALWAYS_INLINE void
 release_claiming(const struct function *function, void *p, size_t size)
 {

@@ -82,8 +82,8 @@ fill_freed(const struct block *block)
 PRIVATE ALWAYS_INLINE void
 fill_verify_freed(const struct block *block)
 {
-	if (UNLIKELY(
-		!is_filled_with(block->base, junk_length(block), JUNK_FREED)))
+	if (UNLIKELY(!is_filled_with(block->base, junk_length(block),
+		JUNK_FREED)))
 		report_fault("write after free", block->base,
 		    block_usable(block), OPTION(ABORT));
 }

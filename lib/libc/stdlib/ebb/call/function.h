@@ -19,10 +19,10 @@ enum {
 };
 
 /* A pointer to the description of a public function. */
-#define FUNCTION(name, flags)                                              \
-	__extension__({                                                    \
+#define FUNCTION(name, flags)                                             \
+	__extension__({                                                   \
 		static const struct function described = { flags, name }; \
-		&described;                                                \
+		&described;                                               \
 	})
 
 /* The call that is being made to the function in which this stands. */

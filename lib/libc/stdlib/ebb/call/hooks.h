@@ -62,8 +62,9 @@ struct debug_hooks {
 	/* Return the size of a live guarded block, or else SIZE_UNKNOWN. */
 	size_t (*guarded_size)(const void *p);
 	/*
-	 * Free the guarded block at p.  If p only points into one, or to a freed
-	 * one, report that.  Return false if p has nothing to do with any.
+	 * Free the guarded block at p.  If p only points into one, or to a
+	 * freed one, report that.  Return false if p has nothing to do with
+	 * any.
 	 */
 	bool (*free_guarded)(const void *p);
 	/* Unmap the freed guarded blocks.  Return whether there were any. */

@@ -35,11 +35,10 @@ static struct quarantine shared_quarantine;
 /* The first call does this, with the start lock held. */
 PRIVATE void quarantine_start(void);
 /*
- * Dispose of a block that the program has freed: fill it as the options say, and
- * either hold it back or free it.
+ * Dispose of a block that the program has freed: fill it as the options say,
+ * and either hold it back or free it.
  */
-PRIVATE void quarantine_or_free(const struct block *block,
-    struct history past);
+PRIVATE void quarantine_or_free(const struct block *block, struct history past);
 /* Free every block that is held.  Return whether there were any. */
 PRIVATE bool quarantine_flush(void);
 /* Return the history of a block that is held, or has only just left. */

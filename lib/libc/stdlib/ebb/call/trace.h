@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Option U, which records every call.  utrace.c does that on the BSDs.  A system
- * without utrace(2) may define EBB_OWN_TRACE and these functions.
+ * Option U, which records every call.  utrace.c does that on the BSDs.  A
+ * system without utrace(2) may define EBB_OWN_TRACE and these functions.
  */
 
 #ifndef EBB_CALL_TRACE_H

@@ -7,8 +7,8 @@
 #include "start.h"
 
 /*
- * Return NULL if the heap is whole, or else what is wrong with it.  Other threads
- * may run meanwhile.  The text lasts until the next call.
+ * Return NULL if the heap is whole, or else what is wrong with it.  Other
+ * threads may run meanwhile.  The text lasts until the next call.
  */
 const char *ebb_verify(void);
 

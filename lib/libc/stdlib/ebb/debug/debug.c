@@ -62,8 +62,9 @@ debug_allocated(const struct block *block, const struct request *request)
 	if (UNLIKELY(options.guarded || (picked & PICKED_FOR_GUARD) != 0))
 		guarded = guard_take(request);
 	if (UNLIKELY((picked & PICKED_FOR_PROFILE) != 0))
-		sample_add(guarded != NULL ? &(struct block){ .base = guarded } :
-					     block,
+		sample_add(guarded != NULL ?
+			&(struct block){ .base = guarded } :
+			block,
 		    request->size);
 	return (guarded);
 }

@@ -83,7 +83,9 @@ code_start(uintptr_t address)
 		0);
 }
 
-/* Store the stack of a fault, up to GUARD_DEPTH frames, and return its depth. */
+/*
+ * Store the stack of a fault, up to GUARD_DEPTH frames, and return its depth.
+ */
 static size_t
 fault_stack(struct fault_place at, uintptr_t *frames)
 {
@@ -146,8 +148,8 @@ bool ebb_explain_fault(const siginfo_t *, void *, bool);
 void ebb_on_fault(int, siginfo_t *, void *);
 
 /*
- * Explain a fault on a guard page or, with "anywhere", any page fault, and return
- * whether it was one of those.  Only a process's first is printed.
+ * Explain a fault on a guard page or, with "anywhere", any page fault, and
+ * return whether it was one of those.  Only a process's first is printed.
  */
 FOR_DEBUGGER bool
 ebb_explain_fault(const siginfo_t *info, void *context, bool anywhere)

@@ -36,8 +36,9 @@ guard_caller_hash(void)
 static struct site *
 guard_site(struct site *old)
 {
-	return (OPTION(GUARD) == GUARD_SAMPLE ? site_overwrite(old, GUARD_DEPTH) :
-						site_of_call(GUARD_DEPTH));
+	return (OPTION(GUARD) == GUARD_SAMPLE ?
+		site_overwrite(old, GUARD_DEPTH) :
+		site_of_call(GUARD_DEPTH));
 }
 
 /* Return a live record with its pages, if the budget and the kernel allow. */
@@ -62,8 +63,9 @@ guard_get(size_t size, size_t align)
 }
 
 /*
- * Return whether guard:sample can use a request that was picked.  What mallocx()
- * returns must be as large as nallocx() says, which a guarded block is not.
+ * Return whether guard:sample can use a request that was picked.  What
+ * mallocx() returns must be as large as nallocx() says, which a guarded block
+ * is not.
  */
 static bool
 guard_suits_sample(const struct request *request)
@@ -120,7 +122,9 @@ guard_find(const void *p)
 	return (guard);
 }
 
-/* Return the fault that has changed the rest of a live block's pages, or NULL. */
+/*
+ * Return the fault that has changed the rest of a live block's pages, or NULL.
+ */
 static const char *
 guard_damage(const struct guard *guard)
 {
@@ -135,8 +139,8 @@ guard_damage(const struct guard *guard)
 }
 
 /*
- * Say why p is not a live block, in the words that any other block gets.  Return
- * false, and say nothing, if it is not in a guarded block's pages.
+ * Say why p is not a live block, in the words that any other block gets.
+ * Return false, and say nothing, if it is not in a guarded block's pages.
  */
 static COLD bool
 guard_complain(const void *p)

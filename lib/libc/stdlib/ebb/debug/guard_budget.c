@@ -8,10 +8,10 @@
 
 #define GUARDS_MAX 32768 /* Half may be live: half of Linux's mappings. */
 #define GUARDS_SAMPLED 128
-#define GUARD_CALLER_SHARE 8   /* what a place gets however low the budget */
-#define GUARD_CALLER_BUSY 256  /* blocks from a place that make it busy */
-#define SPARING_GAP 500	     /* microseconds between guards, in the long run */
-#define CLOCK_TICK_MAX 10000 /* A coarse clock grants so many at once. */
+#define GUARD_CALLER_SHARE 8  /* what a place gets however low the budget */
+#define GUARD_CALLER_BUSY 256 /* blocks from a place that make it busy */
+#define SPARING_GAP 500	      /* microseconds between guards, in the long run */
+#define CLOCK_TICK_MAX 10000  /* A coarse clock grants so many at once. */
 #define SAMPLED_GAP(calls) ((int64_t)(calls) / 4) /* 50 ms by default */
 
 /* A place in the program, and any others with the same hash. */
@@ -22,8 +22,8 @@ struct guard_caller {
 
 static struct {
 	struct guard_caller *callers;
-	size_t caller_count; /* 0 until the table has been made */
-	size_t load, load_max;	  /* see guard_load() */
+	size_t caller_count;		 /* 0 until the table has been made */
+	size_t load, load_max;		 /* see guard_load() */
 	int64_t credit, credit_max, gap; /* in microseconds */
 	uint32_t credited_at, refusals;
 	bool started;
@@ -92,7 +92,8 @@ guard_is_owed(struct guard_caller *caller)
 {
 	caller->seen++;
 	return (OPTION(GUARD) == GUARD_SPARING &&
-	    (caller->seen <= GUARD_CALLER_SHARE || is_power_of_two(caller->seen)));
+	    (caller->seen <= GUARD_CALLER_SHARE ||
+		is_power_of_two(caller->seen)));
 }
 
 /*
@@ -123,7 +124,8 @@ guard_budget_return(struct guard *guard)
 {
 	budget.callers[guard->caller].live--;
 	budget.load -= guard_load(guard->size);
-	guard_close(guard, budget.callers[guard->caller].seen > GUARD_CALLER_BUSY);
+	guard_close(guard,
+	    budget.callers[guard->caller].seen > GUARD_CALLER_BUSY);
 }
 
 /*
@@ -160,7 +162,7 @@ guard_budget_take(size_t size, size_t align, size_t caller_hash,
 		*refusal = SHORT_OF_TIME;
 		return (NULL);
 	}
-	if (!guard_has_memory(caller, size) || 
+	if (!guard_has_memory(caller, size) ||
 	    !guard_make_room(size, align, freed_allowed()))
 		return (NULL);
 	if ((guard = guard_map(size, align)) != NULL) {

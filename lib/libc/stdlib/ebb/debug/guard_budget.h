@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Which blocks are guarded.  Each costs a page, two of the kernel's mappings and
- * some ten microseconds, so there is a budget of memory and one of time.  When
- * either is low, what is left goes to the callers that have had the least.  The
- * caller of these functions holds guard_lock.
+ * Which blocks are guarded.  Each costs a page, two of the kernel's mappings
+ * and some ten microseconds, so there is a budget of memory and one of time.
+ * When either is low, what is left goes to the callers that have had the least.
+ * The caller of these functions holds guard_lock.
  */
 
 #ifndef EBB_DEBUG_GUARD_BUDGET_H
@@ -21,8 +21,8 @@ enum guard_refusal {
 };
 
 /*
- * Map a guarded block and charge it to the caller whose stack has the given hash.
- * Return its record, or else NULL with *refusal set.
+ * Map a guarded block and charge it to the caller whose stack has the given
+ * hash.  Return its record, or else NULL with *refusal set.
  */
 PRIVATE struct guard *guard_budget_take(size_t size, size_t align,
     size_t caller_hash, enum guard_refusal *refusal);

@@ -44,7 +44,9 @@ guard_around(const void *p)
 	return (NULL);
 }
 
-/* Return the link that leads to a live block, or the one that ends its chain. */
+/*
+ * Return the link that leads to a live block, or the one that ends its chain.
+ */
 static struct guard **
 guard_link(const void *base)
 {

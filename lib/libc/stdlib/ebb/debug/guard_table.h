@@ -45,8 +45,8 @@ static struct {
 } guards;
 
 /*
- * Return the record whose mapping holds an address, or NULL.  This takes no lock,
- * since it runs after a fault, so what it finds may be changing.
+ * Return the record whose mapping holds an address, or NULL.  This takes no
+ * lock, since it runs after a fault, so what it finds may be changing.
  */
 PRIVATE const struct guard *guard_around(const void *p);
 
@@ -57,8 +57,8 @@ PRIVATE bool guard_table_create(size_t places, size_t room);
 /* Return the record of the live block at base, or NULL. */
 PRIVATE struct guard *guard_look_up(const void *base);
 /*
- * Forget freed blocks until another block fits, and until no more than freed_max
- * are left.  Return whether it fits.
+ * Forget freed blocks until another block fits, and until no more than
+ * freed_max are left.  Return whether it fits.
  */
 PRIVATE bool guard_make_room(size_t size, size_t align, size_t freed_max);
 /* After that, return a live record with a block of zeroes, or NULL. */

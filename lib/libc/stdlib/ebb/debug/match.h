@@ -18,8 +18,8 @@ enum family {
 PRIVATE enum family match_family(void);
 /*
  * Return whether the present call may free the block at p, which the given
- * family made, and report it if not.  claimed is the size that the call gave, or
- * SIZE_UNKNOWN.
+ * family made, and report it if not.  claimed is the size that the call gave,
+ * or SIZE_UNKNOWN.
  */
 PRIVATE bool match_allows(const void *p, size_t usable, enum family family,
     size_t claimed);

@@ -57,8 +57,8 @@ dump_counts(struct dump *dump, struct tally live, struct tally taken)
 }
 
 /*
- * Store what a site has live, and under prof_accum what it has allocated in all.
- * Return whether there is anything to report.
+ * Store what a site has live, and under prof_accum what it has allocated in
+ * all.  Return whether there is anything to report.
  */
 static bool
 profile_counts(const struct site *site, struct tally *live, struct tally *taken)
@@ -92,7 +92,9 @@ profile_sum(struct tally *all_live, struct tally *all_taken)
 	return (count);
 }
 
-/* List the segments that the stacks mention, as Linux's /proc/self/maps does. */
+/*
+ * List the segments that the stacks mention, as Linux's /proc/self/maps does.
+ */
 static void
 dump_segments(struct dump *dump)
 {

@@ -122,7 +122,9 @@ root_start(void)
 {
 	ebb_root.word[ROOT_PAGE_SIZE] = page_size;
 	ebb_root.word[ROOT_SIZED] = options.sized;
-	ebb_root.word[ROOT_SHORT_POOL] = (uintptr_t)descriptor_pool(DESCRIPTOR_SHORT);
-	ebb_root.word[ROOT_LONG_POOL] = (uintptr_t)descriptor_pool(DESCRIPTOR_LONG);
+	ebb_root.word[ROOT_SHORT_POOL] = (uintptr_t)
+	    descriptor_pool(DESCRIPTOR_SHORT);
+	ebb_root.word[ROOT_LONG_POOL] = (uintptr_t)
+	    descriptor_pool(DESCRIPTOR_LONG);
 	ebb_root.word[ROOT_LEAF_POOL] = (uintptr_t)map_leaf_pool();
 }

@@ -22,7 +22,7 @@ enum root_word {
 
 	/* These are zero until the first call. */
 	ROOT_PAGE_SIZE,
-	ROOT_SIZED, /* 1 if the states are followed by run_unasked() */
+	ROOT_SIZED,	 /* 1 if the states are followed by run_unasked() */
 	ROOT_SHORT_POOL, /* the addresses of three pools of metadata */
 	ROOT_LONG_POOL,
 	ROOT_LEAF_POOL,

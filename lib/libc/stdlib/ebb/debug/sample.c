@@ -23,7 +23,9 @@ static THREAD_LOCAL struct {
 	bool guard_is_due;    /* The next allocation is picked. */
 } draws;
 
-/* Return an exponential gap with the given mean, so that no size is favoured. */
+/*
+ * Return an exponential gap with the given mean, so that no size is favoured.
+ */
 static COLD size_t
 draw_gap(size_t period)
 {
@@ -278,7 +280,7 @@ sample_look_up(const void *base, bool delete)
 	if (samples.count != 0 &&
 	    (place = sample_place(sample_key(base)))->key != 0) {
 		found = *place;
-		if (delete && found.epoch == found.site->epoch)
+		if (delete &&found.epoch == found.site->epoch)
 			tally_add(&found.site->freed, sample_tally(&found));
 		if (delete)
 			samples_delete(place);
@@ -310,8 +312,8 @@ sample_remove(const struct block *block)
 }
 
 /*
- * A new size that suits a block as it is makes no draw, since the fast path makes
- * none.  The sample then stands for the others that were resized like it.
+ * A new size that suits a block as it is makes no draw, since the fast path
+ * makes none.  The sample then stands for the others that were resized like it.
  */
 PRIVATE void
 sample_resized(const struct block *block, size_t size, bool redraw)

@@ -5,9 +5,9 @@
  * guard:sample, and keeps the blocks of the profile.
  *
  * For a profile, points fall at random on the bytes that a thread allocates,
- * sample_period apart on average, and a block that one falls on is a sample.  Its
- * weight is the inverse of its chance, so sums of weights are unbiased whatever
- * the sizes and their order.  A period of 1 takes every block.
+ * sample_period apart on average, and a block that one falls on is a sample.
+ * Its weight is the inverse of its chance, so sums of weights are unbiased
+ * whatever the sizes and their order.  A period of 1 takes every block.
  *
  * For guard:sample the points fall on calls instead.  Those are counted by the
  * countdown that the fast path keeps anyway, so it costs that path nothing.
@@ -48,7 +48,9 @@ enum {
 
 /* Take the settings from the options.  The first call does this. */
 PRIVATE void sample_start(void);
-/* In the child of a fork, end a profile that ebb(1) was taking of the parent. */
+/*
+ * In the child of a fork, end a profile that ebb(1) was taking of the parent.
+ */
 PRIVATE void sample_after_fork(void);
 /* This is the hook "tick"; see call/hooks.h. */
 PRIVATE int sample_tick(int countdown);

@@ -17,7 +17,9 @@
 #ifndef EBB_OWN_UNWINDER
 extern const char __ehdr_start[] WEAK __attribute__((__visibility__("hidden")));
 
-/* On FreeBSD, dl_iterate_phdr(3) would deadlock if its callback had called us. */
+/*
+ * On FreeBSD, dl_iterate_phdr(3) would deadlock if its callback had called us.
+ */
 PRIVATE const void *
 object_header(uintptr_t address, const char **path)
 {

@@ -44,8 +44,9 @@ static struct lock site_lock;
 	     (site) = (site)->older)
 
 /*
- * Return the site of a stack, with site_lock held.  When the store is full, that
- * is the site that has no frames.  NULL means that not even that could be made.
+ * Return the site of a stack, with site_lock held.  When the store is full,
+ * that is the site that has no frames.  NULL means that not even that could be
+ * made.
  */
 PRIVATE struct site *site_find(const uintptr_t *frames, size_t depth);
 /* Return the site of the present call, cut to "most" frames.  This locks. */

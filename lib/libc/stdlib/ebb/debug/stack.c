@@ -44,7 +44,9 @@ stack_probe(uintptr_t page)
 	return (setrlimit(-1, (const void *)page) == 0 || errno == EINVAL);
 }
 
-/* Follow the frame pointers, since libc has no unwinder that malloc may call. */
+/*
+ * Follow the frame pointers, since libc has no unwinder that malloc may call.
+ */
 PRIVATE size_t
 stack_walk(struct stack_place place, uintptr_t first, uintptr_t *frames,
     size_t most)

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * Walking this thread's stack for its return addresses, innermost first.  A walk
- * allocates nothing and takes none of our locks, so a signal handler may make
- * one.  It survives a stack that has been damaged.
+ * Walking this thread's stack for its return addresses, innermost first.  A
+ * walk allocates nothing and takes none of our locks, so a signal handler may
+ * make one.  It survives a stack that has been damaged.
  *
- * stack.c follows frame pointers.  A system that defines EBB_OWN_UNWINDER brings
- * its own stack_walk(), stack_here() and stack_probe().
+ * stack.c follows frame pointers.  A system that defines EBB_OWN_UNWINDER
+ * brings its own stack_walk(), stack_here() and stack_probe().
  */
 
 #ifndef EBB_DEBUG_STACK_H
@@ -30,8 +30,8 @@ struct stack_place {
  */
 PRIVATE size_t stack_capture(uintptr_t *frames, size_t most);
 /*
- * Walk from a place, and store up to "most" frames, beginning with the one whose
- * address is "first".  Return how many.  This may change errno.
+ * Walk from a place, and store up to "most" frames, beginning with the one
+ * whose address is "first".  Return how many.  This may change errno.
  */
 PRIVATE size_t stack_walk(struct stack_place place, uintptr_t first,
     uintptr_t *frames, size_t most);

@@ -49,7 +49,9 @@ _malloc_postfork_child(void)
 WEAK void (*test_hooks_arena_new_hook)(void);
 WEAK void (*test_hooks_libc_hook)(void);
 
-/* Such a function is called as a thread ends, and again while it returns true. */
+/*
+ * Such a function is called as a thread ends, and again while it returns true.
+ */
 typedef bool thread_cleaner(void);
 
 void _malloc_tsd_cleanup_register(thread_cleaner *);

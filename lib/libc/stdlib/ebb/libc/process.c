@@ -11,8 +11,8 @@
 #include "process.h"
 
 /*
- * A signal handler may fork after it has interrupted the allocator.  Such a fork
- * leaves the locks alone, and this counts how many are under way.
+ * A signal handler may fork after it has interrupted the allocator.  Such a
+ * fork leaves the locks alone, and this counts how many are under way.
  */
 static THREAD_LOCAL unsigned nested_forks;
 
@@ -71,9 +71,9 @@ process_loaded(void)
 }
 
 /*
- * Verify what is held back, and print what the options ask for.  Unless there is
- * such work, this touches no thread-local variable: a program that runs another
- * in its own process may have moved their base.
+ * Verify what is held back, and print what the options ask for.  Unless there
+ * is such work, this touches no thread-local variable: a program that runs
+ * another in its own process may have moved their base.
  */
 __attribute__((__destructor__(101))) static void
 process_exit(void)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* What the allocator does around a fork.  Each system's libc part calls these. */
+/*
+ * What the allocator does around a fork.  Each system's libc part calls these.
+ */
 
 #ifndef EBB_LIBC_PROCESS_H
 #define EBB_LIBC_PROCESS_H

@@ -29,7 +29,8 @@
 #define REMOTE_BIN 0
 #define REMOTE_MAX KIB
 
-/* The size of a thread cache.  Its entries are touched only as they are used.
+/*
+ * The size of a thread cache.  Its entries are touched only as they are used.
  */
 #ifdef EBB_SMALL
 #define TCACHE_BYTES (16 * KIB)
@@ -67,7 +68,8 @@ struct tcache {
 	/* The tops and limits are byte offsets into entries[] (all atomic). */
 	int32_t top[CLASS_COUNT];
 
-	/* The lock guards the rest, but the owner reads the limits without it.
+	/*
+	 * The lock guards the rest, but the owner reads the limits without it.
 	 */
 	int32_t low[CLASS_COUNT], high[CLASS_COUNT];
 	struct lock lock;
@@ -92,7 +94,8 @@ struct tcache {
 	struct tcache *next, *prev;
 	unsigned generation; /* how many forks had led to this process */
 
-	/* A pop from a bin with no room reads this, and a push writes entry 0.
+	/*
+	 * A pop from a bin with no room reads this, and a push writes entry 0.
 	 */
 	_Alignas(2 * sizeof(void *)) struct entry underflow;
 	struct entry entries[];
@@ -136,7 +139,8 @@ bin_move_top(struct tcache *cache, size_t sclass, ptrdiff_t top)
 #ifdef UNDER_THREAD_SANITIZER
 	STORE(cache->top[sclass], (int32_t)top, RELEASE);
 #else
-	STORE(cache->top[sclass], (int32_t)top, RELAXED);
+	/* Unlike an atomic store, this needs no instruction for its address. */
+	*(volatile int32_t *)&cache->top[sclass] = (int32_t)top;
 #endif
 	COMPILER_BARRIER();
 }
@@ -219,7 +223,8 @@ PRIVATE void tcache_put(struct tcache *cache, unsigned sclass,
 /* Return count blocks to their slabs, or to the page heap if they are large. */
 PRIVATE void tcache_return(struct tcache *cache, const struct entry *entries,
     size_t count, bool large);
-/* The owner empties every bin.  With forget, each will ask for only half again.
+/*
+ * The owner empties every bin.  With forget, each will ask for only half again.
  */
 PRIVATE void tcache_empty(struct tcache *cache, bool forget);
 /* Purge the entries of a cache that was emptied or reclaimed. */
