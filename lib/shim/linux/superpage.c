@@ -82,7 +82,7 @@ os_heap_grew(char *start, size_t size, char *used_end)
 	 */
 	withdraw_mark();
 	os_avoid_superpages(start, size);
-	if (used_end == NULL || first >= last ||
+	if (SMALL_BUILD || used_end == NULL || first >= last ||
 	    OPTION(SUPERPAGES) != SUPERPAGES_DEFAULT ||
 	    OPTION(HINT) == HINT_AT_ONCE)
 		return;

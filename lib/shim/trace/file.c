@@ -8,7 +8,7 @@
  *
  * The lock is not held across a fork, so only the raw calls take it.  A child
  * starts from zeroed state, which the kernel arranges even when the fork
- * handlers do not run.
+ * handlers do not run.  The small build records no stacks.
  */
 
 #include "../config.h"
@@ -224,7 +224,7 @@ trace_record(struct trace_process *process, uint32_t stack, const void *old,
 		tag = TAG_FREE;
 	}
 	record_numbers(&process->out, tag, fields, count);
-	if (tag == TAG_FREE)
+	if (!SMALL_BUILD && tag == TAG_FREE)
 		stacks_notice_free(&process->stacks, old);
 }
 
@@ -282,7 +282,9 @@ trace_event(const void *old, size_t size, const void *result, uint64_t weight)
 		return;
 	process = &tracer->process;
 	if (!tracer->family.stopped && process->out.error == 0) {
-		number = stacks_number(&process->stacks, stack, depth);
+		number = SMALL_BUILD ?
+		    0 :
+		    stacks_number(&process->stacks, stack, depth);
 		if (weight != 0)
 			trace_weight(&process->out, weight);
 		trace_record(process, number, old, size, result);

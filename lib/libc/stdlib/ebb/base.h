@@ -19,7 +19,17 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
+/*
+ * SMALL_BUILD lets an ordinary "if" leave code out of the small build.  That
+ * build also shares one copy of each fast path among all the calls.
+ */
+#ifdef EBB_SMALL
+#define SMALL_BUILD true
+#define ALWAYS_INLINE inline
+#else
+#define SMALL_BUILD false
 #define ALWAYS_INLINE inline __attribute__((__always_inline__))
+#endif
 #define NOINLINE __attribute__((__noinline__))
 #define COLD __attribute__((__cold__, __noinline__))
 #define UNUSED __attribute__((__unused__))

@@ -93,7 +93,7 @@ allocate_slowly(size_t size, bool zero, struct call call)
 	struct tcache *cache = my_tcache;
 
 	/* A size of zero wraps round, and takes the general path. */
-	if (size - 1 < careful_limit) {
+	if (!SMALL_BUILD && size - 1 < careful_limit) {
 		if (LIKELY(locks_held == 0 && passes_sampler(cache, size)))
 			return (allocate_carefully(size, zero, call));
 	} else if (size - 1 < FAST_MAX && cache->fast_live != 0 &&
@@ -132,7 +132,7 @@ release_slowly(void *p, size_t size, struct call call)
 	struct tcache *cache = my_tcache;
 	struct block block;
 
-	if (careful_limit != 0) {
+	if (!SMALL_BUILD && careful_limit != 0) {
 		if (LIKELY(locks_held == 0 && block_find_plain(p, &block) &&
 			(size == SIZE_UNKNOWN ||
 			    size <= block_usable(&block)))) {

@@ -124,7 +124,7 @@ ctl_match_number(char sign, const char *at, size_t *number)
 	const char *start = at;
 
 	if (sign == '@') {
-		for (*number = 0; *number < OPT_COUNT; ++*number)
+		for (*number = 0; *number < OPTIONS_BUILT; ++*number)
 			if (*at != '\0' &&
 			    strcmp(at, ctl_setting(*number)->name) == 0)
 				return (at + strlen(at));

@@ -71,7 +71,7 @@ ctl_exists(const struct ctl_place *place)
 	size_t indices = BIN_COUNT;
 
 	if (ctl->kind == CTL_OPTION)
-		indices = OPT_COUNT;
+		indices = OPTIONS_BUILT;
 	else if (ctl->kind == CTL_CORE_VALUE &&
 	    ctl->which == CONTROL_LARGE_SIZE)
 		indices = (size_t)__ebb_get(CONTROL_LARGE_CLASSES, 0);

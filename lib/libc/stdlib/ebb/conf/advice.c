@@ -51,7 +51,8 @@ setting_like(const char *word, size_t length, bool misspelt)
 	const struct setting *best = NULL, *setting;
 	size_t best_score = 1, head, name_length, shorter, tail;
 
-	for (setting = settings; setting < settings + OPT_COUNT; setting++) {
+	for (setting = settings; setting < settings + OPTIONS_BUILT;
+	     setting++) {
 		/* Count the characters that agree at each end. */
 		name_length = strlen(setting->name);
 		shorter = min_size(name_length, length);
@@ -98,7 +99,7 @@ advice_values(struct text *text, const struct setting *setting)
 		break;
 	case SETTING_STRING:
 		text_add(text,
-		    setting == &settings[OPT_LOG] ? "syslog|/path" : "text");
+		    setting - settings == OPT_LOG ? "syslog|/path" : "text");
 		break;
 	default:
 		text_add_signed(text, setting->least);
@@ -112,6 +113,8 @@ advice_values(struct text *text, const struct setting *setting)
 PRIVATE COLD void
 advice_setting(struct text *text, const struct setting *setting)
 {
+	if (SMALL_BUILD)
+		return;
 	if (setting == NULL) {
 		text_add(text,
 		    "; did you mean letters, as in CFJ, or name:value?");

@@ -15,7 +15,7 @@
 #define STRING			SETTING_STRING, 0, STRINGS_MAX, { "" }
 /* clang-format on */
 
-static const struct setting settings[OPT_COUNT] = {
+static const struct setting settings[OPTIONS_BUILT] = {
 	[OPT_ABORT] = { "abort", 'A', true, SWITCH },
 	[OPT_BREAK] = { "dss", 'D', BREAK_SECOND,
 	    WORDS("disabled", "secondary", "primary") },
@@ -35,12 +35,12 @@ static const struct setting settings[OPT_COUNT] = {
 	[OPT_CACHE_CAP] = { "cache_cap", 0, 0, SIZE(16 << 10, 1 << 30) },
 	[OPT_ABORT_CONF] = { "abort_conf", 0, false, SWITCH },
 	[OPT_DECAY_MS] = { "dirty_decay_ms", 0, 2000, TIME(-1, INT_MAX) },
-	[OPT_LOG] = { "log_to", 0, 0, STRING },
 	[OPT_TRUST_SECCOMP] = { "trust_seccomp", 0, false, SWITCH },
 	[OPT_ZERO_REALLOC] = { "zero_realloc", 0,
 	    OS_REALLOC_FREES ? ZERO_REALLOC_FREE : ZERO_REALLOC_ALLOC,
 	    WORDS("alloc", "free", "abort") },
 
+#ifndef EBB_SMALL
 	[OPT_CANARY] = { "canary", 'C', false, SWITCH },
 	[OPT_DELAY] = { "delay", 'F', false, SWITCH },
 	[OPT_GUARD] = { "guard", 'G', GUARD_NONE,
@@ -48,6 +48,7 @@ static const struct setting settings[OPT_COUNT] = {
 	[OPT_STATS] = { "stats_print", 'P', false, SWITCH },
 	[OPT_HARDENED] = { "hardened", 'S', false, SWITCH },
 	[OPT_BACKGROUND] = { "background_thread", 0, false, SWITCH },
+	[OPT_LOG] = { "log_to", 0, 0, STRING },
 	[OPT_GUARD_EXACT] = { "guard_exact", 0, false, SWITCH },
 	[OPT_GUARD_INTERVAL] = { "guard_interval", 0, 200000,
 	    SIZE(1, 1 << 30) },
@@ -64,6 +65,7 @@ static const struct setting settings[OPT_COUNT] = {
 	[OPT_QUARANTINE] = { "quarantine", 0, 8 << 20, SIZE(0, 1 << 30) },
 	[OPT_STATS_OPTS] = { "stats_print_opts", 0, 0, STRING },
 	[OPT_TRACE_STACKS] = { "utrace_stacks", 0, true, SWITCH },
+#endif
 };
 
 #undef SWITCH

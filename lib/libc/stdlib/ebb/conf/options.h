@@ -29,7 +29,6 @@ enum option {
 	OPT_CACHE_CAP, /* in bytes, before OPT_CACHE scales it; 0 if not set */
 	OPT_ABORT_CONF,
 	OPT_DECAY_MS, /* always positive: 0 and -1 set OPT_HINT instead */
-	OPT_LOG,
 	OPT_TRUST_SECCOMP,
 	OPT_ZERO_REALLOC,
 
@@ -40,6 +39,7 @@ enum option {
 	OPT_STATS,
 	OPT_HARDENED,
 	OPT_BACKGROUND,
+	OPT_LOG,
 	OPT_GUARD_EXACT,
 	OPT_GUARD_INTERVAL,
 	OPT_MATCH,
@@ -58,11 +58,15 @@ enum option {
 	OPT_COUNT
 };
 
+/* How many options this build has, and the letters of those that it lacks. */
 #ifdef EBB_SMALL
-#define OPTION_IS_BUILT(option) ((option) < OPT_CANARY)
+#define OPTIONS_BUILT OPT_CANARY
+#define LETTERS_LACKED "CFGPS"
 #else
-#define OPTION_IS_BUILT(option) true
+#define OPTIONS_BUILT OPT_COUNT
+#define LETTERS_LACKED ""
 #endif
+#define OPTION_IS_BUILT(option) ((option) < OPTIONS_BUILT)
 
 /* The values of OPT_HINT: when free pages go back to the kernel. */
 enum {
@@ -152,7 +156,7 @@ struct options {
 };
 
 /* options.c gives this its rows. */
-static const struct setting settings[OPT_COUNT];
+static const struct setting settings[OPTIONS_BUILT];
 
 /* options_start() fills this in at the first call, and it never changes. */
 static struct options options UNUSED;

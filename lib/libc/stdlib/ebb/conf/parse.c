@@ -14,6 +14,8 @@
 /* People leave blanks, commas, quotes and line ends between options. */
 #define SEPARATORS " \t\r\n,;\"'"
 
+#define SMALL_BUILD_ADVICE "; this program has the small build of malloc"
+
 WEAK const char *_malloc_options;
 WEAK const char *OS_EXTENSION(malloc_conf);
 
@@ -90,10 +92,21 @@ option_of_letter(char c)
 
 	if (c == '<' || c == '>')
 		return (OPT_CACHE);
-	for (i = 0; i < OPT_COUNT; i++)
+	for (i = 0; i < OPTIONS_BUILT; i++)
 		if (lower_case(c) == lower_case(settings[i].letter))
-			break;
-	return (i);
+			return (i);
+	return (OPT_COUNT);
+}
+
+/* Whether a character would turn on or off an option that this build lacks. */
+static bool
+is_lacked_letter(char c)
+{
+	const char *lacked = LETTERS_LACKED;
+
+	while (*lacked != '\0' && lower_case(*lacked) != lower_case(c))
+		lacked++;
+	return (*lacked != '\0');
 }
 
 /* How many characters at the start of a word are option letters. */
@@ -102,7 +115,9 @@ count_letters(const char *word, size_t length)
 {
 	size_t i = 0;
 
-	while (i < length && option_of_letter(word[i]) != OPT_COUNT)
+	while (i < length &&
+	    (option_of_letter(word[i]) != OPT_COUNT ||
+		is_lacked_letter(word[i])))
 		i++;
 	return (i);
 }
@@ -167,6 +182,9 @@ parser_apply_letter(struct parser *parser, char c)
 	} else if (option != OPT_COUNT)
 		parser_set(parser, option,
 		    c == lower_case(c) ? 0 : option_letter_value(option));
+	else if (is_lacked_letter(c) && c != lower_case(c))
+		parser_warn(parser, "unsupported option", &c, 1,
+		    SMALL_BUILD_ADVICE);
 }
 
 /*
@@ -257,6 +275,13 @@ parse_number(enum setting_kind kind, const char *word, const char *end,
 	return (word != start && factor != 0);
 }
 
+/* The small build has no option whose value is a string. */
+static bool
+is_string(const struct setting *setting)
+{
+	return (!SMALL_BUILD && setting->kind == SETTING_STRING);
+}
+
 /*
  * A string may hold blanks, as a path does.  Given the end of its first word,
  * return the end of its last one, which comes before the next name:value.
@@ -286,14 +311,7 @@ parser_apply_value(struct parser *parser, size_t option, const char *word,
 	const struct setting *setting = &settings[option];
 	int value = 0;
 
-	switch (setting->kind) {
-	case SETTING_SWITCH:
-	case SETTING_WORD:
-		while (value <= setting->most &&
-		    !word_is_in(setting->words[value], word, length))
-			value++;
-		break;
-	case SETTING_STRING:
+	if (is_string(setting)) {
 		if (length + 2 > STRINGS_MAX - parser->strings_used)
 			return (false);
 		/* A relative path would leave logs in every directory. */
@@ -303,14 +321,43 @@ parser_apply_value(struct parser *parser, size_t option, const char *word,
 		value = (int)parser->strings_used + 1;
 		memcpy(parser->result->strings + value, word, length);
 		parser->strings_used += length + 1;
-		break;
-	default:
-		if (!parse_number(setting->kind, word, word + length, &value))
-			return (false);
-	}
+	} else if (setting->kind == SETTING_SWITCH ||
+	    setting->kind == SETTING_WORD) {
+		while (value <= setting->most &&
+		    !word_is_in(setting->words[value], word, length))
+			value++;
+	} else if (!parse_number(setting->kind, word, word + length, &value))
+		return (false);
 	if (value < setting->least || value > setting->most)
 		return (false);
 	parser_set(parser, option, value);
+	return (true);
+}
+
+/*
+ * Deal with the "length" bytes at "pair", a name:value whose name is not ours.
+ * "name_length" and "value" tell its parts.  Returns false if it is a mistake.
+ */
+static bool
+parser_pass_foreign(struct parser *parser, const char *pair, size_t length,
+    size_t name_length, const char *value)
+{
+	struct text advice;
+	const char *instead;
+
+	/* The small build has no room for the names that it might be given. */
+	text_start(&advice, SMALL_BUILD ? SMALL_BUILD_ADVICE : "; use ");
+	if (!SMALL_BUILD) {
+		if ((instead = advice_for_jemalloc(pair, name_length)) == NULL)
+			return (false);
+		/* Or else every process on an upgraded machine would warn. */
+		if (instead[0] == '\0')
+			return (true);
+		text_add(&advice, instead);
+	}
+	if (!word_is_in("false 0 -1", value, (size_t)(pair + length - value)))
+		parser_warn(parser, "unsupported option", pair, length,
+		    advice.bytes);
 	return (true);
 }
 
@@ -321,10 +368,8 @@ parser_read_pair(struct parser *parser, const char *name)
 	size_t name_length = strcspn(name, ":=" SEPARATORS);
 	const struct setting *setting = setting_like(name, name_length, true);
 	const char *end = name + name_length, *fault = "expected name:value";
-	const char *instead, *word = end + strspn(end, " \t");
+	const char *word = end + strspn(end, " \t");
 	struct text advice;
-	bool ours = setting != NULL &&
-	    word_is_in(setting->name, name, name_length);
 
 	text_start(&advice, "");
 	if (setting != NULL)
@@ -333,8 +378,9 @@ parser_read_pair(struct parser *parser, const char *name)
 		word += 1 + strspn(word + 1, " \t\"'");
 		end = word + strcspn(word, SEPARATORS);
 		fault = "unknown option";
-		if (ours) {
-			if (setting->kind == SETTING_STRING)
+		if (setting != NULL &&
+		    word_is_in(setting->name, name, name_length)) {
+			if (is_string(setting))
 				end = string_end(end);
 			if (parser_apply_value(parser,
 				(size_t)(setting - settings), word,
@@ -343,21 +389,9 @@ parser_read_pair(struct parser *parser, const char *name)
 			fault = end == word ? "missing value" : "bad value";
 			text_start(&advice, "; it takes ");
 			advice_values(&advice, setting);
-		} else if ((instead = advice_for_jemalloc(name, name_length)) !=
-		    NULL) {
-			/*
-			 * Be silent about mere tuning, or every process on an
-			 * upgraded machine would warn.
-			 */
-			text_start(&advice, "; use ");
-			text_add(&advice, instead);
-			if (instead[0] != '\0' &&
-			    !word_is_in("false 0 -1", word,
-				(size_t)(end - word)))
-				parser_warn(parser, "unsupported option", name,
-				    (size_t)(end - name), advice.bytes);
+		} else if (parser_pass_foreign(parser, name,
+			       (size_t)(end - name), name_length, word))
 			return (end);
-		}
 	}
 	parser->mistaken = true;
 	parser_warn(parser, fault, name, (size_t)(end - name), advice.bytes);
@@ -452,21 +486,14 @@ parser_review(struct parser *parser)
 	size_t i;
 	bool on;
 
-	for (i = 0; i < OPT_COUNT; i++) {
+	for (i = 0; i < OPTIONS_BUILT; i++) {
 		if ((parser->source = set->origin[i]) == NULL)
 			continue;
 		name = settings[i].name;
 		on = set->value[i] !=
 		    (settings[i].kind == SETTING_SWITCH ? false :
 							  settings[i].initial);
-		if (!OPTION_IS_BUILT(i)) {
-			set->value[i] = 0;
-			if (on)
-				parser_warn(parser, "unsupported option", name,
-				    strlen(name),
-				    "; this program has the small build of malloc");
-		} else if (on &&
-		    (missing = option_missing_for(set, i)) != NULL) {
+		if (on && (missing = option_missing_for(set, i)) != NULL) {
 			text_start(&advice, "; add ");
 			text_add(&advice, missing);
 			parser_warn(parser, "option does nothing alone", name,
@@ -516,7 +543,7 @@ options_read(struct options *set, bool aloud)
 	struct parser parser = { .result = set, .aloud = aloud };
 	size_t i;
 
-	for (i = 0; i < OPT_COUNT; i++)
+	for (i = 0; i < OPTIONS_BUILT; i++)
 		set->value[i] = settings[i].initial;
 	/* On a BSD the answer changes when a daemon gives up root. */
 	set->setid = os_is_setid();
@@ -530,7 +557,8 @@ options_read(struct options *set, bool aloud)
 		    os_getenv("MALLOC_OPTIONS"));
 	}
 	parser_read_source(&parser, "_malloc_options", _malloc_options);
-	parser_review(&parser);
+	if (!SMALL_BUILD)
+		parser_review(&parser);
 	options_derive(set);
 	return (parser.mistaken);
 }

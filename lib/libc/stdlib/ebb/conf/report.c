@@ -3,6 +3,7 @@
 /* Messages to the user, and the hooks by which a program can take them. */
 
 #include "log.h"
+#include "options.h"
 #include "report.h"
 
 WEAK void (*OS_EXTENSION(malloc_message))(void *, const char *);
@@ -81,8 +82,9 @@ report_line(const char *program, const char *call, const char *severity,
 	reporter *hook = _malloc_message;
 
 	/* The log comes first, because the program's hook may not return. */
-	log_message(program_name(),
-	    message_join(&line, program, call, severity, text));
+	if (OPTION(LOG) != 0)
+		log_message(program_name(),
+		    message_join(&line, program, call, severity, text));
 	(hook != NULL ? hook : message_write)(program, call, severity, text);
 
 	/* If the hook has allocated, that call has overwritten this. */

@@ -102,14 +102,21 @@ enum syscall_kind {
 
 static size_t syscalls_made[SYSCALL_KINDS] UNUSED;
 
+static inline void
+os_count_call(enum syscall_kind kind)
+{
+	if (!SMALL_BUILD)
+		(void)FETCH_ADD(syscalls_made[kind], 1, RELAXED);
+}
+
 /* Make a system call, count it for the statistics, and preserve errno. */
-#define OS_CALL(kind, call)                                       \
-	__extension__({                                           \
-		int saved_errno = errno;                          \
-		__typeof__(call) call_result = (call);            \
-		errno = saved_errno;                              \
-		(void)FETCH_ADD(syscalls_made[kind], 1, RELAXED); \
-		call_result;                                      \
+#define OS_CALL(kind, call)                            \
+	__extension__({                                \
+		int saved_errno = errno;               \
+		__typeof__(call) call_result = (call); \
+		errno = saved_errno;                   \
+		os_count_call(kind);                   \
+		call_result;                           \
 	})
 
 /*

@@ -44,7 +44,7 @@ background_is_wanted(void)
 PRIVATE bool
 background_is_running(void)
 {
-	return (LOAD(background.running, RELAXED) != 0);
+	return (!SMALL_BUILD && LOAD(background.running, RELAXED) != 0);
 }
 
 PRIVATE void
