@@ -30,7 +30,8 @@ SHIM_SOURCES!=	find include lib -name '*.[ch]'
 
 # "make small" and "make debug" set this, and build in a directory of their own.
 VARIANT_CFLAGS=
-SMALL_CFLAGS=	-DEBB_SMALL -Os -fno-exceptions -fno-asynchronous-unwind-tables
+SMALL_CFLAGS=	-DEBB_SMALL -Os -fno-exceptions -fno-asynchronous-unwind-tables \
+		-fno-stack-protector
 
 all: libs $(B)/ebb
 

@@ -20,7 +20,7 @@ EBB_DEFINES=	-DEBB_COMPAT_APART
 .if ${EBBMALLOC_BUILD:Udefault} == "small"
 EBB_DEFINES+=	-DEBB_SMALL
 EBB_CFLAGS+=	-Os -fomit-frame-pointer -fno-exceptions \
-		-fno-asynchronous-unwind-tables
+		-fno-asynchronous-unwind-tables -fno-stack-protector
 .elif ${EBBMALLOC_BUILD:Udefault} == "debug"
 EBB_DEFINES+=	-DEBB_DEBUG
 .elif ${EBBMALLOC_BUILD:Udefault} != "default"

@@ -23,13 +23,17 @@ check-tools:
 check-programs: check-tools $(TEST_LIB)
 	+@$(TEST_ENV) tests/build-suite $(TESTS)
 
+# The cases that need an option which the small build lacks are skipped.
+check-small: small
+	$(MAKE) TEST_LIB='$(B)/small/libebbmalloc.a' TESTS=libc check
+
 cross:
 	@B='$(B)' WARNINGS='$(WARNINGS)' tests/cross/compile
 
 lint:
 	@BASE_CFLAGS='$(BASE_CFLAGS)' .ci/lint $(FILES)
 
-.PHONY: check check-tools check-programs cross lint
+.PHONY: check check-small check-tools check-programs cross lint
 
 include tests/cliffs/cliffs.mk
 include tests/spin/spin.mk

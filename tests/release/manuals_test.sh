@@ -50,7 +50,7 @@ need_shared_library() {
 atf_test_case letters
 letters_body() {
 	{
-		sed -n "s/^	\[OPT_.*\", '\(.\)',.*/\1/p" "$parts/conf/options.h"
+		sed -n "s/^	\[OPT_.*\", '\(.\)',.*/\1/p" "$parts/conf/options.c"
 		printf '<\n>\n'
 	} | sort >letters
 	sed -n '/^\.Ss Letters/,/^\.El/s/^\.It Cm //p' "$conf" | sort >listed
@@ -60,7 +60,7 @@ letters_body() {
 atf_test_case settings
 settings_body() {
 	sed -n 's/^	\[OPT_[A-Z_]*\] = { "\([a-z_][a-z_]*\)",.*/\1/p' \
-	    "$parts/conf/options.h" >settings
+	    "$parts/conf/options.c" >settings
 	[ "$(wc -l <settings)" -ge 9 ] || atf_fail "no table of settings"
 	while read -r name; do
 		grep -qE "^\\.(It (.* )?)?Cm $name([ :]|\$)" "$conf" ||
@@ -73,11 +73,11 @@ atf_test_case messages
 messages_body() {
 	render man5/malloc.conf.5 man3/malloc.3
 	{
-		cat "$parts/../malloc.c" "$parts"/*/*.h
-		cat "$EBB_SRC/lib/shim/shim.c" "$EBB_SRC"/lib/shim/trace_file.h
-		cat "$EBB_SRC/lib/shim/deepbind.h"
-	} | sed -e '/^} settings\[\]/,/^};/d' -e '/foreign_.*\[\] =/,/;$/d' \
-	    -e '/word_is_in("/d' -e '/"\\177/d' \
+		cat "$parts/../malloc.c" "$parts"/*/*.[ch]
+		cat "$EBB_SRC"/lib/shim/*.c "$EBB_SRC/lib/shim/trace/file.c"
+		cat "$EBB_SRC/lib/shim/linux/deepbind.c"
+	} | sed -e '/ settings\[[A-Z_]*\] = {/,/^};/d' -e '/ units\[\] = {/,/};/d' \
+	    -e '/foreign_.*\[\] =/,/;$/d' -e '/word_is_in("/d' -e '/"\\177/d' \
 	    -e '/^#error/d' -e '/_Static_assert/d' -e '/__asm__/,/)$/d' |
 	    literals | grep '[a-z)] [a-z(]' >messages
 	mentions 30 <messages
@@ -86,7 +86,7 @@ messages_body() {
 atf_test_case control_names
 control_names_body() {
 	render man3/mallocx.3
-	sed -n 's/^	{ "\(.*\)", TYPE_.*/\1/p' "$parts/compat/ctl_names.h" |
+	sed -n 's/^	{ "\(.*\)", TYPE_.*/\1/p' "$parts/compat/ctl_names.c" |
 	    sed 's/#/N/; s/%/C/; s/@/name/' >names
 	mentions 30 <names
 }
