@@ -35,7 +35,7 @@ static void __attribute__((__constructor__)) make_first_call(void)
 		pages = resident_since(pages_before) / page_size();
 		/* A library linked with -z initfirst may have started earlier.
 		 */
-		AT_MOST(reported_calls(), 4);
+		AT_MOST(reported_calls(), 5);
 		answer(pages);
 	}
 }

@@ -185,6 +185,7 @@ slab_move(struct arena *arena, struct run *slab, enum slab_place place)
 		slab->idle = (uint32_t)(slab->size - slab_purged_bytes(slab) -
 		    slab->taken * slab->slot_size);
 		arena->dirty += slab->idle;
+		slab->period = policy_period();
 	}
 	slab->place = (uint8_t)place;
 	slab->review = (uint16_t)next_review(slab);
@@ -400,7 +401,7 @@ purge_oldest(struct arena *arena, bool asked, struct purge_quota *quota)
 
 /* The arenas take turns.  One that is busy is passed over, not waited for. */
 PRIVATE bool
-arenas_purge_slab(struct purge_quota *quota)
+arenas_purge_slab(struct purge_quota *quota, bool decayed_only)
 {
 	static unsigned turn;
 	struct arena *arena;
@@ -412,7 +413,10 @@ arenas_purge_slab(struct purge_quota *quota)
 		if (LOAD_ONCE(arena->dirty_slabs) == NULL ||
 		    !lock_try(&arena->lock))
 			continue;
-		if ((found = arena->dirty_slabs != NULL)) {
+		found = arena->dirty_slabs != NULL &&
+		    (!decayed_only ||
+			policy_has_decayed(arena->dirty_slabs->period));
+		if (found) {
 			STORE(turn, arena->number, RELAXED);
 			purge_oldest(arena, false, quota);
 		}

@@ -54,8 +54,11 @@ PRIVATE size_t arena_take(unsigned number, unsigned sclass,
  */
 PRIVATE void *arena_put(const struct entry *entries, size_t count);
 
-/* Purge the free pages of one slab.  Return false if no slab has any. */
-PRIVATE bool arenas_purge_slab(struct purge_quota *quota);
+/*
+ * Purge the free pages of one slab, which with decayed_only must have lain
+ * unused for long enough.  Return false if there is no such slab.
+ */
+PRIVATE bool arenas_purge_slab(struct purge_quota *quota, bool decayed_only);
 /* Purge the free pages of every slab.  Return whether there were any. */
 PRIVATE bool arenas_trim(void);
 /* Count the slots of each class, and return the bytes purged inside slabs. */

@@ -367,6 +367,7 @@ page_purge(struct purge_quota *quota, bool skip_slabs)
 	if (POLICY(mode) == PURGE_NEVER)
 		step = STEP_DONE;
 	else if (excess != 0 && !skip_slabs &&
+	    policy_purge_reason() != PURGE_DECAYED &&
 	    page_usage.slab_dirty > page_usage.dirty)
 		step = STEP_SLABS;
 	else if (excess != 0 && (run = free_largest(RUN_DIRTY)) != NULL)

@@ -23,9 +23,12 @@ static struct {
 	size_t purged; /* bytes that were purged and not yet needed again */
 	size_t keep;   /* the dirty bytes that the program has shown it needs */
 
-	size_t least_dirty;    /* in this period of the decay */
+	/* The decay, in bytes of dirty runs.  Slabs each remember a period. */
+	size_t in_runs;
+	size_t least_in_runs;  /* during this period */
 	size_t decay_goal;     /* what a decay under way leaves, or SIZE_MAX */
-	uint32_t period_start; /* (atomic) */
+	uint32_t period;       /* (atomic) */
+	uint32_t period_start; /* in milliseconds (atomic) */
 } history;
 
 PRIVATE void
@@ -163,8 +166,9 @@ policy_update(const struct page_usage *usage)
 	STORE(history.in_use, in_use, RELAXED);
 	STORE(history.dirty, dirty, RELAXED);
 	history.live = saturating_sub(in_use, policy_granted());
-	history.least_dirty = min_size(history.least_dirty, dirty);
-	if (dirty <= history.decay_goal)
+	history.in_runs = usage->dirty;
+	history.least_in_runs = min_size(history.least_in_runs, usage->dirty);
+	if (usage->dirty <= history.decay_goal)
 		history.decay_goal = SIZE_MAX;
 	/* Growth past the peak shows that recent faults were no repetition. */
 	if (history.live > history.peak) {
@@ -182,7 +186,8 @@ policy_update(const struct page_usage *usage)
 	if ((bytes = excess_over_peak()) != 0)
 		return (excess_for(PURGE_PEAK, bytes));
 	if (history.decay_goal != SIZE_MAX)
-		return (excess_for(PURGE_DECAYED, dirty - history.decay_goal));
+		return (excess_for(PURGE_DECAYED,
+		    usage->dirty - history.decay_goal));
 	return (excess_for(PURGE_NONE, 0));
 }
 
@@ -211,19 +216,38 @@ policy_note_faults(size_t bytes)
 	(void)excess_for(PURGE_NONE, 0);
 }
 
+static bool
+may_decay(void)
+{
+	return (LOAD(history.dirty, RELAXED) > POLICY(floor) &&
+	    POLICY(mode) != PURGE_NEVER);
+}
+
 /* Pages must lie unused for one whole period, which is half the decay time. */
 PRIVATE bool
 policy_decay_is_due(void)
 {
-	return (LOAD(history.dirty, RELAXED) > POLICY(floor) &&
-	    POLICY(mode) != PURGE_NEVER &&
+	return (may_decay() &&
 	    os_milliseconds() - LOAD(history.period_start, RELAXED) >
 		POLICY(decay_ms) / 2);
 }
 
+PRIVATE uint32_t
+policy_period(void)
+{
+	return (LOAD(history.period, RELAXED));
+}
+
+PRIVATE bool
+policy_has_decayed(uint32_t period)
+{
+	return (may_decay() && policy_period() - period > 1);
+}
+
 /*
- * The least that was dirty during a period was not needed in it.  Some of that
- * is spared, because a steady state always has a few runs that fit nothing.
+ * Runs are split and coalesced, so they have no age of their own.  But the
+ * least that they held during a period was not needed in it.  Some of that is
+ * spared, because a steady state always has runs that fit nothing.
  */
 PRIVATE void
 policy_decay(void)
@@ -233,14 +257,15 @@ policy_decay(void)
 	if (!policy_decay_is_due())
 		return;
 	STORE(history.period_start, os_milliseconds(), RELAXED);
-	unused = saturating_sub(history.least_dirty,
+	STORE(history.period, history.period + 1, RELAXED);
+	unused = saturating_sub(history.least_in_runs,
 	    POLICY(floor) + min_size(history.keep, history.in_use / 4));
-	history.least_dirty = history.dirty;
+	history.least_in_runs = history.in_runs;
 	if (unused == 0)
 		return;
-	history.decay_goal = history.dirty - unused;
+	history.decay_goal = history.in_runs - unused;
 	history.keep = min_size(history.keep,
-	    history.decay_goal + history.in_use / 4);
+	    history.dirty - unused + history.in_use / 4);
 	history.peak = min_size(history.peak, history.live + history.dirty);
 }
 

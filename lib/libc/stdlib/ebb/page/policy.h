@@ -58,6 +58,10 @@ PRIVATE size_t policy_in_use(void);
 PRIVATE enum purge_reason policy_purge_reason(void);
 /* Return whether half the decay time has passed.  This may read the clock. */
 PRIVATE bool policy_decay_is_due(void);
+/* Return the number of the present period of the decay. */
+PRIVATE uint32_t policy_period(void);
+/* Return whether dirty pages that were last used in a period should decay. */
+PRIVATE bool policy_has_decayed(uint32_t period);
 /*
  * A thread cache that has had so many bytes of the budget asks for more, in
  * order to hold blocks of the given size.  Return whether it gets them.

@@ -54,6 +54,7 @@ struct run {
 	uint32_t
 	    purged;    /* a bit for each page of a slab that is not resident */
 	uint32_t idle; /* the slab's free bytes that count as dirty */
+	uint32_t period; /* of the decay, when the slab was last used */
 
 	char *first LINE_ALIGNED; /* the first block */
 	size_t inverse;		  /* with shift, divides by slot_size */

@@ -62,37 +62,46 @@ quota_for(const struct tcache *cache)
 		STEPS_PER_CALL });
 }
 
-/* Purge what the policy asks for.  Return false if the quota ran out first. */
+/*
+ * Purge what the policy asks for, and on a tick also the slabs that have
+ * decayed. Return false if the quota ran out first.
+ */
 static bool
-purge_within(struct purge_quota *quota)
+purge_within(struct purge_quota *quota, bool ticking)
 {
 	enum purge_step step;
 	bool skip_slabs = false;
 
 	while (quota->bytes != 0 && quota->steps != 0) {
-		if ((step = page_purge(quota, skip_slabs)) == STEP_DONE)
+		step = page_purge(quota, skip_slabs);
+		if (step == STEP_DONE &&
+		    !(ticking && arenas_purge_slab(quota, true)))
 			return (true);
 		if (step == STEP_SLABS)
-			skip_slabs = !arenas_purge_slab(quota);
+			skip_slabs = !arenas_purge_slab(quota, false);
 	}
 	return (false);
 }
 
 static void
-purge(struct tcache *cache)
+purge(struct tcache *cache, bool ticking)
 {
 	struct purge_quota quota = quota_for(cache);
 	size_t bytes = quota.bytes;
-	bool done, shrunk = policy_purge_reason() == PURGE_SHRUNK;
+	bool done;
+	bool shrunk = page_activity.freed != 0 &&
+	    policy_purge_reason() == PURGE_SHRUNK;
 
-	done = purge_within(&quota);
-	/* In a heap that is shrinking, each cached block pins a page. */
+	done = purge_within(&quota, ticking);
+	/* While this thread shrinks the heap, each cached block pins a page. */
 	if (shrunk && quota.bytes != bytes) {
 		tcache_empty(cache, true);
 		threads_reclaim_idle(cache, false);
-		done = !page_purge_is_due() || purge_within(&quota);
+		done = !page_purge_is_due() || purge_within(&quota, ticking);
 	}
-	if (LOAD(purge_backlog, RELAXED) == done)
+	/* Only a tick has seen to the slabs, and can say that nothing is left.
+	 */
+	if (LOAD(purge_backlog, RELAXED) == done && (ticking || !done))
 		STORE(purge_backlog, !done, RELAXED);
 }
 
@@ -111,7 +120,7 @@ seek_capacity(struct tcache *cache)
 }
 
 static NOINLINE void
-upkeep(struct tcache *cache, bool helping)
+upkeep(struct tcache *cache, bool ticking)
 {
 	if (cache->flush_wanted) {
 		STORE(cache->flush_wanted, false, RELAXED);
@@ -123,19 +132,19 @@ upkeep(struct tcache *cache, bool helping)
 	cache->grown += page_activity.faulted;
 	if (page_activity.faulted != 0 && has_grown_much(cache, 0))
 		upkeep_scavenge(cache);
-	if (helping || page_purge_is_due())
-		purge(cache);
+	if (ticking || page_purge_is_due())
+		purge(cache, ticking);
 	page_activity.freed = page_activity.faulted = 0;
 }
 
 static void
-finish(struct tcache *cache, bool helping)
+finish(struct tcache *cache, bool ticking)
 {
 	void *raced = NULL;
 
-	if (helping || (page_activity.freed | page_activity.faulted) != 0 ||
+	if (ticking || (page_activity.freed | page_activity.faulted) != 0 ||
 	    cache->refusals >= REFUSALS_TO_RECLAIM || cache->flush_wanted)
-		upkeep(cache, helping);
+		upkeep(cache, ticking);
 	cache->flushed = 0;
 	if (tcache_is_own(cache))
 		cache->countdown -= cache->countdown > 0 ? SLOW_PATH_CALLS : 0;
@@ -169,9 +178,7 @@ upkeep_tick(void)
 	if (LOAD(purge_backlog, RELAXED) ||
 	    LOAD(cache->flush_wanted, RELAXED) || policy_decay_is_due()) {
 		(void)tcache_settle(thread_lock(), 0, 0);
-		finish(cache,
-		    page_decay() &&
-			(page_purge_is_due() || LOAD(purge_backlog, RELAXED)));
+		finish(cache, page_decay());
 	}
 	return (LOAD(purge_backlog, RELAXED));
 }
