@@ -205,14 +205,16 @@ TEST(inherited, "A filter from before the exec is found, unless vouched for")
 	run_passes(&work, &run);
 	run.options = "l";
 	run_passes(&work, &run);
-	other_advice = MADV_FREE;
-	run.options = NULL;
+	/* Both the default and l advise the kernel about superpages. */
 	run.conf = "trust_seccomp:true";
 	launch(&work, &run);
 	EXPECT(&run, WIFSIGNALED(run.status) && WTERMSIG(run.status) == SIGSYS);
-	/* So this shows that l makes no call for superpages. */
-	run.options = "l";
+	/* But l only refuses them, and needs no mincore(2) for that. */
+	other_advice = MADV_NOHUGEPAGE;
 	run_passes(&work, &run);
+	run.options = NULL;
+	launch(&work, &run);
+	EXPECT(&run, WIFSIGNALED(run.status) && WTERMSIG(run.status) == SIGSYS);
 }
 
 ATF_TP_ADD_TCS(tp)

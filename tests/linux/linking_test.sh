@@ -76,13 +76,16 @@ needs_only_libc_body() {
 	atf_check -s exit:1 grep -Ev '\[(libc\.|libpthread\.|libdl\.|ld)' needed
 }
 
-atf_test_case needs_byte_stores
-needs_byte_stores_body() {
-	set -- -D__alpha__ -D_GNU_SOURCE -E "$EBB_SRC/lib/libc/stdlib/ebb/os/os.h"
+# An old Alpha stores a byte by rewriting the word that holds it.
+atf_test_case without_byte_stores
+without_byte_stores_body() {
+	printf '%s\n' '#include "shim/config.h"' '#include "libc/stdlib/ebb/page/run.h"' \
+	    'STATIC_ASSERT(sizeof(slot_state) == WIDTH);' >width.c
+	set -- -D__alpha__ -D_GNU_SOURCE -I"$EBB_SRC/lib" -w -fsyntax-only width.c
 	# shellcheck disable=SC2086 # CC may hold flags
-	atf_check -s not-exit:0 -o ignore -e match:'store a single byte' $CC "$@"
+	atf_check $CC -DWIDTH=4 "$@"
 	# shellcheck disable=SC2086
-	atf_check -o ignore $CC -D__alpha_bwx__ "$@"
+	atf_check $CC -DWIDTH=1 -D__alpha_bwx__ "$@"
 }
 
 atf_test_case real_programs
@@ -109,6 +112,6 @@ atf_init_test_cases() {
 	atf_add_test_case static_popen
 	atf_add_test_case host_is_covered
 	atf_add_test_case needs_only_libc
-	atf_add_test_case needs_byte_stores
+	atf_add_test_case without_byte_stores
 	atf_add_test_case real_programs
 }
