@@ -2,8 +2,8 @@
  * SPDX-License-Identifier: BSD-2-Clause
  *
  * Two threads free one block at the same moment, and both may pass the check.
- * That must be reported before the block is handed out twice, or goes back to
- * its slab twice.  Nothing is left to chance: one thread is stopped after each
+ * That must be reported, and no block may be handed out twice or lose its
+ * pages. Nothing is left to chance: one thread is stopped after each
  * instruction of its free in turn, and the other makes its whole call there.
  */
 
@@ -16,18 +16,22 @@
 #ifdef __x86_64__
 #define TRAP_FLAG 0x100
 #define FOLLOWERS 40
-#define NOT_INTERRUPTED 2 /* an exit status: the free was over by then */
+#define SMALL_FOLLOWERS 600 /* more than a slab has slots */
+#define NOT_INTERRUPTED 2   /* an exit status: the free was over by then */
 
 enum sequel {
 	BOTH_ALLOCATE,
 	RIVAL_ALLOCATES_FIRST,
 	ONE_TRIMS,
 	RIVAL_EXITS,
+	NOBODY_ALLOCATES,
 	SEQUELS
 };
 
 static char *victim;
-static size_t block_size, steps_left, times_handed_out;
+static size_t block_size, steps_left;
+static char *live[2 + 3 * SMALL_FOLLOWERS];
+static size_t live_count;
 static pid_t rival;
 static volatile bool rival_began, rival_ended;
 
@@ -47,11 +51,27 @@ free_victim(size_t thread __attribute__((__unused__)))
 	rival_ended = true;
 }
 
+/* A block that is handed out twice, or is purged, loses its stamp. */
+static void
+take_stamped(void)
+{
+	live[live_count] = get(block_size);
+	*(size_t *)(void *)live[live_count] = live_count + 1;
+	live_count++;
+}
+
+static void
+check_stamps(void)
+{
+	for (size_t i = 0; i < live_count; i++)
+		CHECK(*(size_t *)(void *)live[i] == i + 1);
+}
+
 static void
 take_followers(size_t thread __attribute__((__unused__)))
 {
-	for (int i = 0; i < FOLLOWERS; i++)
-		times_handed_out += get(block_size) == victim;
+	for (int i = block_size < KIB ? SMALL_FOLLOWERS : FOLLOWERS; i > 0; i--)
+		take_stamped();
 }
 
 static void
@@ -93,9 +113,9 @@ race(size_t steps, enum sequel sequel)
 	pool_start(1);
 	pool_run(0, warm_up);
 	/* Live neighbours keep the victim's slab from being released. */
-	(void)get(block_size);
+	take_stamped();
 	victim = get(block_size);
-	(void)get(block_size);
+	take_stamped();
 	steps_left = steps;
 	handle(SIGUSR1, start_stepping);
 	handle(SIGTRAP, take_step);
@@ -113,12 +133,21 @@ race(size_t steps, enum sequel sequel)
 		pool_end();
 		pool_start(1);
 	}
-	take_followers(0);
-	pool_run(0, take_followers);
-	CHECK_MSG(times_handed_out <= 1, "after %zu steps", steps);
+	if (sequel != NOBODY_ALLOCATES) {
+		take_followers(0);
+		pool_run(0, take_followers);
+	}
+	check_stamps();
 	pool_end();
-	purge_heap();
-	CHECK_MSG(diagnostics > 0, "after %zu steps", steps);
+	/* A slab that has lost count would now go while it has a live block. */
+	while (live_count > 0) {
+		free(live[--live_count]);
+		if (live_count <= 2) {
+			purge_heap();
+			check_stamps();
+		}
+	}
+	CHECK(diagnostics == 1);
 	exercise_heap(300, 17);
 	_exit(EXIT_SUCCESS);
 }

@@ -22,6 +22,7 @@ struct arena {
 	size_t dirty, dirty_told;
 	size_t purged, purged_told;
 	size_t faulted;
+	void *raced; /* a slab whose count was wrong, still to be reported */
 	struct run *dirty_slabs; /* the oldest first */
 	struct run *partial[SMALL_CLASSES];
 	struct class_count classes[SMALL_CLASSES];
@@ -198,10 +199,31 @@ place_after_frees(const struct run *slab)
 	return (slab->size > page_size ? SLAB_DIRTY : SLAB_PARTIAL);
 }
 
+/*
+ * Of two simultaneous frees, one can mark a block as cached after the other has
+ * returned it to its slab.  The slab then counts one slot too few as taken.  So
+ * the count is tested against the states before anything rests on it: before
+ * the slab is freed, and before its last slot is taken.
+ */
+static void
+slab_recount(struct arena *arena, struct run *slab)
+{
+	unsigned taken = slab_count_taken(slab);
+
+	if (LIKELY(taken == slab->taken))
+		return;
+	arena_count_slab(arena, slab, -1);
+	slab->taken = (uint16_t)taken;
+	arena_count_slab(arena, slab, 1);
+	arena->raced = slab->first;
+}
+
 /* Slots have come back: list the slab, or free it if they were the last. */
 static void
 slab_review(struct arena *arena, struct run *slab)
 {
+	if (slab->taken == 0)
+		slab_recount(arena, slab);
 	if (slab->place == SLAB_AWAY)
 		return;
 	if (slab->taken != 0) {
@@ -288,8 +310,11 @@ arena_take(unsigned number, unsigned sclass, struct entry *entries,
 	if (arena->partial[sclass] == NULL)
 		slab_add(arena, sclass, wanted);
 	while (total <= wanted / 2 && (slab = arena->partial[sclass]) != NULL) {
+		if (slab->taken + wanted - total >= slab->slots)
+			slab_recount(arena, slab);
 		count = min_size(wanted - total, slab->slots - slab->taken);
-		faulted = slab_take(slab, entries + total, count);
+		faulted = count != 0 ? slab_take(slab, entries + total, count) :
+				       0;
 		slab_move(arena, slab,
 		    slab->taken == slab->slots ? SLAB_FULL : slab->place);
 		arena_add(arena, faulted, count * slab->slot_size);
@@ -350,6 +375,10 @@ put_some(const struct entry *entry, size_t count, struct entry *rest,
 		}
 	}
 	if (arena != NULL) {
+		if (UNLIKELY(arena->raced != NULL)) {
+			*raced = arena->raced;
+			arena->raced = NULL;
+		}
 		arena_add(arena, 0, -bytes);
 		arena_unlock(arena);
 	}

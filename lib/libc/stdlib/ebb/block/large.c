@@ -68,6 +68,9 @@ large_resize(struct run *run, size_t size, bool may_move)
 PRIVATE bool
 large_free(struct entry entry)
 {
-	return (state_is_cached(LOAD(*entry.state, RELAXED)) &&
-	    page_free_large(entry.block));
+	if (!state_is_cached(LOAD(*entry.state, RELAXED)))
+		return (false);
+	/* After two simultaneous frees, another cache has this entry too. */
+	STORE(*entry.state, SLOT_FREE, RELAXED);
+	return (page_free_large(entry.block));
 }

@@ -65,6 +65,21 @@ free_bits(const slot_state *states)
 	return (bits);
 }
 
+PRIVATE unsigned
+slab_count_taken(const struct run *slab)
+{
+	unsigned long bits;
+	unsigned slot, taken = 0;
+
+	/* Most words are wholly free or wholly taken. */
+	for (slot = 0; slot < slab->slots; slot += STATES_PER_WORD)
+		if ((bits = free_bits(slab->state + slot)) == 0)
+			taken += STATES_PER_WORD;
+		else if (bits != FREE_BITS)
+			taken += count_bits(bits ^ FREE_BITS);
+	return (taken);
+}
+
 /* Return a bit for each page that lies below an offset in a slab, or holds it.
  */
 static uint32_t

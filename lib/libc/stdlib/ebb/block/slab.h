@@ -20,6 +20,8 @@ PRIVATE struct run *slab_create(unsigned sclass, unsigned doublings,
  * bytes of purged pages that this puts to use again.
  */
 PRIVATE size_t slab_take(struct run *slab, struct entry *entries, size_t count);
+/* Return how many slots are not free, by their states. */
+PRIVATE unsigned slab_count_taken(const struct run *slab);
 /* Return a bit for each page that no taken slot touches. */
 PRIVATE uint32_t slab_free_pages(const struct run *slab);
 /*
