@@ -15,7 +15,7 @@ uninstall:
 
 $(B)/malloc.c: $(SHIM_SOURCES) tools/release/join.awk
 	@mkdir -p $(B)
-	awk -f tools/release/join.awk lib/libc/stdlib/malloc.c >$@.new
+	awk -f tools/release/join.awk lib/shim/one_file.c >$@.new
 	mv $@.new $@
 
 dist: $(B)/malloc.c

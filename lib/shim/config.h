@@ -2,7 +2,7 @@
 
 /*
  * What the allocator must know in order to be compiled as a library of its own.
- * Every file of the shim includes this before any other header.
+ * It must come before any other header.
  *
  * The makefile defines EBB_STATIC for libebbmalloc.a, which leaves out what
  * only a shared library can do.

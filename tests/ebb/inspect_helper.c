@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../../lib/libc/stdlib/ebb/debug/root_format.h"
+#include "../../include/ebb/root_format.h"
 
 #define NOINLINE __attribute__((__noinline__))
 #define RING 10

@@ -147,11 +147,12 @@ TEST(numbers, "A number is taken as people write it, or refused")
 
 TEST(strings, "A string ends at the next option, and has a limit")
 {
-	static char excess[3000] = "junk:true,stats_print_opts:";
+	static char excess[3000] = "junk:true,prof:true,prof_prefix:";
 	const struct spelling table[] = {
-		{ "stats_print_opts:,junk:true", ABORTS | JUNKS, NULL },
-		{ "stats_print_opts:J m junk:true", ABORTS | JUNKS, NULL },
-		{ "stats_print_opts='J m',junk=true", ABORTS | JUNKS, NULL },
+		{ "prof:true,prof_prefix:,junk:true", ABORTS | JUNKS, NULL },
+		{ "prof:true,prof_prefix:J m junk:true", ABORTS | JUNKS, NULL },
+		{ "prof:true,prof_prefix='J m',junk=true", ABORTS | JUNKS,
+		    NULL },
 		{ excess, ABORTS | JUNKS, "bad value" },
 	};
 

@@ -105,8 +105,21 @@ debug_body() {
 	    ./assert
 }
 
+# CI also runs the suite on it, inside the shim.
+atf_test_case one_file
+one_file_body() {
+	[ "$(uname)" = Linux ] || atf_skip "elsewhere it needs libc's own headers"
+	built "$PWD/build/malloc.c"
+	link twice 'dallocx(p, 0); free(p)' -c
+	# shellcheck disable=SC2086 # CC may hold flags
+	atf_check $CC -w -D_GNU_SOURCE -fno-builtin -pthread \
+	    -o program -I"$EBB_SRC/include" build/malloc.c twice.c
+	atf_check -s signal:abrt -e match:'in free\(\): error: .* already free' \
+	    ./program
+}
+
 atf_init_test_cases() {
-	for name in default_bss compat_apart small debug; do
+	for name in default_bss compat_apart small debug one_file; do
 		atf_add_test_case "$name"
 	done
 }

@@ -12,7 +12,7 @@ report() {
 	# shellcheck disable=SC2086 # CC may hold flags
 	atf_check $CC -w -fno-builtin -o keep keep.c
 	atf_check -e save:json env LD_PRELOAD="$EBB_LIB" MALLOC_OPTIONS=P \
-	    MALLOC_CONF="stats_print_opts:$1,prof_prefix:$prefix" ./keep
+	    MALLOC_CONF="stats_print_opts:$1,prof:true,prof_prefix:$prefix" ./keep
 	atf_check -o inline:'true\n' jq --arg prefix "$prefix" ".jemalloc | $2" json
 }
 

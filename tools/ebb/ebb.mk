@@ -13,7 +13,7 @@ $(B)/libebbcheck.so: lib/check/check.c lib/check/protocol.h
 	    $$($(CC) -dumpmachine | sed -n 's/.*linux.*/-ldl/p')
 
 # Both BSDs have libelf.  Old versions of glibc need libdl, and NetBSD has none.
-$(B)/ebb: $(EBB_SOURCES) $(EBB_HEADERS) lib/libc/stdlib/ebb/debug/root_format.h
+$(B)/ebb: $(EBB_SOURCES) $(EBB_HEADERS) include/ebb/root_format.h
 	@mkdir -p $(B)
 	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -include gelf.h - </dev/null \
 	    >/dev/null 2>&1 || tools/need libelf-dev

@@ -10,6 +10,7 @@
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include <link.h>
 #include <signal.h>

@@ -2,8 +2,6 @@
 
 /* How glibc and musl tell us of forks and of threads that end. */
 
-#include "../config.h"
-
 #include <pthread.h>
 
 #include "../../libc/stdlib/ebb/call/call.h"

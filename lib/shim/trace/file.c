@@ -19,6 +19,7 @@
 #include <time.h>
 
 #include "../../libc/stdlib/ebb/call/trace.h"
+#include "../../libc/stdlib/ebb/conf/options.h"
 #include "stacks.h"
 
 #ifndef MADV_WIPEONFORK

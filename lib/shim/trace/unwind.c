@@ -13,6 +13,7 @@
 #include <signal.h>
 
 #include "../../libc/stdlib/ebb/debug/stack.h"
+#include "../../libc/stdlib/ebb/os/os.h"
 #include "../linux/seccomp.h"
 #include "cfi.h"
 #include "object.h"

@@ -13,7 +13,7 @@
 
 #include <inttypes.h>
 
-#include "../../../lib/libc/stdlib/ebb/debug/root_format.h"
+#include "../../../include/ebb/root_format.h"
 #include "../trace/recording.h"
 
 #define SMALLEST_PAGE 4096

@@ -5,9 +5,9 @@
 #include "ctl_names.h"
 
 #ifdef EBB_DEBUG
-#define CTL_DEBUG true
+#define IS_DEBUG_BUILD true
 #else
-#define CTL_DEBUG false
+#define IS_DEBUG_BUILD false
 #endif
 
 /*
@@ -20,7 +20,7 @@ static const struct ctl ctls[] = {
 	{ "background_thread", TYPE_BOOL, CTL_CORE_SETTING,
 	    CONTROL_BACKGROUND },
 
-	{ "config.debug", TYPE_BOOL, CTL_CONSTANT, CTL_DEBUG },
+	{ "config.debug", TYPE_BOOL, CTL_CONSTANT, IS_DEBUG_BUILD },
 	{ "config.fill", TYPE_BOOL, CTL_CONSTANT, true },
 	{ "config.prof", TYPE_BOOL, CTL_CONSTANT,
 	    OPTION_IS_BUILT(OPT_PROFILE) },
