@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# What the checks share.  Each is run by ./run, from the top of the tree, with
+# What the trials share.  Each is run by ./run, from the top of the tree, with
 # its form (quick or long) and a directory for its files.
 set -eu
 
@@ -29,7 +29,7 @@ compile() (
 	"$compiler" $flags "$@"
 )
 
-# The library as it ships, in a directory that the checks have in common.
+# The library as it ships, in a directory that the trials have in common.
 build_library() {
 	library=${out%/*}/library
 	"$MAKE" -s B="$library" libs

@@ -198,7 +198,7 @@ check(bool contents)
 	const char *fault;
 	size_t i, live = 0;
 
-	if ((fault = subject_check()) != NULL)
+	if ((fault = subject_verify()) != NULL)
 		fail(__FILE__, __LINE__, fault);
 	for (i = 0; i < MODEL_BLOCKS; i++)
 		if (model.blocks[i].p != NULL)

@@ -17,7 +17,7 @@ ignore_filter(void)
 }
 
 const char *
-subject_check(void)
+subject_verify(void)
 {
 	const char *fault;
 

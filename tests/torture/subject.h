@@ -15,7 +15,7 @@ struct inventory {
 };
 
 /* These need every other thread to be outside the allocator. */
-const char *subject_check(void);
+const char *subject_verify(void);
 struct inventory subject_inventory(void);
 
 /* Called before each atomic read-modify-write, to shake up the threads. */

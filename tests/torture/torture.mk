@@ -1,12 +1,12 @@
-# The long checks, and their quick forms for CI; see docs/testing.md.
+# The long trials, and their quick forms for CI; see docs/testing.md.
 
-# Scripts in tests/torture/checks.  Empty means all.
-CHECKS=
+# Scripts in tests/torture/trials.  Empty means all.
+TRIALS=
 
 torture:
-	@MAKE='$(MAKE)' tests/torture/run long $(B) $(CHECKS)
+	@MAKE='$(MAKE)' tests/torture/run long $(B) $(TRIALS)
 
 torture-quick:
-	@MAKE='$(MAKE)' tests/torture/run quick $(B) $(CHECKS)
+	@MAKE='$(MAKE)' tests/torture/run quick $(B) $(TRIALS)
 
 .PHONY: torture torture-quick
