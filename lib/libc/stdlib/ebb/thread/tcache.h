@@ -139,8 +139,7 @@ bin_move_top(struct tcache *cache, size_t sclass, ptrdiff_t top)
 #ifdef UNDER_THREAD_SANITIZER
 	STORE(cache->top[sclass], (int32_t)top, RELEASE);
 #else
-	/* Unlike an atomic store, this needs no instruction for its address. */
-	*(volatile int32_t *)&cache->top[sclass] = (int32_t)top;
+	STORE(cache->top[sclass], (int32_t)top, RELAXED);
 #endif
 	COMPILER_BARRIER();
 }
