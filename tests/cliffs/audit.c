@@ -190,6 +190,7 @@ audit_lap_end(size_t lap)
 {
 	if (!auditing)
 		return;
+	printf("  lap %zu: %zu system calls\n", lap + 1, lap_calls);
 	late_lap_calls = lap < STEADY_LAPS / 2 ? 0 : late_lap_calls + lap_calls;
 	lap_calls = 0;
 	if (lap == STEADY_LAPS - 1)
