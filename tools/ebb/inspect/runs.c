@@ -133,14 +133,14 @@ visit_descriptor(struct tour *w, uint64_t address, uint64_t page)
 	return (true);
 }
 
-/* The key is the last address that the leaf covers. */
+/* The key is the number of the page after the leaf's last. */
 static bool
 walk_leaf(struct tour *w, uint64_t leaf, uint64_t key)
 {
 	struct target *t = w->target;
 	uint8_t entries[SMALLEST_PAGE];
 	size_t count = sizeof(entries) / t->word_size;
-	uint64_t entry, previous = 0, start = key + 1 - count * SMALLEST_PAGE;
+	uint64_t entry, previous = 0, start = (key - count) * SMALLEST_PAGE;
 
 	if (!spend(w, sizeof(entries)) ||
 	    !target_read(t, leaf, entries, sizeof(entries)))

@@ -342,46 +342,59 @@ slab_of(const struct entry *entry)
 }
 
 /*
+ * Return to a slab the block of the given entry, and of those that follow it in
+ * the same slab.  Return the first entry that is left.
+ */
+static ALWAYS_INLINE const struct entry *
+put_in_slab(struct arena *arena, struct run *slab, const struct entry *entry,
+    const struct entry *end, void **raced)
+{
+	size_t count = 0, span = slab->slots * sizeof(slot_state);
+	slot_state *state = entry->state;
+
+	do {
+		if (LIKELY(state_is_cached(LOAD(*state, RELAXED)))) {
+			STORE(*state, SLOT_FREE, RELAXED);
+			count++;
+		} else
+			*raced = entry->block;
+	} while (++entry < end &&
+	    (uintptr_t)(state = entry->state) - (uintptr_t)slab->state < span);
+	STORE(arena->taken, arena->taken - count * slab->slot_size, RELAXED);
+	arena->classes[slab->sclass].taken -= count;
+	slab->taken -= (uint16_t)count;
+	if (slab->taken <= slab->review)
+		slab_review(arena, slab);
+	return (entry);
+}
+
+/*
  * Return the blocks that belong to the arena of the first, and copy the others
  * to rest, which may be the same array.  Return how many others there are.
  */
 static size_t
-put_some(const struct entry *entry, size_t count, struct entry *rest,
+put_in_arena(const struct entry *entry, size_t count, struct entry *rest,
     void **raced)
 {
 	const struct entry *end = entry + count;
 	struct arena *arena = NULL;
 	struct run *slab;
-	size_t bytes = 0, others = 0;
+	size_t others = 0;
 
-	for (; entry < end; entry++) {
+	while (entry < end) {
 		if ((slab = slab_of(entry)) == NULL) {
-			*raced = entry->block;
+			*raced = entry++->block;
 			continue;
 		}
 		if (UNLIKELY(arena == NULL))
 			arena = arena_lock_for(slab);
-		if (UNLIKELY(LOAD(slab->arena, RELAXED) != arena->number))
-			rest[others++] = *entry;
-		else if (UNLIKELY(!state_is_cached(LOAD(*entry->state,
-			     RELAXED))))
-			*raced = entry->block;
-		else {
-			STORE(*entry->state, SLOT_FREE, RELAXED);
-			bytes += slab->slot_size;
-			arena->classes[slab->sclass].taken--;
-			if (UNLIKELY(--slab->taken <= slab->review))
-				slab_review(arena, slab);
-		}
+		if (LIKELY(LOAD(slab->arena, RELAXED) == arena->number))
+			entry = put_in_slab(arena, slab, entry, end, raced);
+		else
+			rest[others++] = *entry++;
 	}
-	if (arena != NULL) {
-		if (UNLIKELY(arena->raced != NULL)) {
-			*raced = arena->raced;
-			arena->raced = NULL;
-		}
-		arena_add(arena, 0, -bytes);
+	if (arena != NULL)
 		arena_unlock(arena);
-	}
 	return (others);
 }
 
@@ -394,9 +407,9 @@ arena_put(const struct entry *entries, size_t count)
 
 	for (; count != 0; count -= batch, entries += batch) {
 		batch = min_size(count, PUT_BATCH);
-		others = put_some(entries, batch, rest, &raced);
+		others = put_in_arena(entries, batch, rest, &raced);
 		while (others != 0)
-			others = put_some(rest, others, rest, &raced);
+			others = put_in_arena(rest, others, rest, &raced);
 	}
 	return (raced);
 }

@@ -160,8 +160,9 @@ free_remove(struct run *run)
 	run->kind = RUN_BUSY;
 }
 
-static void
-coalesce(struct run *run, struct run *other, enum run_kind kind)
+/* Join a busy run to the free run of a kind that meets it at an address. */
+static ALWAYS_INLINE void
+coalesce(struct run *run, struct run *other, char *seam, enum run_kind kind)
 {
 	if (other == NULL || other->kind != kind)
 		return;
@@ -170,15 +171,17 @@ coalesce(struct run *run, struct run *other, enum run_kind kind)
 		run->base = other->base;
 	run->size += other->size;
 	run->zeroed = run->zeroed && other->zeroed;
-	run_destroy(other);
+	map_set_range(seam - MAP_PAGE, 2 * MAP_PAGE, NULL);
+	meta_free(other);
 }
 
 PRIVATE void
 free_insert(struct run *run, enum run_kind kind)
 {
-	run_map_ends(run, NULL);
-	coalesce(run, map_get(run->base - 1), kind);
-	coalesce(run, map_get(run_end(run)), kind);
+	char *end = run_end(run), *start = run->base;
+
+	coalesce(run, map_get(start - 1), start, kind);
+	coalesce(run, map_get(end), end, kind);
 	free_link(run, kind);
 	run_map_ends(run, run);
 }

@@ -72,7 +72,8 @@ map_set_range(const char *start, size_t size, struct run *run)
 
 	while (size != 0) {
 		entry = map_entry(map_find_node(start), start);
-		count = min_size(size, map_key(start) - (uintptr_t)start + 1);
+		count = min_size(size,
+		    LEAF_SPAN - (uintptr_t)start % LEAF_SPAN);
 		start += count;
 		size -= count;
 		for (count /= MAP_PAGE; count != 0; count--)
@@ -123,7 +124,7 @@ node_walk(const struct map_node *node, const struct walk *walk)
 
 	if (node == NULL)
 		return;
-	start = LOAD(node->key, ACQUIRE) - (LEAF_SPAN - 1);
+	start = (LOAD(node->key, ACQUIRE) - LEAF_ENTRIES) * MAP_PAGE;
 	for (i = 0; LOAD(node->key, RELAXED) != 0 && i < LEAF_ENTRIES; i++)
 		if ((run = LOAD(node->leaf[i], RELAXED)) != NULL &&
 		    (uintptr_t)run->base == start + i * MAP_PAGE)

@@ -32,8 +32,9 @@
 #endif
 
 struct map_node {
-	uintptr_t
-	    key; /* the last address that the leaf covers, or 0 (atomic) */
+	/* The number of the page after the leaf's last, or 0 if unused
+	 * (atomic). */
+	uintptr_t key;
 	struct run **leaf;
 	struct map_node *child[2]; /* (atomic) */
 };
@@ -46,7 +47,7 @@ static uintptr_t map_lowest, map_highest;
 static ALWAYS_INLINE uintptr_t
 map_key(const void *p)
 {
-	return ((uintptr_t)p | (LEAF_SPAN - 1));
+	return (((uintptr_t)p / LEAF_SPAN + 1) * LEAF_ENTRIES);
 }
 
 static ALWAYS_INLINE struct map_node *
@@ -90,11 +91,12 @@ map_get(const void *p)
 static ALWAYS_INLINE struct run *
 map_get_quickly(const void *p)
 {
-	struct map_node *node = map_root(p);
+	const struct map_node *node = map_root(p);
+	uintptr_t from_end = (uintptr_t)p / MAP_PAGE - LOAD_ONCE(node->key);
 
-	if (UNLIKELY(LOAD_ONCE(node->key) != map_key(p)))
+	if (UNLIKELY(from_end < -LEAF_ENTRIES))
 		return (NULL);
-	return (LOAD_ONCE(*map_entry(node, p)));
+	return (LOAD_ONCE((node->leaf + LEAF_ENTRIES)[(intptr_t)from_end]));
 }
 
 /*

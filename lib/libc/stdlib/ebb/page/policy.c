@@ -66,16 +66,18 @@ policy_purge_reason(void)
 }
 
 /*
- * The rule for thread caches.  Together they get a budget of half the cap.  A
- * cache grows only if that leaves a quarter of its own share, so that one
- * thread cannot starve the next, and room for eight more such blocks, so that
- * large blocks cannot starve small ones.
+ * The rule for thread caches.  Together they get a budget of half the cap and a
+ * sixth of what is in use, but never quite the cap.  A cache grows only if that
+ * leaves an eighth of its own share, so that one thread cannot starve the next,
+ * and room for four more such blocks, so that large ones cannot starve small.
  */
 PRIVATE bool
 policy_grant(size_t had, size_t more, size_t block_size)
 {
-	size_t budget = min_size(POLICY(cap) / 2, POLICY(address_limit) / 64);
-	size_t needed = more + (had + more) / 4 + 8 * block_size;
+	size_t budget = min_size(POLICY(cap) / 2 + policy_in_use() / 6,
+	    min_size(saturating_sub(POLICY(cap), POLICY(floor)),
+		POLICY(address_limit) / 64));
+	size_t needed = more + (had + more) / 8 + 4 * block_size;
 	size_t granted = LOAD(cache_grants, RELAXED);
 
 	do {
@@ -162,6 +164,9 @@ policy_update(const struct page_usage *usage)
 	size_t bytes, dirty = usage->dirty + usage->slab_dirty;
 	size_t in_use = saturating_sub(usage->slabs + usage->large,
 	    usage->slab_dirty + usage->slab_purged);
+	/* Putting dirty pages to use can never make an excess. */
+	bool only_reused = dirty < history.dirty &&
+	    in_use + dirty <= history.in_use + history.dirty;
 
 	STORE(history.in_use, in_use, RELAXED);
 	STORE(history.dirty, dirty, RELAXED);
@@ -177,7 +182,8 @@ policy_update(const struct page_usage *usage)
 		history.peak = history.live;
 	}
 
-	if (POLICY(mode) == PURGE_NEVER || dirty == 0)
+	if (POLICY(mode) == PURGE_NEVER || dirty == 0 ||
+	    (only_reused && history.reason == PURGE_NONE))
 		return (excess_for(PURGE_NONE, 0));
 	if (POLICY(mode) == PURGE_AT_ONCE)
 		return (excess_for(PURGE_SHRUNK, dirty));

@@ -36,14 +36,12 @@ heap_enter(void)
 static struct entry
 take_large(struct tcache *cache, size_t size, size_t align, size_t *nonzero)
 {
-	struct entry entry;
+	struct entry entry = large_create(size, align, PAGES_DIRTY, nonzero);
 
-	if (upkeep_wants_scavenge(cache, size)) {
-		entry = large_create(size, align, PAGES_DIRTY, nonzero);
-		if (entry.block != NULL)
-			return (entry);
+	if (entry.block != NULL)
+		return (entry);
+	if (upkeep_wants_scavenge(cache, size))
 		upkeep_scavenge(cache);
-	}
 	return (large_create(size, align, PAGES_ANY, nonzero));
 }
 

@@ -60,28 +60,38 @@ bin_entries(struct tcache *cache, unsigned sclass)
 	return (&cache->entries[cache->bins[sclass].base]);
 }
 
-/* The top may be just below the base, if another thread sees a failed pop. */
+/* The top is below the base after a failed pop, and in the unused shared cache.
+ */
 static size_t
 bin_count(const struct tcache *cache, unsigned sclass)
 {
-	ptrdiff_t count = LOAD(cache->top[sclass], RELAXED) / ENTRY_BYTES -
-	    cache->bins[sclass].base;
-
-	return (count > 0 ? (size_t)count : 0);
+	return (saturating_sub((uintptr_t)LOAD(cache->top[sclass], RELAXED),
+		    (uintptr_t)&cache->entries[cache->bins[sclass].base]) /
+	    sizeof(struct entry));
 }
 
 /* Set how many blocks a bin holds, and open it to the fast paths. */
 static void
 bin_set(struct tcache *cache, unsigned sclass, size_t count)
 {
-	const struct bin *bin = &cache->bins[sclass];
+	struct entry *base = bin_entries(cache, sclass);
+	size_t capacity = (size_t)cache->bins[sclass].capacity;
 
-	ASSERT(count <= (size_t)bin->capacity);
-	STORE(cache->top[sclass],
-	    (int32_t)((bin->base + (ptrdiff_t)count) * ENTRY_BYTES), RELAXED);
-	STORE(cache->low[sclass], (int32_t)(bin->base * ENTRY_BYTES), RELAXED);
-	STORE(cache->high[sclass],
-	    (int32_t)((bin->base + bin->capacity) * ENTRY_BYTES), RELAXED);
+	ASSERT(count <= capacity);
+	STORE(cache->top[sclass], base + count, RELAXED);
+	STORE(cache->low[sclass], (uintptr_t)base, RELAXED);
+	STORE(cache->high[sclass], (uintptr_t)(base + capacity), RELAXED);
+}
+
+PRIVATE void
+tcache_start(struct tcache *cache)
+{
+	unsigned sclass;
+
+	for (sclass = 0; sclass < CLASS_COUNT; sclass++) {
+		cache->top[sclass] = cache->entries;
+		cache->low[sclass] = (uintptr_t)cache->entries;
+	}
 }
 
 /* Return how many blocks are worth moving at once, less the one in hand. */
@@ -169,7 +179,10 @@ capacity_wanted(const struct bin *bin, unsigned sclass, bool repeated)
 
 	if (bin->wanted > bin->capacity)
 		return ((size_t)bin->wanted);
-	if (wanted < DRAIN_MAX && sclass < SMALL_CLASSES)
+	/* Large blocks are dear, so their bins grow in smaller steps. */
+	if (sclass >= SMALL_CLASSES)
+		wanted = (size_t)bin->capacity * 5 / 4 + 1;
+	else if (wanted < DRAIN_MAX)
 		wanted = 2 * wanted + 1;
 	if (!repeated)
 		return (min_size(wanted, capacity_max(bin_block_size(sclass))));
@@ -348,7 +361,7 @@ bytes_in_bins(const struct tcache *cache, unsigned first, unsigned end)
 {
 	size_t bytes = 0;
 
-	for (; first < end; first++)
+	for (; cache->entries_used != 0 && first < end; first++)
 		if (cache->bins[first].capacity != 0)
 			bytes += bin_count(cache, first) * class_size(first);
 	return (bytes);
@@ -387,7 +400,7 @@ tcache_close_bins(struct tcache *cache)
 	unsigned sclass;
 
 	for (sclass = 0; sclass < CLASS_COUNT; sclass++) {
-		STORE(cache->low[sclass], INT32_MAX, RELAXED);
+		STORE(cache->low[sclass], UINTPTR_MAX, RELAXED);
 		STORE(cache->high[sclass], 0, RELAXED);
 	}
 }
@@ -399,7 +412,8 @@ tcache_read_tops(struct tcache *cache)
 
 	for (sclass = 0; sclass < CLASS_COUNT; sclass++)
 		cache->bins[sclass].taken_top =
-		    (int16_t)(LOAD(cache->top[sclass], ACQUIRE) / ENTRY_BYTES);
+		    (int16_t)(LOAD(cache->top[sclass], ACQUIRE) -
+			cache->entries);
 }
 
 /*
@@ -437,12 +451,12 @@ tcache_settle(struct tcache *cache, unsigned sclass, int moved)
 	bool in_hand, seen;
 
 	if (LIKELY(!cache->reclaimed)) {
-		STORE(cache->top[sclass],
-		    (int32_t)(cache->top[sclass] - moved * ENTRY_BYTES),
-		    RELAXED);
+		if (moved != 0)
+			STORE(cache->top[sclass], cache->top[sclass] - moved,
+			    RELAXED);
 		return (moved > 0);
 	}
-	seen = cache->top[sclass] == bin->taken_top * ENTRY_BYTES;
+	seen = cache->top[sclass] - cache->entries == bin->taken_top;
 	if (moved > 0)
 		in_hand = !seen;
 	else

@@ -37,7 +37,6 @@
 #else
 #define TCACHE_BYTES (64 * KIB)
 #endif
-#define ENTRY_BYTES ((ptrdiff_t)sizeof(struct entry))
 
 /* Which fast paths a thread may take. */
 enum tcache_mode {
@@ -46,7 +45,7 @@ enum tcache_mode {
 	TCACHE_OPEN
 };
 
-/* A bin whose members and limits are all zero is valid, and has no capacity. */
+/* What the slow paths know of a bin.  All zero, it has no capacity. */
 struct bin {
 	int16_t base; /* the index of its first entry */
 	int16_t
@@ -59,19 +58,18 @@ struct bin {
 
 struct tcache {
 	/* Only the owner writes these. */
+	struct entry *top[CLASS_COUNT]; /* above each bin's blocks (atomic) */
 	size_t size_limit;    /* malloc's fast path serves smaller sizes */
 	slot_state fast_live; /* live, or 0 while free's fast path is closed */
 	slot_state live;      /* the state that it gives to its live blocks */
 	uint8_t mode;
 	int countdown;	     /* allocations until the next heap_tick() */
 	size_t until_sample; /* for the sampler; the core does not use it */
-	/* The tops and limits are byte offsets into entries[] (all atomic). */
-	int32_t top[CLASS_COUNT];
 
-	/*
-	 * The lock guards the rest, but the owner reads the limits without it.
+	/* The lock guards the rest, but the owner reads the limits without it.
 	 */
-	int32_t low[CLASS_COUNT], high[CLASS_COUNT];
+	uintptr_t low[CLASS_COUNT],
+	    high[CLASS_COUNT]; /* of the tops (atomic) */
 	struct lock lock;
 	bool reclaimed;	   /* the blocks are gone, and the bins are stale */
 	bool flush_wanted; /* a trim could not reclaim them */
@@ -105,7 +103,7 @@ struct tcache {
 	((TCACHE_BYTES - sizeof(struct tcache)) / sizeof(struct entry))
 
 /* Threads that have no cache of their own use this.  It never keeps a block. */
-static union {
+static SET_APART union {
 	struct tcache cache;
 	char bytes[sizeof(struct tcache) + sizeof(struct entry)];
 } shared_tcache;
@@ -121,25 +119,18 @@ tcache_is_own(const struct tcache *cache)
 	return (cache != &shared_tcache.cache);
 }
 
-static ALWAYS_INLINE struct entry *
-tcache_entry(struct tcache *cache, ptrdiff_t offset)
-{
-	return ((struct entry *)(void *)((char *)cache +
-	    offsetof(struct tcache, entries) + offset));
-}
-
 /*
  * The reclaimer's barriers order the accesses below, so the owner need only
  * stop the compiler.  ThreadSanitizer knows nothing of those barriers.
  */
 static ALWAYS_INLINE void
-bin_move_top(struct tcache *cache, size_t sclass, ptrdiff_t top)
+bin_move_top(struct tcache *cache, size_t sclass, struct entry *top)
 {
 	COMPILER_BARRIER();
 #ifdef UNDER_THREAD_SANITIZER
-	STORE(cache->top[sclass], (int32_t)top, RELEASE);
+	STORE(cache->top[sclass], top, RELEASE);
 #else
-	STORE(cache->top[sclass], (int32_t)top, RELAXED);
+	STORE(cache->top[sclass], top, RELAXED);
 #endif
 	COMPILER_BARRIER();
 }
@@ -148,25 +139,25 @@ bin_move_top(struct tcache *cache, size_t sclass, ptrdiff_t top)
 static ALWAYS_INLINE bool
 bin_pop(struct tcache *cache, size_t sclass, struct entry *entry)
 {
-	ptrdiff_t top = cache->top[sclass] - ENTRY_BYTES;
+	struct entry *top = cache->top[sclass] - 1;
 
-	entry->block = LOAD(tcache_entry(cache, top)->block, RELAXED);
-	entry->state = LOAD(tcache_entry(cache, top)->state, RELAXED);
+	entry->block = LOAD(top->block, RELAXED);
+	entry->state = LOAD(top->state, RELAXED);
 	bin_move_top(cache, sclass, top);
-	return (LIKELY((int32_t)top >= LOAD_ONCE(cache->low[sclass])));
+	return (LIKELY((uintptr_t)top >= LOAD_ONCE(cache->low[sclass])));
 }
 
 /* Push an entry.  After a false result the caller must call heap_overflow(). */
 static ALWAYS_INLINE bool
 bin_push(struct tcache *cache, size_t sclass, struct entry entry)
 {
-	ptrdiff_t top = cache->top[sclass];
+	struct entry *top = cache->top[sclass];
 
 	STORE(*entry.state, SLOT_CACHED, RELAXED);
-	STORE(tcache_entry(cache, top)->block, entry.block, RELAXED);
-	STORE(tcache_entry(cache, top)->state, entry.state, RELAXED);
-	bin_move_top(cache, sclass, top += ENTRY_BYTES);
-	return (LIKELY((int32_t)top <= LOAD_ONCE(cache->high[sclass])));
+	STORE(top->block, entry.block, RELAXED);
+	STORE(top->state, entry.state, RELAXED);
+	bin_move_top(cache, sclass, ++top);
+	return (LIKELY((uintptr_t)top <= LOAD_ONCE(cache->high[sclass])));
 }
 
 /* Return the bin for a block that a thread of another arena allocated. */
@@ -206,6 +197,8 @@ tcache_resume(struct tcache *cache)
 
 /* The rest is for the other files of thread/, which hold the cache's lock. */
 
+/* Set up the bins of a new cache, which is all zero. */
+PRIVATE void tcache_start(struct tcache *cache);
 /*
  * The owner has moved the top of a bin by 1, by -1 or not at all.  Undo that,
  * and return whether the entry in its hand is in no bin and is the owner's.

@@ -71,6 +71,7 @@ tcache_create(void)
 	if (!meta_reserve(&tcache_pool, 1))
 		return (NULL);
 	cache = memset(meta_alloc(&tcache_pool), 0, sizeof(*cache));
+	tcache_start(cache);
 	cache->arena = arena_join();
 	cache->live = (slot_state)(SLOT_LIVE + cache->arena);
 	cache->generation = generation;

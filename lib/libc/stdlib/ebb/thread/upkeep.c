@@ -36,7 +36,7 @@ upkeep_wants_scavenge(struct tcache *cache, size_t size)
 	size_t half = policy_in_use() / 2 + POLICY(floor) / 8;
 
 	return (has_grown_much(cache, size) ||
-	    (cache->capacity_bytes > half && tcache_large_bytes(cache) > half));
+	    tcache_large_bytes(cache) > half);
 }
 
 PRIVATE void

@@ -193,7 +193,7 @@ verify_bin(struct census *census, struct tcache *cache, unsigned sclass)
 	const struct bin *bin = &cache->bins[sclass];
 	const struct entry *entry = &cache->entries[bin->base];
 	struct block block;
-	ptrdiff_t i, count = cache->top[sclass] / ENTRY_BYTES - bin->base;
+	ptrdiff_t i, count = cache->top[sclass] - entry;
 
 	if (!HOLDS(count >= 0 && count <= bin->capacity, cache) ||
 	    !HOLDS((size_t)(bin->base + bin->capacity) <= cache->entries_used,
@@ -226,8 +226,7 @@ verify_caches(struct census *census)
 		     sclass++)
 			cached += verify_bin(census, cache, sclass);
 	}
-	REQUIRE(granted == policy_granted() && granted <= POLICY(cap) / 2,
-	    NULL);
+	REQUIRE(granted == policy_granted() && granted <= POLICY(cap), NULL);
 	if (census->quiet)
 		REQUIRE(cached == census->cached, NULL);
 }
