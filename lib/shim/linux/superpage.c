@@ -21,8 +21,8 @@
 static struct {
 	char *marked; /* the range that is marked now */
 	size_t marked_size;
+	char *small_from; /* No page of the heap above this was ever marked. */
 	size_t credit;
-	bool ends_small; /* the heap ends in small pages */
 } superpages;
 
 /* With larger pages, a superpage would be far too big. */
@@ -86,15 +86,20 @@ os_heap_grew(char *start, size_t size, char *used_end)
 	    OPTION(SUPERPAGES) != SUPERPAGES_DEFAULT ||
 	    OPTION(HINT) == HINT_AT_ONCE)
 		return;
-	if (superpages.credit == 0 && superpages.ends_small &&
+	/* The heap has shrunk, or now grows elsewhere. */
+	if (superpages.small_from > start)
+		superpages.small_from = start;
+	/* A superpage is always resident in full, and so proves nothing. */
+	if (superpages.credit == 0 &&
+	    used_end - EVIDENCE_BYTES >= superpages.small_from &&
 	    is_dense_before(used_end))
 		superpages.credit = SUPERPAGE_CREDIT;
 	size = min_size(superpages.credit, (size_t)(last - first));
 	superpages.credit -= size;
-	superpages.ends_small = first + size < last;
 	if (size != 0 && mark_superpages(first, size, true)) {
 		superpages.marked = first;
 		superpages.marked_size = size;
+		superpages.small_from = first + size;
 	}
 }
 

@@ -6,6 +6,8 @@
 
 /* A smaller request will soon find one run that fits, and needs no row. */
 #define ROW_MIN (128 * KIB)
+/* A piece of a run is small if the run is so many times as large. */
+#define SPLIT_RATIO 8
 /* Below this size, copying a block is cheaper than remapping it. */
 #define REMAP_MIN (2 * MIB)
 
@@ -102,11 +104,29 @@ take_row(struct run *run, size_t size)
 	return (nonzero);
 }
 
+/*
+ * A small piece of a large dirty run may stay in use for long, and keep the
+ * next large request from fitting there.  So if too many addresses lie unused
+ * already, return a smaller clean run for the piece, even though it must be
+ * faulted in.
+ */
+static struct run *
+hole_to_fill(const struct run *dirty, size_t size, size_t align)
+{
+	struct run *hole;
+
+	if (free_totals()->clean <= policy_clean_limit() ||
+	    POLICY(mode) == PURGE_NEVER)
+		return (NULL);
+	hole = free_find(RUN_CLEAN, size, align);
+	return (hole != NULL && hole->size < dirty->size ? hole : NULL);
+}
+
 /* Return the first run of a row that can serve a request, or NULL. */
 static struct run *
 find_pages(const struct page_request *request)
 {
-	struct run *run;
+	struct run *hole, *run;
 	size_t align = request->align, size = request->size;
 	size_t padded = size + align - page_size;
 
@@ -116,6 +136,9 @@ find_pages(const struct page_request *request)
 			region_create_apart(size) :
 			NULL);
 	run = free_find(RUN_DIRTY, size, align);
+	if (run != NULL && run->size / SPLIT_RATIO > size &&
+	    (hole = hole_to_fill(run, size, align)) != NULL)
+		return (request->source == PAGES_DIRTY ? NULL : hole);
 	if (run != NULL || request->source == PAGES_DIRTY)
 		return (run);
 	if ((size > ROW_MIN && (run = free_find_row(padded)) != NULL) ||

@@ -272,10 +272,11 @@ reclaim_orphan(struct tcache *cache)
 
 /*
  * Reclaim some caches, which are locked, and unlock them.  If a barrier fails,
- * nothing is taken, and each owner opens its bins again as it uses them.
+ * nothing is taken, and each owner opens its bins again as it uses them.  The
+ * entries themselves are purged only if they take light bytes of the budget.
  */
 static void
-reclaim_victims(struct tcache **victims, size_t count)
+reclaim_victims(struct tcache **victims, size_t count, size_t light)
 {
 	size_t i;
 	bool safe;
@@ -291,7 +292,7 @@ reclaim_victims(struct tcache **victims, size_t count)
 	for (i = 0; i < count; i++) {
 		if (safe)
 			tcache_reclaim(victims[i]);
-		if (safe && POLICY(mode) != PURGE_NEVER)
+		if (safe && victims[i]->granted >= light)
 			tcache_purge_entries(victims[i]);
 		lock_release(&victims[i]->lock);
 	}
@@ -345,7 +346,8 @@ threads_reclaim_idle(struct tcache *own, bool budget_is_spent)
 		entries += cache->entries_used;
 		victims[count++] = cache;
 	}
-	reclaim_victims(victims, count);
+	reclaim_victims(victims, count,
+	    POLICY(mode) != PURGE_NEVER ? light : SIZE_MAX);
 	lock_release(&ring_lock);
 }
 
@@ -378,11 +380,11 @@ threads_reclaim_all(void)
 			lock_release(&cache->lock);
 		}
 		if (count == RECLAIM_VICTIMS) {
-			reclaim_victims(victims, count);
+			reclaim_victims(victims, count, 0);
 			count = 0;
 		}
 	}
-	reclaim_victims(victims, count);
+	reclaim_victims(victims, count, 0);
 	purge_spare_caches(0);
 	ring_leave();
 }

@@ -35,6 +35,9 @@ upkeep_wants_scavenge(struct tcache *cache, size_t size)
 {
 	size_t half = policy_in_use() / 2 + POLICY(floor) / 8;
 
+	/* The caches cannot supply a huge block, and it may well be refused. */
+	if (size > POLICY(cap))
+		return (false);
 	return (has_grown_much(cache, size) ||
 	    tcache_large_bytes(cache) > half);
 }
