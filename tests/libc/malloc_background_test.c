@@ -57,6 +57,7 @@ switch_thread(bool on)
 	bool was;
 	size_t size = sizeof(was);
 
+	need_full_build();
 	CHECK(control("background_thread", &was, &size, &on, sizeof(on)) == 0);
 	return (was);
 }

@@ -210,6 +210,7 @@ TEST(opt_names, "opt.* tells the options in effect")
 {
 	size_t cap;
 
+	need_full_build();
 	need_no_system_options();
 	cap = lists("", "abort mmap disabled false default 1");
 	CHECK(lists("aCRXHl<",
@@ -334,6 +335,7 @@ SCENARIO(count_bytes)
 
 TEST(thread_counters, "A thread's counters follow every call, and only its own")
 {
+	need_full_build();
 	passes(&count_bytes, "", 0);
 	passes(&count_bytes, "CF", 0);
 	passes(&count_bytes, "G", 0);
@@ -419,6 +421,7 @@ SCENARIO_TEST(background, "l",
 	const char *threads = "stats.background_thread.num_threads";
 	size_t before;
 
+	need_full_build();
 	in_thread(free_block, get(1));
 	before = resident();
 	for (int round = 0; round < 4; round++)

@@ -170,6 +170,7 @@ SCENARIO_TEST(message, "", "Statistics go to malloc_message if it is set")
 {
 	size_t lines = 0;
 
+	need_full_build();
 	message_writer = count_line;
 	print_statistics(NULL, &lines, NULL);
 	AT_LEAST(lines, 20);

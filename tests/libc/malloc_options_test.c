@@ -126,6 +126,7 @@ TEST(words, "A word typed for letters weakens no check, and gets advice")
 	};
 	struct run run = { .conf = "junk:true", .options = "j?" };
 
+	need_full_build();
 	check_spellings(table, LENGTH(table));
 	behaves(&probe, &run, ABORTS | JUNKS, "'?'", "MALLOC_OPTIONS");
 }

@@ -249,6 +249,25 @@ passes(const struct scenario *scenario, const char *options, size_t parameter)
 	run_passes(scenario, &run);
 }
 
+/* The small build is the one without a profiler. */
+static inline bool
+is_small_build(void)
+{
+	bool has_profiler;
+	size_t size = sizeof(has_profiler);
+
+	CHECK(control("config.prof", &has_profiler, &size, NULL, 0) == 0);
+	return (!has_profiler);
+}
+
+/* launch() also skips a case if the small build refuses one of its options. */
+static inline void
+need_full_build(void)
+{
+	if (is_small_build())
+		SKIP("the small build lacks what this case needs");
+}
+
 /* No option may change what a correct program sees. */
 static inline void
 passes_under_any_options(const struct scenario *scenario)
@@ -257,7 +276,8 @@ passes_under_any_options(const struct scenario *scenario)
 		"C", "F" };
 
 	for (size_t i = 0; i < LENGTH(sets); i++)
-		passes(scenario, sets[i], 0);
+		if (!is_small_build() || strpbrk(sets[i], "CFS") == NULL)
+			passes(scenario, sets[i], 0);
 }
 
 static inline void
