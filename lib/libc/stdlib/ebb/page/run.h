@@ -109,14 +109,18 @@ run_unasked(struct run *run)
 		    ->state[round_up(run->slots, sizeof(unsigned long))]);
 }
 
-/* The lists are rings, whose head is one word and is valid when it is zero. */
+/*
+ * The lists are rings, whose head is one word and is valid when it is zero.  A
+ * thread may look at a head without the lock, to see whether the list is empty.
+ */
 static inline void
 list_append(struct run **head, struct run *run, enum run_list list)
 {
 	struct run *first = *head;
 
 	if (first == NULL) {
-		run->link[list].next = run->link[list].prev = *head = run;
+		run->link[list].next = run->link[list].prev = run;
+		STORE(*head, run, RELAXED);
 		return;
 	}
 	run->link[list].next = first;
@@ -129,7 +133,7 @@ static inline void
 list_prepend(struct run **head, struct run *run, enum run_list list)
 {
 	list_append(head, run, list);
-	*head = run;
+	STORE(*head, run, RELAXED);
 }
 
 static inline void
@@ -141,7 +145,7 @@ list_remove(struct run **head, struct run *run, enum run_list list)
 	next->link[list].prev = prev;
 	prev->link[list].next = next;
 	if (*head == run)
-		*head = next == run ? NULL : next;
+		STORE(*head, next == run ? NULL : next, RELAXED);
 }
 
 #endif /* !EBB_PAGE_RUN_H */
