@@ -4,13 +4,23 @@
  * the silent reading at start-up agrees with the one that warns.
  */
 
-#include "subject.h" /* for the prototypes */
+/* The parser alone is under test, so the allocator must not replace ASan's. */
+#define EBB_STATIC
+#define EBB_UNIT
+#include "../../lib/shim/config.h"
 
-#define EBB_SHIM
-#define OS_PUBLIC(name) ebb_##name
-#define OS_EXTENSION(name) ebb_##name
-#define os_utrace(record, size) ((void)(record), (void)(size))
-#include "../../lib/libc/stdlib/malloc.c"
+/* NOLINTBEGIN(bugprone-suspicious-include) */
+#include "../../lib/libc/stdlib/ebb/conf/advice.c"
+#include "../../lib/libc/stdlib/ebb/conf/log.c"
+#include "../../lib/libc/stdlib/ebb/conf/options.c"
+#include "../../lib/libc/stdlib/ebb/conf/parse.c"
+#include "../../lib/libc/stdlib/ebb/conf/report.c"
+#include "../../lib/libc/stdlib/ebb/conf/text.c"
+#include "../../lib/libc/stdlib/ebb/os/lock.c"
+#include "../../lib/libc/stdlib/ebb/os/os.c"
+#include "../../lib/shim/linux/os.c"
+#include "../../lib/shim/linux/seccomp.c"
+/* NOLINTEND(bugprone-suspicious-include) */
 
 #include <assert.h>
 
@@ -36,6 +46,9 @@ check_values(const struct options *set)
 	size_t i;
 
 	for (i = 0; i < OPT_COUNT; i++) {
+		/* A default may lie out of range, to mean "not set". */
+		if (set->value[i] == settings[i].initial)
+			continue;
 		assert(set->value[i] >= settings[i].least);
 		assert(set->value[i] <= settings[i].most);
 	}
@@ -46,16 +59,16 @@ check_values(const struct options *set)
 int
 LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	struct options silent = { .warn = false }, aloud = { .warn = true };
+	struct options silent = { .bad = false }, aloud = { .bad = false };
 	char *text = strndup((const char *)bytes, size);
 
 	assert(text != NULL);
 	_malloc_options = text;
 	_malloc_message = hear;
 	warnings = 0;
-	options_read(&silent);
+	(void)options_read(&silent, false);
 	assert(warnings == 0);
-	options_read(&aloud);
+	(void)options_read(&aloud, true);
 	assert(silent.bad == (warnings != 0));
 	assert(memcmp(silent.value, aloud.value, sizeof(silent.value)) == 0);
 	check_values(&silent);

@@ -8,6 +8,7 @@
  * madvise do part of their work first.
  */
 
+#include <sys/param.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -467,6 +468,26 @@ void
 kernel_stop_failing(void)
 {
 	setup.fail_last = 0;
+}
+
+bool
+kernel_is_zero(char *start, size_t size)
+{
+	unsigned char is_resident[256];
+	size_t page = (size_t)getpagesize(), part;
+
+	/* The real pages may be larger than the pretended ones. */
+	for (; size >= page; size -= part, start += part) {
+		char *first = start - (uintptr_t)start % page;
+
+		part = MIN(size & -page, sizeof(is_resident) * page);
+		EXPECT(mincore(first, part, is_resident) == 0);
+		for (size_t i = 0; i < part / page; i++)
+			if ((is_resident[i] & 1) != 0 &&
+			    !is_filled(start + i * page, page, 0))
+				return (false);
+	}
+	return (true);
 }
 
 size_t

@@ -44,6 +44,9 @@ pid_t kernel_fork(void);
 /* Move the break as a program might, and leave dirt beyond it. */
 void kernel_disturb_break(size_t);
 
+/* Whether a range reads as zero.  This faults no page in. */
+bool kernel_is_zero(char *start, size_t size);
+
 size_t kernel_calls(void);
 size_t kernel_failures(void);
 size_t kernel_failures_ever(enum kernel_call);

@@ -114,6 +114,18 @@ await(sem_t *semaphore)
 		EXPECT(errno == EINTR);
 }
 
+/*
+ * The search for the run behind a bad pointer reads descriptors without a lock,
+ * and is content with a guess, since it only words a message.
+ */
+const char *__tsan_default_suppressions(void);
+
+const char *
+__tsan_default_suppressions(void)
+{
+	return ("race:map_find_run\n");
+}
+
 static void *
 work(void *arg)
 {
@@ -205,6 +217,7 @@ check(bool contents)
 			sorted[live++] = model.blocks[i];
 	inventory = subject_inventory();
 	EXPECT(inventory.blocks == live);
+	EXPECT(inventory.falsely_zero == 0);
 	model.checks++;
 	if (!contents)
 		return;
@@ -269,7 +282,7 @@ boot(struct dice *dice)
 	setup.ignore_hints = roll(dice, 4) == 3;
 	setup.crowded = roll(dice, 3) == 2;
 	setup.lacks_barrier = roll(dice, 4) == 3 && !plan.grow;
-	setup.ignore_advice = roll(dice, 8) == 7;
+	setup.ignore_advice = roll(dice, 4) == 3;
 	setup.sparse = roll(dice, 4) == 3;
 	kernel_boot(&setup);
 	ebb__malloc_options = options;

@@ -5,8 +5,13 @@
 #define EBB_COUNT(what) subject_pause()
 void subject_pause(void);
 
-#include "../../lib/shim/shim.c"
+/* The trial of breakages builds a changed copy. */
+#ifndef SHIM_SOURCE
+#define SHIM_SOURCE "../../lib/shim/shim.c"
+#endif
+#include SHIM_SOURCE
 
+#include "kernel.h"
 #include "subject.h"
 
 /* Its kernel is ours, whatever filter a container has put on the real one. */
@@ -32,6 +37,9 @@ inventory_add(struct run *run, void *arg)
 {
 	struct inventory *inventory = arg;
 
+	if (run->kind == RUN_CLEAN && run->zeroed)
+		inventory->falsely_zero += !kernel_is_zero(run->base,
+		    run->size);
 	if (run_is_free(run))
 		return;
 	inventory->runs++;

@@ -12,6 +12,8 @@ struct inventory {
 	size_t blocks; /* live, and not merely delayed */
 	size_t runs;   /* that are not free */
 	size_t mapped; /* with bookkeeping and guard pages */
+	size_t
+	    falsely_zero; /* free runs that are marked as zero, and are not */
 };
 
 /* These need every other thread to be outside the allocator. */
