@@ -66,17 +66,26 @@ policy_purge_reason(void)
 }
 
 /*
- * The rule for thread caches.  Together they get a budget of half the cap and a
- * sixth of what is in use, but never quite the cap.  A cache grows only if that
- * leaves an eighth of its own share, so that one thread cannot starve the next,
- * and room for four more such blocks, so that large ones cannot starve small.
+ * The rule for thread caches: together they get half the cap and a sixth of
+ * what is in use, but never quite the cap.
+ */
+PRIVATE size_t
+policy_budget(void)
+{
+	return (min_size(POLICY(cap) / 2 + policy_in_use() / 6,
+	    min_size(POLICY(cap) - POLICY(cap) / 8,
+		POLICY(address_limit) / 64)));
+}
+
+/*
+ * A cache grows only if that leaves an eighth of its own share, so that one
+ * thread cannot starve the next, and room for four more such blocks, so that
+ * large blocks cannot starve small ones.
  */
 PRIVATE bool
 policy_grant(size_t had, size_t more, size_t block_size)
 {
-	size_t budget = min_size(POLICY(cap) / 2 + policy_in_use() / 6,
-	    min_size(saturating_sub(POLICY(cap), POLICY(floor)),
-		POLICY(address_limit) / 64));
+	size_t budget = policy_budget();
 	size_t needed = more + (had + more) / 8 + 4 * block_size;
 	size_t granted = LOAD(cache_grants, RELAXED);
 

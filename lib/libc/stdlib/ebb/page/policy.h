@@ -68,6 +68,8 @@ PRIVATE bool policy_has_decayed(uint32_t period);
  */
 PRIVATE bool policy_grant(size_t had, size_t more, size_t block_size);
 PRIVATE void policy_return_grant(size_t bytes);
+/* Return how many bytes the thread caches may hold together. */
+PRIVATE size_t policy_budget(void);
 /* Return the bytes of the budget that all thread caches hold. */
 PRIVATE size_t policy_granted(void);
 

@@ -78,7 +78,7 @@ background_run(void *unused)
 		if (upkeep_tick())
 			nap = 1;
 		else if (POLICY(mode) != PURGE_NEVER) {
-			threads_reclaim_idle(cache = thread_lock(), false);
+			threads_reclaim_idle(cache = thread_lock());
 			upkeep_and_unlock(cache);
 		}
 		if (is_needed())

@@ -155,7 +155,10 @@ bin_grow(struct tcache *cache, unsigned sclass, size_t count, size_t capacity)
 		base = (size_t)bin->base;
 	peak = max_size(cache->entries_peak, base + capacity);
 	grant = grant_for(bytes, peak);
-	if (peak >= TCACHE_ENTRIES ||
+	/* A deep bin leaves some entries for those that are not yet in use. */
+	if (base + capacity +
+		    (capacity > BIN_BLOCKS_USUAL ? TCACHE_ENTRIES / 4 : 0) >=
+		TCACHE_ENTRIES ||
 	    (grant > cache->granted &&
 		!policy_grant(cache->granted, grant - cache->granted, size)))
 		return (false);
@@ -168,6 +171,20 @@ bin_grow(struct tcache *cache, unsigned sclass, size_t count, size_t capacity)
 	STORE(cache->capacity_bytes, bytes, RELAXED);
 	STORE(cache->entries_used, base + capacity, RELAXED);
 	return (true);
+}
+
+PRIVATE bool
+tcache_is_fragmented(const struct tcache *cache)
+{
+	size_t gaps = cache->entries_used;
+	unsigned sclass;
+
+	if (gaps < TCACHE_ENTRIES / 2)
+		return (false);
+	for (sclass = 0; sclass < CLASS_COUNT; sclass++)
+		if (cache->bins[sclass].capacity != 0)
+			gaps -= (size_t)cache->bins[sclass].capacity + 1;
+	return (gaps > TCACHE_ENTRIES / 8);
 }
 
 /* Return the capacity that would help a bin that has run full or empty again.

@@ -219,6 +219,8 @@ PRIVATE void tcache_return(struct tcache *cache, const struct entry *entries,
  * The owner empties every bin.  With forget, each will ask for only half again.
  */
 PRIVATE void tcache_empty(struct tcache *cache, bool forget);
+/* Return whether bins that have moved have left many entries unused. */
+PRIVATE bool tcache_is_fragmented(const struct tcache *cache);
 /* Purge the entries of a cache that was emptied or reclaimed. */
 PRIVATE void tcache_purge_entries(struct tcache *cache);
 /* Return about how much memory a cache's blocks can keep resident. */

@@ -314,15 +314,13 @@ ring_turn(void)
  * has just a few blocks.  A thread that wakes now and then to use those, as a
  * real-time one does, then never has to wait for the page heap.
  */
-PRIVATE void
-threads_reclaim_idle(struct tcache *own, bool budget_is_spent)
+static void
+reclaim_idle(struct tcache *own, bool budget_is_spent)
 {
 	struct tcache *cache, *victims[RECLAIM_VICTIMS];
 	size_t count = 0, entries = 0, light, visits;
 	unsigned since = own->swept_at;
 
-	if (!lock_try(&ring_lock))
-		return;
 	STORE(epoch, own->swept_at = epoch + 1, RELAXED);
 	thread_note_activity();
 	light = POLICY(cap) / 8 / max_size(ring_length, 1);
@@ -348,7 +346,24 @@ threads_reclaim_idle(struct tcache *own, bool budget_is_spent)
 	}
 	reclaim_victims(victims, count,
 	    POLICY(mode) != PURGE_NEVER ? light : SIZE_MAX);
-	lock_release(&ring_lock);
+}
+
+PRIVATE void
+threads_reclaim_idle(struct tcache *own)
+{
+	if (lock_try(&ring_lock)) {
+		reclaim_idle(own, false);
+		lock_release(&ring_lock);
+	}
+}
+
+/* Among many threads, waiting lets a reclaimer that was preempted finish. */
+PRIVATE void
+threads_seek_budget(void)
+{
+	ring_enter();
+	reclaim_idle(my_tcache, true);
+	ring_leave();
 }
 
 /* Without a barrier, each owner is asked to empty its cache at its next call.

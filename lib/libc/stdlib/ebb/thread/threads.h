@@ -45,7 +45,9 @@ PRIVATE struct tcache *threads_next(const struct tcache *cache);
  * In a slow path: reclaim the larger caches of threads that have made no call
  * since this thread last looked.  This does a bounded amount of work.
  */
-PRIVATE void threads_reclaim_idle(struct tcache *own, bool budget_is_spent);
+PRIVATE void threads_reclaim_idle(struct tcache *own);
+/* The same with no lock held, for a thread that has been refused capacity. */
+PRIVATE void threads_seek_budget(void);
 /* For a trim, with no lock held: reclaim the cache of every other thread. */
 PRIVATE void threads_reclaim_all(void);
 /* Add the bytes of all cached small and large blocks, and of the caches. */

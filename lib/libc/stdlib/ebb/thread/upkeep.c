@@ -10,9 +10,9 @@
 #define QUOTA_BLOCKS 128
 
 /* After so many refusals of capacity, a thread looks for idle threads. */
-#define REFUSALS_TO_RECLAIM 512
+#define REFUSALS_TO_RECLAIM 128
 /* After so many, it shares its own capacity out among its bins anew. */
-#define REFUSALS_TO_EMPTY (64 * REFUSALS_TO_RECLAIM)
+#define REFUSALS_TO_EMPTY (256 * REFUSALS_TO_RECLAIM)
 
 /* A slow path brings the next tick as near as so many allocations would. */
 #define SLOW_PATH_CALLS 8
@@ -46,7 +46,7 @@ PRIVATE void
 upkeep_scavenge(struct tcache *cache)
 {
 	tcache_empty(cache, false);
-	threads_reclaim_idle(cache, false);
+	threads_reclaim_idle(cache);
 }
 
 /* To keep pace, a call must be allowed to purge more than it has freed. */
@@ -99,7 +99,7 @@ purge(struct tcache *cache, bool ticking)
 	/* While this thread shrinks the heap, each cached block pins a page. */
 	if (shrunk && quota.bytes != bytes) {
 		tcache_empty(cache, true);
-		threads_reclaim_idle(cache, false);
+		threads_reclaim_idle(cache);
 		done = !page_purge_is_due() || purge_within(&quota, ticking);
 	}
 	/* Only a tick has seen to the slabs, and can say that nothing is left.
@@ -108,18 +108,21 @@ purge(struct tcache *cache, bool ticking)
 		STORE(purge_backlog, !done, RELAXED);
 }
 
-/* The budget is spent, and the cache has been refused capacity again and again.
+/*
+ * The cache has been refused capacity again and again.  Return whether the
+ * reason may be that idle threads have the budget.
  */
-static void
-seek_capacity(struct tcache *cache)
+static bool
+review_refusals(struct tcache *cache)
 {
 	cache->refusals_ever += cache->refusals;
 	cache->refusals = 0;
-	threads_reclaim_idle(cache, true);
 	if (cache->refusals_ever >= REFUSALS_TO_EMPTY) {
 		cache->refusals_ever = 0;
 		tcache_empty(cache, true);
-	}
+	} else if (tcache_is_fragmented(cache))
+		tcache_empty(cache, false);
+	return (policy_granted() - cache->granted > policy_budget() / 4);
 }
 
 static NOINLINE void
@@ -130,8 +133,6 @@ upkeep(struct tcache *cache, bool ticking)
 		tcache_empty(cache, true);
 		tcache_purge_entries(cache);
 	}
-	if (cache->refusals >= REFUSALS_TO_RECLAIM)
-		seek_capacity(cache);
 	cache->grown += page_activity.faulted;
 	if (page_activity.faulted != 0 && has_grown_much(cache, 0))
 		upkeep_scavenge(cache);
@@ -144,9 +145,11 @@ static void
 finish(struct tcache *cache, bool ticking)
 {
 	void *raced = NULL;
+	bool starved = cache->refusals >= REFUSALS_TO_RECLAIM &&
+	    review_refusals(cache);
 
 	if (ticking || (page_activity.freed | page_activity.faulted) != 0 ||
-	    cache->refusals >= REFUSALS_TO_RECLAIM || cache->flush_wanted)
+	    cache->flush_wanted)
 		upkeep(cache, ticking);
 	cache->flushed = 0;
 	if (tcache_is_own(cache))
@@ -157,6 +160,8 @@ finish(struct tcache *cache, bool ticking)
 		cache->raced = NULL;
 	}
 	thread_unlock(cache);
+	if (UNLIKELY(starved) && locks_held == 0)
+		threads_seek_budget();
 	if (UNLIKELY(raced != NULL))
 		block_complain_of_race(raced);
 }
