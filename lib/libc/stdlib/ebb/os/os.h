@@ -14,8 +14,7 @@
  * It may define:
  *   OS_PUBLIC(name)	the symbol that defines a standard call
  *   OS_EXTENSION(name)	the symbol that defines one of jemalloc's calls
- *   OS_TICK_CALLS	how many allocations a thread makes between clock
- *readings
+ *   OS_TICK_CALLS	a thread's allocations between readings of the clock
  *   OS_PURGE_HIDES	true if os_purge() makes pages inaccessible for a moment
  *   OS_HOLE_MIN	the least that is worth unmapping from inside a mapping
  *   OS_READS_COST	true if a page that is only read becomes resident
