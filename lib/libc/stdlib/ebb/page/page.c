@@ -333,16 +333,16 @@ page_purge_range(char *start, size_t size, bool asked)
 
 /*
  * Purge a dirty run, or about the wanted bytes at its end.  Return how many
- * bytes that was.  The cut spares the superpage that it would otherwise break.
+ * bytes that was.  A large purge is cut between two superpages.
  */
 static size_t
 purge_dirty(struct run *run, size_t wanted, bool asked)
 {
 	char *cut;
-	size_t size;
+	size_t align = wanted < SUPERPAGE ? page_size : SUPERPAGE, size;
 
 	if (wanted < run->size &&
-	    (cut = align_down(run_end(run) - wanted, SUPERPAGE)) > run->base &&
+	    (cut = align_down(run_end(run) - wanted, align)) > run->base &&
 	    runs_reserve(0))
 		run = free_split(run, cut);
 	size = run->size;

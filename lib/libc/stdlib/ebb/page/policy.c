@@ -291,12 +291,15 @@ policy_forget(void)
 	history.peak = history.live;
 }
 
-/* The rule for addresses.  The constant part covers one step of growth. */
+/*
+ * The rule for addresses: clean runs may be half as large as all the others.
+ * The constant part covers one step of growth.
+ */
 PRIVATE size_t
 policy_clean_limit(void)
 {
-	return (min_size(POLICY(floor) + 2 * SUPERPAGE + history.live / 2 +
-		min_size(history.keep, POLICY(cap)),
+	return (min_size(POLICY(floor) + 2 * SUPERPAGE +
+		(history.in_use + history.dirty) / 2,
 	    POLICY(address_limit) / 16));
 }
 

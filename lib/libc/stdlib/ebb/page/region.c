@@ -339,7 +339,7 @@ region_last_clean(void)
 static bool
 release_if_larger(struct run *run, size_t least, bool failing)
 {
-	least = min_size(least, POLICY(address_limit) / 256);
+	least = min_size(least, POLICY(address_limit) / 1024);
 	return (run != NULL && (failing || run->size > least) &&
 	    region_release(run));
 }
