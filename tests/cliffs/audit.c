@@ -16,6 +16,7 @@
 
 #define MAPPINGS_LEFT_MAX 256
 #define PAGE_TABLES_LEFT_MAX (2 * MIB)
+#define NOISY_LAPS_MAX 2
 #define LIMIT_BLOCKS_MAX 65536
 /* needed.c follows 128 GiB of addresses. */
 #define FRESH_ADDRESSES_SPAN ((uint64_t)64 << 30)
@@ -32,15 +33,26 @@ struct worst {
 	size_t value, limit;
 };
 
+/* How the promises differ between systems. */
+static const struct system {
+	const char *name;
+	size_t calls_to_purge;
+	bool reclaims_caches; /* a thread can empty the cache of another */
+} systems[] = {
+	{ "linux", 1, true },
+	{ "freebsd", 5, true },
+	{ "netbsd", 3, false },
+}, *host = systems;
+
 bool auditing;
 
 static struct account accounts[THREADS_MAX];
 static __thread struct account *my_account;
 static pthread_mutex_t worst_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct worst worst_bytes, worst_calls;
-static size_t lap_calls, late_lap_calls;
+static size_t lap_calls, noisy_laps;
 static size_t allocated, most_allocated, first_mapped;
-static bool fresh_addresses, reclaims_caches;
+static bool fresh_addresses;
 static size_t first_resident, first_anonymous, first_mappings, first_tables;
 static bool broken;
 
@@ -89,9 +101,12 @@ above(size_t value, size_t base)
 }
 
 void
-audit_start(const struct plan *plan, bool has_barrier)
+audit_start(const struct plan *plan, const char *system)
 {
-	reclaims_caches = has_barrier;
+	while (strcmp(host->name, system) != 0)
+		if (++host == systems + LENGTH(systems))
+			errx(2, "\"%s\" is not linux, freebsd or netbsd",
+			    system);
 	auditing = true;
 	fresh_addresses = plan->fresh_addresses;
 	fresh_addresses_span = FRESH_ADDRESSES_SPAN;
@@ -172,7 +187,8 @@ audit_call_end(const char *name, size_t size)
 		(MOST_BYTES_A_CALL + 2 * size) / KIB });
 	keep_worst(&worst_calls,
 	    (struct worst){ name, my_account->system_calls,
-		MOST_SYSTEM_CALLS_A_CALL + size / (16 * KIB) });
+		(MOST_PURGES_A_CALL + size / (16 * KIB)) *
+		    host->calls_to_purge });
 	pthread_mutex_unlock(&worst_lock);
 }
 
@@ -184,18 +200,21 @@ audit_refusal_end(void)
 		    my_account->system_calls, MOST_SYSTEM_CALLS_TO_REFUSE);
 }
 
-/* In the first half of the laps, the allocator learns what to keep. */
+/*
+ * In the first half of the laps, the allocator learns what to keep.  Blocks lie
+ * differently in each lap, so even a late one may reach a new peak.
+ */
 void
 audit_lap_end(size_t lap)
 {
 	if (!auditing)
 		return;
 	printf("  lap %zu: %zu system calls\n", lap + 1, lap_calls);
-	late_lap_calls = lap < STEADY_LAPS / 2 ? 0 : late_lap_calls + lap_calls;
+	noisy_laps = lap < STEADY_LAPS / 2 ? 0 : noisy_laps + (lap_calls != 0);
 	lap_calls = 0;
 	if (lap == STEADY_LAPS - 1)
-		judge("steady", "system calls", "in all the late laps",
-		    late_lap_calls, 0);
+		judge("steady", "laps with a system call", "in the second half",
+		    noisy_laps, NOISY_LAPS_MAX);
 }
 
 void
@@ -227,7 +246,8 @@ audit_phase_end(size_t number, size_t threads)
 static size_t
 unreclaimable(void)
 {
-	return (reclaims_caches || crew_size() == 1 ? 0 : DEFAULT_CAP / 2);
+	return (host->reclaims_caches || crew_size() == 1 ? 0 :
+							    DEFAULT_CAP / 2);
 }
 
 static size_t

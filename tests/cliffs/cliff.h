@@ -102,7 +102,7 @@ void heap_refuse(size_t bits);
 
 /* audit.c: until audit_start() the others do nothing. */
 extern bool auditing;
-void audit_start(const struct plan *, bool has_barrier);
+void audit_start(const struct plan *, const char *system);
 void audit_decline(void); /* the allocator is to have the real clock */
 void audit_allocated(size_t bytes);
 void audit_freed(size_t bytes);

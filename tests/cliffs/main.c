@@ -1,10 +1,11 @@
 /*
- * usage: cliff describe|measure|audit|audit-without-barrier SEED
+ * usage: cliff describe|measure SEED
+ *        cliff audit SEED [linux|freebsd|netbsd]
  *
  * Say what a seed's workload is, or run it on whatever malloc the process has.
  * "measure" prints the peak RSS in KiB and the CPU time in microseconds.
- * "audit" is slower, and fails if a promise is broken.  Less is promised for a
- * system on which no thread can empty the cache of another.
+ * "audit" is slower, and fails if a promise is broken.  Its last argument says
+ * for which system the allocator was configured.
  */
 
 #include <sys/resource.h>
@@ -26,8 +27,7 @@ fail(const char *file, int line, const char *what)
 static _Noreturn void
 usage(void)
 {
-	errx(2,
-	    "usage: cliff describe|measure|audit|audit-without-barrier SEED");
+	errx(2, "usage: cliff describe|measure|audit SEED [SYSTEM]");
 }
 
 static uint64_t
@@ -74,7 +74,7 @@ main(int argc, char **argv)
 	static char output[BUFSIZ];
 	struct plan plan;
 
-	if (argc != 3)
+	if (argc != 3 && argc != 4)
 		usage();
 	setvbuf(stdout, output, _IOLBF, sizeof(output));
 	plan_draw(&plan, parse_seed(argv[2]));
@@ -85,9 +85,7 @@ main(int argc, char **argv)
 	confirm_preload();
 	play_prepare(&plan);
 	if (strcmp(argv[1], "audit") == 0)
-		audit_start(&plan, true);
-	else if (strcmp(argv[1], "audit-without-barrier") == 0)
-		audit_start(&plan, false);
+		audit_start(&plan, argc == 4 ? argv[3] : "linux");
 	else if (strcmp(argv[1], "measure") == 0)
 		audit_decline();
 	else

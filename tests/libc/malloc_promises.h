@@ -21,7 +21,7 @@
 
 /* Either is about a millisecond's work. */
 #define MOST_BYTES_A_CALL ((size_t)16 << 20)
-#define MOST_SYSTEM_CALLS_A_CALL 320
+#define MOST_PURGES_A_CALL 320
 
 #define MOST_SYSTEM_CALLS_TO_REFUSE 8
 
@@ -48,8 +48,7 @@ promised_when_idle(size_t cap, size_t threads)
 static inline size_t
 promised_mapped(size_t most_allocated, size_t threads)
 {
-	return (2 * most_allocated + ((size_t)32 << 20) +
-	    threads * THREAD_ADDRESSES);
+	return (2 * most_allocated + DEFAULT_CAP + threads * THREAD_ADDRESSES);
 }
 
 /*

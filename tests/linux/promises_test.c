@@ -70,7 +70,7 @@ SCENARIO(holes_decay)
 	}
 	for (size_t i = 0; i < burst.count; i++)
 		free_counted(&burst.blocks[i]);
-	AT_MOST(most_calls, MOST_SYSTEM_CALLS_A_CALL);
+	AT_MOST(most_calls, MOST_PURGES_A_CALL);
 	AT_MOST(most_given_back, MOST_BYTES_A_CALL);
 	/* A bound is no use if nothing was given back. */
 	AT_LEAST(most_given_back, 1);
