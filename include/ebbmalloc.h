@@ -47,6 +47,8 @@ void malloc_stats_print(void (*)(void *, const char *), void *, const char *);
 
 void free_sized(void *, size_t);
 void free_aligned_sized(void *, size_t, size_t);
+void freezero(void *, size_t);
+void *recallocarray(void *, size_t, size_t, size_t);
 #ifndef __GLIBC__
 int malloc_trim(size_t);
 #endif

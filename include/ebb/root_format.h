@@ -5,8 +5,8 @@
  * reads it from outside: ROOT_MAGIC, aligned to its size, then these words.
  * A word that describes a member holds its offset * ROOT_WIDTHS + its size.
  *
- * ebb/debug/root_format.h is a link to this file, so that a BSD tree gets a copy
- * with the rest of the allocator.
+ * ebb/debug/root_format.h is a link to this file, so that a BSD tree gets a
+ * copy with the rest of the allocator.
  */
 
 #ifndef EBB_ROOT_FORMAT_H
@@ -53,6 +53,7 @@ enum root_word {
 	ROOT_ENTRY_SIZE,
 	ROOT_RUN_STATE, /* the offset of the states */
 	ROOT_STATE_SIZE,
+	ROOT_UNASKED_WIDE, /* the size from which run_unasked() has 32 bits */
 	ROOT_HELD_SIZE,
 	ROOT_GUARD_SIZE,
 	ROOT_SAMPLE_SIZE,

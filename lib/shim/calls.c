@@ -16,6 +16,8 @@ void *valloc(size_t);
 void *pvalloc(size_t);
 void *reallocarray(void *, size_t, size_t);
 void *reallocf(void *, size_t);
+void freezero(void *, size_t);
+void *recallocarray(void *, size_t, size_t, size_t);
 int malloc_trim(size_t);
 
 void
@@ -74,6 +76,27 @@ reallocf(void *p, size_t size)
 	if (result == NULL && size != 0 && errno == ENOMEM)
 		release(FUNCTION("reallocf", 0), p);
 	return (result);
+}
+
+/* The next two are weak, since many a program brings its own copy of them. */
+WEAK void
+freezero(void *p, size_t size)
+{
+	call_free_wiped(CALL("freezero"), p, size);
+}
+
+WEAK void *
+recallocarray(void *p, size_t old_count, size_t count, size_t size)
+{
+	const struct function *function = FUNCTION("recallocarray", 0);
+	size_t had = array_size(old_count, size);
+
+	if (p == NULL)
+		return (allocate(function, array_size(count, size), true));
+	if (had == SIZE_MAX)
+		return (call_fail(EINVAL));
+	return (call_reallocate_wiped(CALL_OF(function), p, had,
+	    array_size(count, size)));
 }
 
 int

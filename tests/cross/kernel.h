@@ -237,7 +237,14 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #define syscall(...) \
 	kernel_syscall(SIX_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0, 0, 0))
 
+#define CTL_KERN 1
+#define KERN_ARND 37
+#define sysctl(name, depth, old, size, new, new_size) \
+	((void)(name), getentropy(old, *(size)))
+
 #ifdef AS_FREEBSD
+#define INHERIT_ZERO MADV_WIPEONFORK
+#define minherit(addr, size, how) posix_madvise(addr, size, how)
 #define AT_BSDFLAGS 0
 #define AT_OSRELDATE 1
 #define ELF_BSDF_VMNOOVERCOMMIT 1
@@ -265,7 +272,8 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 #include "../../lib/libc/stdlib/ebb/os/netbsd.h"
 #endif
 
-/* glibc knows the calls by their plain names.  "make cross" tests the others.
+/*
+ * glibc knows the calls by their plain names.  "make cross" tests the others.
  */
 #undef OS_PUBLIC
 #ifdef AS_FREEBSD

@@ -24,7 +24,9 @@ final_body() {
 	atf_check -e match:"does nothing alone" env MALLOC_CONF=prof_final:true \
 	    "$ebb" run "$sampled" keep 1
 	atf_check -o not-match:heap ls -a
+	umask 022
 	dumps prof:true,prof_final:true phases
+	atf_check -o match:'^-rw-------' ls -l jeprof.*.heap
 	atf_check -o match:'^ +16\.0 .* third' -o match:'^ +8\.0 .* first' \
 	    -o match:' 24\.0 .* main' -o not-match:second -e ignore \
 	    jeprof --text "$sampled" jeprof.*.0.f.heap

@@ -42,6 +42,8 @@ int control(const char *, void *, size_t *, void *, size_t)
     EXTENSION("mallctl");
 void sized_free(void *, size_t) OPTIONAL("free_sized");
 void aligned_sized_free(void *, size_t, size_t) OPTIONAL("free_aligned_sized");
+void free_wiped(void *, size_t) OPTIONAL("freezero");
+void *resize_wiped(void *, size_t, size_t, size_t) OPTIONAL("recallocarray");
 int trim_heap(size_t) OPTIONAL("malloc_trim");
 void *move_break(intptr_t) OPTIONAL("sbrk");
 
@@ -127,6 +129,20 @@ holds(void *block, size_t size, int byte)
 
 	return (size == 0 ||
 	    (memcmp(p, &first, 1) == 0 && memcmp(p, p + 1, size - 1) == 0));
+}
+
+/* The kernel will not read what is inaccessible. */
+static inline bool
+is_closed(const char *p)
+{
+	static int ends[2];
+	char byte;
+
+	CHECK(ends[1] != 0 || pipe(ends) == 0);
+	if (write(ends[1], p, 1) != 1)
+		return (errno == EFAULT);
+	CHECK(read(ends[0], &byte, 1) == 1);
+	return (false);
 }
 
 /* A trim, in the form that every libc has. */

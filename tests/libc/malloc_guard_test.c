@@ -9,20 +9,6 @@
 static const size_t sizes[] = { 1, 15, 16, 100, 4095, 4096, LARGEST_SMALL + 1,
 	100001, 3 * MIB };
 
-/* The kernel will not read what is inaccessible. */
-static bool
-is_closed(const char *p)
-{
-	static int ends[2];
-	char byte;
-
-	CHECK(ends[1] != 0 || pipe(ends) == 0);
-	if (write(ends[1], p, 1) != 1)
-		return (errno == EFAULT);
-	CHECK(read(ends[0], &byte, 1) == 1);
-	return (false);
-}
-
 /* An ordinary block may chance to end where the heap does, but not both. */
 static bool
 is_guarded(char *block, size_t size)
@@ -31,12 +17,6 @@ is_guarded(char *block, size_t size)
 
 	return (-end % page < 16 && is_closed(block + size + -end % page) &&
 	    is_closed(block - (uintptr_t)block % page - 1));
-}
-
-static bool
-is_segv(int status)
-{
-	return (WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
 }
 
 SCENARIO_TEST(ends_at_a_page, "G", "Under G every block ends at a closed page")
@@ -342,6 +322,30 @@ TEST(handlers_work, "A program's handler gets the fault, and may pass it on")
 	run.parameter = SENT;
 	launch(&read_freed, &run);
 	EXPECT(&run, is_segv(run.status) && !said(&run, "error"));
+}
+
+static bool
+has_default_action(int number)
+{
+	struct sigaction action;
+
+	CHECK(sigaction(number, NULL, &action) == 0);
+	return (action.sa_handler == SIG_DFL);
+}
+
+/* Rust's run-time sets its handler only if it finds the default action. */
+SCENARIO_TEST(handler_comes_late, "guard:sample,guard_interval:20000",
+    "guard:sample sets its handler only once it guards a block")
+{
+	char *block;
+
+	for (;;) {
+		CHECK(has_default_action(SIGSEGV));
+		if (usable_size(block = get(100)) == 100)
+			break;
+		free(block);
+	}
+	CHECK(!has_default_action(SIGSEGV));
 }
 
 SCENARIO_TEST(bad_calls_do_nothing, "aG",

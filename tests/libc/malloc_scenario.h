@@ -273,7 +273,7 @@ static inline void
 passes_under_any_options(const struct scenario *scenario)
 {
 	static const char *const sets[] = { "", "J", "Z", "Dm", "H", "hl", "R",
-		"C", "F" };
+		"C", "F", "S" };
 
 	for (size_t i = 0; i < LENGTH(sets); i++)
 		if (!is_small_build() || strpbrk(sets[i], "CFS") == NULL)

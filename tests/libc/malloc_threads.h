@@ -59,6 +59,12 @@ wait_for(pid_t child)
 }
 
 static inline bool
+is_segv(int status)
+{
+	return (WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+}
+
+static inline bool
 is_abort(int status)
 {
 	return (WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);

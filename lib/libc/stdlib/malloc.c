@@ -58,6 +58,7 @@
 
 #include "ebb/os/os.c"
 #include "ebb/os/lock.c"
+#include "ebb/os/random.c"
 
 #include "ebb/conf/text.c"
 #include "ebb/conf/options.c"
@@ -90,10 +91,10 @@
 #include "ebb/thread/verify.c"
 #endif
 
-#ifndef EBB_SMALL
-#include "ebb/call/random.c"
-#endif
 #include "ebb/call/fill.c"
+#include "ebb/call/fence.c"
+#include "ebb/call/empty.c"
+#include "ebb/call/harden.c"
 #include "ebb/call/quarantine.c"
 #include "ebb/call/utrace.c"
 #include "ebb/call/start.c"
@@ -164,7 +165,8 @@ OS_PUBLIC(aligned_alloc)(size_t align, size_t size)
 {
 	if (!is_power_of_two(align))
 		return (call_fail(EINVAL));
-	return (allocate_aligned(FUNCTION("aligned_alloc", FUNCTION_ALIGNS), size, align));
+	return (allocate_aligned(FUNCTION("aligned_alloc", FUNCTION_ALIGNS),
+	    size, align));
 }
 
 int
@@ -175,7 +177,8 @@ OS_PUBLIC(posix_memalign)(void **result, size_t align, size_t size)
 
 	if (!is_power_of_two(align) || align < sizeof(void *))
 		return (EINVAL);
-	p = allocate_aligned(FUNCTION("posix_memalign", FUNCTION_ALIGNS), size, align);
+	p = allocate_aligned(FUNCTION("posix_memalign", FUNCTION_ALIGNS), size,
+	    align);
 	errno = saved_errno;
 	if (p == NULL && (size != 0 || !OPTION(SYSV)))
 		return (ENOMEM);

@@ -170,6 +170,7 @@ filter_objections(const struct filter_program *program)
 		    MAP_PRIVATE | MAP_ANON | MAP_NORESERVE },
 		{ MAY_START_THREAD, SYS_clone, 0, 0 },
 		{ MAY_PROBE, SYS_rt_sigprocmask, 0, _NSIG / CHAR_BIT },
+		{ MAY_CATCH, SYS_rt_sigaction, 0, _NSIG / CHAR_BIT },
 	};
 	const uint32_t allow = 0x7fff, log = 0x7ffc;
 	const uint32_t is_64_bit = 0x80000000, is_little_endian = 0x40000000;

@@ -124,7 +124,8 @@ os_barrier(void)
 PRIVATE void
 os_wait(uint32_t *word, uint32_t value, uint32_t microseconds)
 {
-	/* This is the kernel's form, which is not libc's with a 64-bit time_t.
+	/*
+	 * This is the kernel's form, which is not libc's with a 64-bit time_t.
 	 */
 	long time[2] = { microseconds / 1000000,
 		microseconds % 1000000 * 1000 };
@@ -151,6 +152,19 @@ PRIVATE bool
 os_start_thread(void *(*run)(void *))
 {
 	return (start_thread_by(pthread_create, run));
+}
+
+/* The auxiliary vector has the bytes, so no system call is needed. */
+PRIVATE bool
+os_get_random(uint64_t words[2])
+{
+	int saved_errno = errno;
+	const void *bytes = (const void *)getauxval(AT_RANDOM);
+
+	errno = saved_errno;
+	if (bytes != NULL)
+		memcpy(words, bytes, 2 * sizeof(*words));
+	return (bytes != NULL);
 }
 
 PRIVATE bool

@@ -24,7 +24,8 @@ enum optional_call {
 	MAY_BARRIER = 1 << 7,
 	MAY_SUPERPAGES = 1 << 8, /* the advice, and mincore(2) */
 	MAY_PROBE = 1 << 9,	 /* rt_sigprocmask(2), to walk a stack */
-	MAY_ALL = (1 << 10) - 1,
+	MAY_CATCH = 1 << 10,	 /* rt_sigaction(2), to explain a fault */
+	MAY_ALL = (1 << 11) - 1,
 	/* glibc's malloc never makes these, so no filter need allow them. */
 	MAY_BE_UNUSUAL = MAY_BARRIER | MAY_SUPERPAGES
 };

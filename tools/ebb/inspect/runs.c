@@ -336,9 +336,12 @@ size_asked(struct target *t, const struct run *run, uint32_t block)
 	uint64_t unasked,
 	    table = run->descriptor + t->root[ROOT_RUN_STATE] +
 	    roundup(run->blocks, t->word_size) * t->root[ROOT_STATE_SIZE];
+	size_t width = run->block_size < t->root[ROOT_UNASKED_WIDE] ?
+	    (size_t)t->root[ROOT_STATE_SIZE] :
+	    sizeof(uint32_t);
 
 	if (run->kind == RUN_GUARDED || t->root[ROOT_SIZED] == 0 ||
-	    !target_number(t, table + 4 * (uint64_t)block, 4, &unasked))
+	    !target_number(t, table + (uint64_t)block * width, width, &unasked))
 		return (run->block_size);
 	return (run->block_size - MIN(unasked, run->block_size));
 }

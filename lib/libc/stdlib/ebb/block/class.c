@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
+#include "../conf/options.h"
 #include "class.h"
 
 /* A class's slabs double from a page to the usual size, or to so many slots. */
@@ -50,6 +51,9 @@ class_slab_size(unsigned sclass, unsigned doublings)
 	doublings = (unsigned)min_size(doublings,
 	    highest_bit(SLAB_MAX / (4 * KIB)));
 	limit = min_size(slot * run_slots_max(), max_size(SLAB_MAX, page_size));
+	if (options.sized && slot >= UNASKED_WIDE)
+		limit = min_size(limit,
+		    slot * run_wide_slots_max() & ~(page_size - 1));
 	size = max_size(SLAB_USUAL, slot * SLAB_SLOTS_WANTED);
 	size = max_size(min_size(page_size << doublings, size), slot);
 	size = min_size(round_up(size, page_size), limit);

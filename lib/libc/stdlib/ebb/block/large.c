@@ -47,6 +47,7 @@ large_create(size_t size, size_t align, enum page_source source,
 	run->shift = 0;
 	run->slot_size = size;
 	run->slots = 1;
+	run->fence = 0;
 	large_classify(run);
 	STORE(run->state[0], SLOT_CACHED, RELAXED);
 	*nonzero = min_size(saturating_sub(request.nonzero, offset), size);

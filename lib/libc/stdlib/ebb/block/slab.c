@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
+#include "../conf/options.h"
+#include "../os/random.h"
 #include "slab.h"
 
 /* The states are scanned a word at a time. */
@@ -80,12 +82,44 @@ slab_count_taken(const struct run *slab)
 	return (taken);
 }
 
-/* Return a bit for each page that lies below an offset in a slab, or holds it.
+/*
+ * Return a bit for each page that lies below an offset in a slab, or holds it.
  */
 static uint32_t
 pages_up_to(size_t offset)
 {
 	return ((2U << (offset >> lowest_bit(page_size))) - 1);
+}
+
+/*
+ * Take slots as option S wants them: the free ones that follow a random place,
+ * going round at the end of the slab, in a random order.
+ */
+static NOINLINE size_t
+slab_take_at_random(struct run *slab, struct entry *entries, size_t count)
+{
+	size_t offset, other, purged = slab_purged_bytes(slab), taken = 0;
+	size_t slot = random_below(slab->slots, 16);
+	slot_state state;
+
+	for (; taken < count; slot = slot + 1 < slab->slots ? slot + 1 : 0) {
+		if (((state = LOAD(slab->state[slot], RELAXED)) & SLOT_FREE) ==
+		    0)
+			continue;
+		STORE(slab->state[slot], state ^ (SLOT_FREE ^ SLOT_CACHED),
+		    RELAXED);
+		offset = slot * slab->slot_size;
+		other = random_below(taken + 1, 12);
+		entries[taken++] = entries[other];
+		entries[other] = (struct entry){ slab->first + offset,
+			&slab->state[slot] };
+		if (UNLIKELY(slab->purged != 0))
+			slab->purged &= ~pages_up_to(offset + slab->slot_size -
+					    1) |
+			    pages_up_to(offset) >> 1;
+	}
+	slab->taken += (uint16_t)count;
+	return (purged - slab_purged_bytes(slab));
 }
 
 PRIVATE size_t
@@ -98,6 +132,8 @@ slab_take(struct run *slab, struct entry *entries, size_t count)
 	unsigned long bits;
 
 	ASSERT(count != 0 && slab->taken + count <= slab->slots);
+	if (OPTION(HARDENED))
+		return (slab_take_at_random(slab, entries, count));
 	for (bits = free_bits(states); entry != entries; bits &= bits - 1) {
 		while (bits == 0) {
 			first += STATES_PER_WORD * size;
@@ -119,7 +155,8 @@ slab_take(struct run *slab, struct entry *entries, size_t count)
 	return (purged - slab_purged_bytes(slab));
 }
 
-/* Once a taken slot is found, the other slots that end in its page are skipped.
+/*
+ * Once a taken slot is found, the other slots that end in its page are skipped.
  */
 PRIVATE uint32_t
 slab_free_pages(const struct run *slab)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* One slab: its slots and its pages.  The arena decides when these are called.
+/*
+ * One slab: its slots and its pages.  The arena decides when these are called.
  */
 
 #ifndef EBB_BLOCK_SLAB_H
@@ -17,7 +18,8 @@ PRIVATE struct run *slab_create(unsigned sclass, unsigned doublings,
     bool *is_dirty);
 /*
  * Take the lowest count free slots into entries, the lowest last.  Return the
- * bytes of purged pages that this puts to use again.
+ * bytes of purged pages that this puts to use again.  Under option S the slots
+ * and their order are random instead.
  */
 PRIVATE size_t slab_take(struct run *slab, struct entry *entries, size_t count);
 /* Return how many slots are not free, by their states. */

@@ -3,7 +3,9 @@
 /* The general path of each call. */
 
 #include "call.h"
+#include "empty.h"
 #include "fill.h"
+#include "harden.h"
 #include "meter.h"
 #include "quarantine.h"
 #include "start.h"
@@ -20,7 +22,7 @@ choose_paths(void)
 		return;
 	if (UNLIKELY(options.slow || meter.running)) {
 		mode = TCACHE_CLOSED;
-		if (!options.guarded && !OPTION(TRACE))
+		if (!options.guarded && !OPTION(TRACE) && !renewal_is_due)
 			careful_limit = SMALL_MAX - fill_padded(0);
 	} else if (UNLIKELY(cache->until_sample != 0 || OPTION(SYSV)))
 		mode = TCACHE_FREES;
@@ -80,6 +82,7 @@ PRIVATE void
 call_thread_exit(void)
 {
 	careful_limit = 0;
+	quarantine_thread_exit();
 	thread_exit();
 }
 
@@ -118,6 +121,12 @@ take_block(struct request request)
 	size_t roomy = block_growth(request.had, request.size);
 	void *guarded, *p = NULL;
 
+	if (OPTION(HARDENED)) {
+		harden_renew();
+		if (request.size == 0 && request.align <= MIN_ALIGN &&
+		    !options.guarded && (p = empty_allocate()) != NULL)
+			return (p);
+	}
 	request.zero |= OPTION(ZERO) != 0;
 	if (roomy > request.size)
 		p = heap_allocate(fill_padded(roomy), request.align,
@@ -138,6 +147,8 @@ take_block(struct request request)
 	} else {
 		if (options.slow)
 			fill_new(&block, request.size, request.zero);
+		if (OPTION(HARDENED) && block.size > FENCE_MIN)
+			fence_raise(&block);
 		meter_add(METER_ALLOCATED, block_usable(&block));
 	}
 	if ((tcache_is_own(my_tcache) || !OS_HAS_TLS) &&
@@ -165,7 +176,7 @@ call_allocate(struct call call, size_t size, size_t align, bool zero)
 
 /*
  * A pointer that the program has passed leads either to a block of the heap or
- * to a guarded one, which has no run.
+ * to a guarded or an empty one, which has no run.
  */
 struct live_block {
 	struct block block;
@@ -187,6 +198,9 @@ live_find(const void *p, struct live_block *live)
 		return (true);
 	}
 	live->block = (struct block){ .base = (char *)(uintptr_t)p };
+	live->usable = 0;
+	if (OPTION(HARDENED) && empty_holds(p))
+		return (empty_find(p, false));
 	live->usable = HOOK(guarded_size, SIZE_UNKNOWN, p);
 	if (live->usable != SIZE_UNKNOWN)
 		return (true);
@@ -204,10 +218,12 @@ live_may_free(const struct live_block *live, size_t claimed)
 {
 	const struct block *block = &live->block;
 
-	if (OPTION(MATCH) && (block->run == NULL || is_sampled(block)) &&
+	if (OPTION(MATCH) &&
+	    (block->run != NULL ? is_sampled(block) :
+				  !empty_holds(block->base)) &&
 	    !HOOK(may_free, true, block->base, live->usable, claimed))
 		return (false);
-	if (claimed == SIZE_UNKNOWN || claimed <= live->usable)
+	if (claimed == SIZE_UNKNOWN || fill_size_matches(claimed, live->usable))
 		return (true);
 	report_fault("size does not match the block", block->base, live->usable,
 	    OPTION(ABORT));
@@ -229,10 +245,12 @@ live_free(const struct live_block *live)
 	const struct block *block = &live->block;
 
 	meter_add(METER_FREED, live->usable);
-	if (block->run == NULL)
-		(void)HOOK(free_guarded, false, block->base);
-	else
+	if (block->run != NULL)
 		quarantine_or_free(block, unsample(block));
+	else if (OPTION(HARDENED) && empty_holds(block->base))
+		(void)empty_find(block->base, true);
+	else
+		(void)HOOK(free_guarded, false, block->base);
 }
 
 /* A guarded block's canary is verified only as it is freed. */
@@ -267,9 +285,10 @@ static bool
 resize_run(struct block *block, size_t need, bool may_move)
 {
 	if (block->run->kind != RUN_LARGE || need <= SMALL_MAX ||
-	    need > BLOCK_MAX || (fill_wipes() && need < block->size))
+	    need > BLOCK_MAX ||
+	    (need < block->size && (fill_junks_freed() || OPTION(HARDENED))))
 		return (false);
-	may_move = may_move && !fill_wipes();
+	may_move = may_move && !fill_junks_freed();
 	/* Another thread may get the old address, and sample it. */
 	if (may_move)
 		(void)unsample(block);
@@ -286,15 +305,22 @@ live_fit(struct live_block *live, size_t size, bool zero, bool may_move)
 {
 	struct block *block = &live->block;
 	size_t had = live->usable, need = fill_padded(size);
-	bool suits;
+	bool fits, moves_fence, suits;
 
 	if (block->run == NULL)
 		return (false);
 	suits = block_suits(block->size, need);
-	if (!suits && !resize_run(block, need, may_move))
+	moves_fence = OPTION(HARDENED) && block->run->kind == RUN_LARGE &&
+	    !(suits && fence_suits(block, size));
+	if (moves_fence && !fence_remove(block))
 		return (false);
-	if (options.slow)
+	fits = suits || resize_run(block, need, may_move);
+	if (fits && options.slow)
 		fill_resized(block, had, size);
+	if (moves_fence)
+		fence_raise(block);
+	if (!fits)
+		return (false);
 	live->usable = block_usable(block);
 	if (zero && live->usable > had)
 		memset(block->base + had, 0, live->usable - had);
@@ -349,6 +375,77 @@ call_reallocate(struct call call, void *p, size_t size, size_t align, bool zero)
 	return (result);
 }
 
+PRIVATE void
+call_free_wiped(struct call call, void *p, size_t size)
+{
+	struct live_block live;
+
+	if (p == NULL || !call_enter(call))
+		return;
+	record_call(p, 0, NULL);
+	/* The caller may have only the first part of the block wiped. */
+	if (live_find(p, &live) &&
+	    live_may_free(&live,
+		size > live.usable ? min_size(size, SIZE_UNKNOWN - 1) :
+				     SIZE_UNKNOWN)) {
+		live_verify(&live);
+		memset(p, 0, size);
+		live_free(&live);
+	}
+	call_leave();
+}
+
+/* Do what recallocarray() does to a block of which "had" bytes are in use. */
+static void *
+live_reallocate_wiped(struct live_block *live, size_t had, size_t size)
+{
+	struct block *block = &live->block;
+	char *p = block->base, *result;
+	size_t need = fill_padded(size);
+
+	/* No run may shrink or move, which would give bytes up as they are. */
+	if (!OPTION(MOVE) && size != 0 &&
+	    (need > block->size || block_suits(block->size, need)) &&
+	    live_fit(live, size, false, false)) {
+		if (size > had)
+			memset(p + had, 0, size - had);
+		else if (!OPTION(HARDENED)) {
+			/* This overwrites the new canary, which is put back. */
+			memset(p + size, 0, had - size);
+			fill_resized(block, size, size);
+		}
+		record_call(p, size, p);
+		return (p);
+	}
+	result = take_block((struct request){ size, had, 0, true });
+	record_call(p, max_size(size, 1), result);
+	if (result != NULL) {
+		copy_block(result, p, min_size(size, had));
+		memset(p, 0, had);
+		live_free(live);
+	}
+	return (result);
+}
+
+PRIVATE void *
+call_reallocate_wiped(struct call call, void *p, size_t had, size_t size)
+{
+	struct live_block live;
+	void *result = NULL;
+
+	ASSERT(p != NULL && had != SIZE_UNKNOWN);
+	if (!call_enter(call))
+		return (call_fail(EDEADLK));
+	if (live_find(p, &live) && live_may_free(&live, had)) {
+		live_verify(&live);
+		if ((result = live_reallocate_wiped(&live, had, size)) == NULL)
+			(void)call_fail(ENOMEM);
+	} else
+		(void)call_fail(EINVAL);
+	call_leave();
+	return (result);
+}
+
 PRIVATE size_t
 call_resize(struct call call, void *p, size_t size, size_t most, bool zero)
 {
@@ -357,6 +454,9 @@ call_resize(struct call call, void *p, size_t size, size_t most, bool zero)
 
 	if (!call_enter(call))
 		return (0);
+	/* The caller may later give sdallocx() the smaller size. */
+	if (OPTION(HARDENED))
+		most = size;
 	if (live_find(p, &live)) {
 		live_verify(&live);
 		if (live_fit(&live, most, zero, false))

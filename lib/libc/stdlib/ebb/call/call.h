@@ -51,6 +51,16 @@ PRIVATE void *call_reallocate(struct call call, void *p, size_t size,
  */
 PRIVATE size_t call_resize(struct call call, void *p, size_t size, size_t most,
     bool zero);
+/*
+ * Do what freezero() does: clear the first size bytes of a block, and free it.
+ */
+PRIVATE void call_free_wiped(struct call call, void *p, size_t size);
+/*
+ * Do what recallocarray() does to a block that has "had" bytes, and is to have
+ * size: clear the bytes that are added, and those that are given up.
+ */
+PRIVATE void *call_reallocate_wiped(struct call call, void *p, size_t had,
+    size_t size);
 /* Return whether realloc(p, 0) is to free the block. */
 PRIVATE bool call_frees_at_zero(struct call call);
 /* Return the usable size of a block, or 0 if p is NULL or is not one. */

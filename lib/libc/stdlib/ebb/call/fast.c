@@ -7,6 +7,7 @@
  */
 
 #include "fast.h"
+#include "harden.h"
 #include "meter.h"
 #include "quarantine.h"
 
@@ -69,7 +70,8 @@ allocate_carefully(size_t size, bool zero, struct call call)
 	struct tcache *cache = my_tcache;
 	struct block block;
 	struct entry entry;
-	unsigned sclass = class_in_table(fill_padded(size));
+	unsigned sclass = class_in_table(size +
+	    (fill_has_canary() ? CANARY_MIN : 0));
 	void *p;
 
 	current_call = call;
@@ -94,7 +96,8 @@ allocate_slowly(size_t size, bool zero, struct call call)
 
 	/* A size of zero wraps round, and takes the general path. */
 	if (!SMALL_BUILD && size - 1 < careful_limit) {
-		if (LIKELY(locks_held == 0 && passes_sampler(cache, size)))
+		if (LIKELY(locks_held == 0 && !harden_missed_fork() &&
+			passes_sampler(cache, size)))
 			return (allocate_carefully(size, zero, call));
 	} else if (size - 1 < FAST_MAX && cache->fast_live != 0 &&
 	    passes_sampler(cache, size))
@@ -135,7 +138,7 @@ release_slowly(void *p, size_t size, struct call call)
 	if (!SMALL_BUILD && careful_limit != 0) {
 		if (LIKELY(locks_held == 0 && block_find_plain(p, &block) &&
 			(size == SIZE_UNKNOWN ||
-			    size <= block_usable(&block)))) {
+			    fill_size_matches(size, block_usable(&block))))) {
 			current_call = call;
 			release_carefully(&block);
 			return;

@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * The quarantine of option F, in which freed blocks wait before they are used
- * again.  A block there has the state SLOT_QUARANTINED, so a second free is
- * certain to be caught, and its fill is verified as it leaves.
+ * The quarantine, in which freed blocks wait before they are used again.  A
+ * block there has the state SLOT_QUARANTINED, so a second free is certain to be
+ * caught, and its fill is verified as it leaves.
+ *
+ * Option F has one long queue for the process.  Option S alone gives each
+ * thread a short one for its small blocks, which needs no lock, and keeps the
+ * shared queue for the rest.  Under S it is chance which of the older blocks
+ * leaves.
  */
 
 #ifndef EBB_CALL_QUARANTINE_H
@@ -26,7 +31,8 @@ struct quarantine {
 	struct held_block *ring;
 	size_t places;
 	size_t first, next; /* the oldest block, and the place for a new one */
-	size_t bytes, limit;
+	size_t count, bytes, limit;
+	size_t size_min; /* what a block counts for at least */
 };
 
 /* Only quarantine.c writes this.  ebb(1) reads it. */
@@ -39,8 +45,10 @@ PRIVATE void quarantine_start(void);
  * and either hold it back or free it.
  */
 PRIVATE void quarantine_or_free(const struct block *block, struct history past);
-/* Free every block that is held.  Return whether there were any. */
+/* Free the blocks in the shared queue and in this thread's.  True if any. */
 PRIVATE bool quarantine_flush(void);
+/* Free this thread's queue, as the thread ends. */
+PRIVATE void quarantine_thread_exit(void);
 /* Return the history of a block that is held, or has only just left. */
 PRIVATE struct history quarantine_history(const void *base);
 /* These two surround a fork. */

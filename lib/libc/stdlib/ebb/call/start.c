@@ -3,6 +3,8 @@
 /* Starting the allocator. */
 
 #include "../conf/parse.h"
+#include "../os/random.h"
+#include "harden.h"
 #include "quarantine.h"
 #include "start.h"
 #include "trace.h"
@@ -25,7 +27,7 @@ PRIVATE COLD void
 process_start(void)
 {
 	int saved_errno;
-	bool first;
+	bool first, secret = true;
 
 #ifdef EBB_BEFORE_START
 	EBB_BEFORE_START();
@@ -37,7 +39,12 @@ process_start(void)
 		options_start();
 		heap_start();
 		quarantine_start();
+#ifndef EBB_SMALL
+		(void)random_start(false);
+#endif
 		NOTIFY(EVENT_START);
+		if (OPTION(HARDENED))
+			secret = harden_start();
 		STORE(started, true, RELEASE);
 	}
 	start_unlock();
@@ -46,6 +53,9 @@ process_start(void)
 	if (first) {
 		if (options.bad)
 			options_warn();
+		if (!secret)
+			report_warning(
+			    "the kernel gave no random bytes for option S");
 		NOTIFY(EVENT_READY);
 		if (options.traced)
 			trace_start();

@@ -194,7 +194,7 @@ stats_print_as(void (*writer)(void *, const char *), void *arg,
     const char *letters)
 {
 	if (writer == NULL)
-		writer = OS_EXTENSION(malloc_message);
+		writer = report_line_hook();
 	if (letters != NULL && strchr(letters, 'J') != NULL)
 		json_print(&(struct json){ .writer = writer, .arg = arg },
 		    letters);

@@ -138,28 +138,59 @@ struct setting {
 	char words[4][10]; /* each stands for the value that is its index */
 };
 
+/* Option S makes the options read-only, so they have pages to themselves. */
+#if defined(EBB_SMALL)
+#define OPTIONS_PAGE sizeof(uint64_t)
+#elif defined(__x86_64__) || defined(__i386__)
+#define OPTIONS_PAGE (4 * KIB)
+#else
+#define OPTIONS_PAGE (16 * KIB)
+#endif
+
 struct options {
-	int value[OPT_COUNT];
-	const char *origin[OPT_COUNT]; /* who set it; NULL for the default */
+	__extension__ union {
+		char whole_pages[OPTIONS_PAGE];
+		struct {
+			int value[OPT_COUNT];
+			const char *origin[OPT_COUNT]; /* who set it; NULL for
+							  the default */
 
-	/* These follow from the values. */
-	bool sized;   /* the size that was asked for is recorded */
-	bool guarded; /* any block may get guard pages */
-	bool slow;    /* no call takes a fast path */
-	bool traced;  /* every call is recorded, or the sampled ones */
+			/* These follow from the values. */
+			bool
+			    sized; /* the size that was asked for is recorded */
+			bool guarded; /* any block may get guard pages */
+			bool slow;    /* no call takes a fast path */
+			bool traced;  /* every call is recorded, or the sampled
+					 ones */
 
-	bool setid; /* the process was set-id when the options were read */
-	bool bad;   /* options_warn() has something to say */
+			bool setid; /* the process was set-id when the options
+				       were read */
+			bool bad;   /* options_warn() has something to say */
 
-	/* A string option's value is its offset here.  Offset 0 is "". */
-	char strings[STRINGS_MAX];
+			/* These are set as the process starts, and sealed with
+			 * the rest. */
+			uint64_t canary_key[2];
+			/* After a message about a pointer, debug/ prints the
+			 * stacks for it. */
+			void (*report_stacks)(const void *p);
+			/* Under option S, the program's two hooks for messages
+			 * as they were. */
+			void (*fixed_parts_hook)(const char *, const char *,
+			    const char *, const char *);
+			void (*fixed_line_hook)(void *, const char *);
+
+			/* A string option's value is its offset here.  Offset 0
+			 * is "". */
+			char strings[STRINGS_MAX];
+		};
+	};
 };
 
 /* options.c gives this its rows. */
 static const struct setting settings[OPTIONS_BUILT];
 
 /* options_start() fills this in at the first call, and it never changes. */
-static struct options options UNUSED;
+static _Alignas(OPTIONS_PAGE) struct options options UNUSED;
 
 /*
  * An option that this build lacks is the constant 0, so the compiler leaves out

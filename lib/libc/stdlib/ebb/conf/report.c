@@ -54,6 +54,13 @@ message_join(struct text *line, const char *program, const char *call,
 	return (text_line(line));
 }
 
+PRIVATE line_hook *
+report_line_hook(void)
+{
+	return (OPTION(HARDENED) ? options.fixed_line_hook :
+				   OS_EXTENSION(malloc_message));
+}
+
 /* This makes a single write, so that the lines of two processes do not mix. */
 static void
 message_write(const char *program, const char *call, const char *severity,
@@ -62,8 +69,8 @@ message_write(const char *program, const char *call, const char *severity,
 	struct text line;
 
 	message_join(&line, program, call, severity, text);
-	if (OS_EXTENSION(malloc_message) != NULL)
-		OS_EXTENSION(malloc_message)(NULL, line.bytes);
+	if (report_line_hook() != NULL)
+		report_line_hook()(NULL, line.bytes);
 	else
 		os_write_error(line.bytes, line.length + 1);
 }
@@ -73,13 +80,21 @@ typedef void reporter(const char *, const char *, const char *, const char *);
 extern reporter *_malloc_message;
 WEAK reporter *_malloc_message = message_write;
 
+PRIVATE void
+report_fix_hooks(void)
+{
+	options.fixed_parts_hook = _malloc_message;
+	options.fixed_line_hook = OS_EXTENSION(malloc_message);
+}
+
 PRIVATE COLD void
 report_line(const char *program, const char *call, const char *severity,
     const char *text)
 {
 	struct text line;
 	struct call saved_call = current_call;
-	reporter *hook = _malloc_message;
+	reporter *hook = OPTION(HARDENED) ? options.fixed_parts_hook :
+					    _malloc_message;
 
 	/* The log comes first, because the program's hook may not return. */
 	if (OPTION(LOG) != 0)
@@ -113,8 +128,8 @@ report_about(const char *call, struct text *text, const void *p, bool fatal)
 	int saved_errno = errno;
 
 	report_say(call, text, fatal);
-	if (p != NULL && report_stacks != NULL)
-		report_stacks(p);
+	if (p != NULL && options.report_stacks != NULL)
+		options.report_stacks(p);
 	if (fatal)
 		abort();
 	errno = saved_errno;

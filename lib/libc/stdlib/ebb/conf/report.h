@@ -33,11 +33,12 @@ static THREAD_LOCAL struct call current_call UNUSED;
 /* jemalloc's hook.  If it is set, it gets each line in place of stderr. */
 extern void (*OS_EXTENSION(malloc_message))(void *, const char *);
 
-/*
- * If debug/ sets this, it is called after a message about a pointer, to print
- * the stacks that are known for the block there.
- */
-static void (*report_stacks)(const void *p) UNUSED;
+/* Return jemalloc's hook as it is in force, which may be NULL. */
+typedef void line_hook(void *, const char *);
+PRIVATE line_hook *report_line_hook(void);
+
+/* For option S: from now on, use the two hooks as they are at this moment. */
+PRIVATE void report_fix_hooks(void);
 
 /* The name of the function in current_call, or NULL if there is none. */
 PRIVATE const char *current_call_name(void);

@@ -3,7 +3,6 @@
 /* The table of hooks, which joins the modules of debug/ to the allocator. */
 
 #include "../call/hooks.h"
-#include "../call/random.h"
 #include "../conf/options.h"
 #include "explain.h"
 #include "guard.h"
@@ -18,8 +17,7 @@ debug_notify(enum process_event event)
 {
 	switch (event) {
 	case EVENT_START:
-		report_stacks = explain_call;
-		random_start();
+		options.report_stacks = explain_call;
 		sample_start();
 		root_start();
 		break;
@@ -28,8 +26,6 @@ debug_notify(enum process_event event)
 		if (OPTION(STATS))
 			EBB_BEFORE_STATS();
 #endif
-		if (OPTION(GUARD) != GUARD_NONE)
-			explain_faults();
 		break;
 	case EVENT_BEFORE_FORK:
 		lock_acquire(&guard_lock);
@@ -37,7 +33,6 @@ debug_notify(enum process_event event)
 		break;
 	case EVENT_IN_PARENT:
 	case EVENT_IN_CHILD:
-		random_after_fork(event == EVENT_IN_CHILD);
 		if (event == EVENT_IN_CHILD)
 			sample_after_fork();
 		lock_release(&site_lock);

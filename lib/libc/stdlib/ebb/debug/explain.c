@@ -184,18 +184,14 @@ ebb_on_fault(int number, siginfo_t *info, void *context)
 }
 
 /*
- * The handler replaces only the default action.  It is set at the start, since
- * later the process may be in a sandbox that kills it for asking.
+ * The handler is set no sooner than it is needed.  Rust's run-time, for one,
+ * sets its own as the program starts, and only if it finds no other.
  */
 PRIVATE void
 explain_faults(void)
 {
-	struct sigaction action;
+	static bool tried;
 
-	if (sigaction(SIGSEGV, NULL, &action) != 0 ||
-	    action.sa_handler != SIG_DFL)
-		return;
-	action.sa_sigaction = ebb_on_fault;
-	action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-	(void)sigaction(SIGSEGV, &action, NULL);
+	if (!LOAD(tried, RELAXED) && !EXCHANGE(tried, true, RELAXED))
+		os_catch_faults(ebb_on_fault);
 }

@@ -9,7 +9,7 @@
 
 /* After a message about a call that was given p, print the stacks. */
 PRIVATE void explain_call(const void *p);
-/* Arrange that a fault on a guard page is explained. */
+/* Arrange, if that has not been done, that a fault on a guard is explained. */
 PRIVATE void explain_faults(void);
 
 #endif /* !EBB_DEBUG_EXPLAIN_H */

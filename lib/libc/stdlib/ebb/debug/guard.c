@@ -4,6 +4,7 @@
 
 #include "../call/call.h"
 #include "../call/fill.h"
+#include "explain.h"
 #include "guard.h"
 #include "guard_budget.h"
 #include "match.h"
@@ -102,6 +103,7 @@ guard_take(const struct request *request)
 		MIN_ALIGN);
 	if ((guard = guard_get(size, align)) == NULL)
 		return (NULL);
+	explain_faults();
 	guard->family = (uint8_t)match_family();
 	guard->allocated = guard_site(guard->allocated);
 	if (!request->zero && (OPTION(JUNK) & JUNK_ALLOC) != 0)

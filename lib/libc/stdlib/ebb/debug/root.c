@@ -53,6 +53,7 @@ __attribute__((__used__)) static struct root ebb_root = {
 		[ROOT_ENTRY_SIZE] = sizeof(struct entry),
 		[ROOT_RUN_STATE] = offsetof(struct run, state),
 		[ROOT_STATE_SIZE] = sizeof(slot_state),
+		[ROOT_UNASKED_WIDE] = UNASKED_WIDE,
 		[ROOT_HELD_SIZE] = sizeof(struct held_block),
 		[ROOT_GUARD_SIZE] = sizeof(struct guard),
 		[ROOT_SAMPLE_SIZE] = sizeof(struct sample),

@@ -3,8 +3,8 @@
 /* Drawing samples, and the table of the sampled blocks. */
 
 #include "../call/call.h"
-#include "../call/random.h"
 #include "../conf/options.h"
+#include "../os/random.h"
 #include "match.h"
 #include "profile.h"
 #include "sample.h"
@@ -57,7 +57,7 @@ see_next_allocation(void)
 PRIVATE int
 sample_tick(int countdown)
 {
-	uint32_t calls;
+	uint32_t calls, interval = (uint32_t)OPTION(GUARD_INTERVAL);
 
 	if (draws.period != LOAD(sample_period, RELAXED))
 		see_next_allocation();
@@ -67,10 +67,10 @@ sample_tick(int countdown)
 		draws.guard_is_due = true;
 		see_next_allocation();
 	}
+	/* The least gap lets a program set its own handlers before we do. */
 	if (draws.until_guard <= 1)
-		draws.until_guard = 2 +
-		    (uint32_t)random_word() %
-			(2 * (uint32_t)OPTION(GUARD_INTERVAL));
+		draws.until_guard = 2 + interval / 2 +
+		    (uint32_t)random_word() % interval;
 	calls = (uint32_t)min_size(draws.until_guard - 1, (size_t)countdown);
 	draws.until_guard -= calls;
 	/* A countdown runs out at the call that finds it at zero. */

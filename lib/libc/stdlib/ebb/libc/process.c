@@ -3,10 +3,13 @@
 /* The life of the process: its start, its forks and its exit. */
 
 #include "../call/call.h"
+#include "../call/empty.h"
+#include "../call/harden.h"
 #include "../call/quarantine.h"
 #include "../call/start.h"
 #include "../call/trace.h"
 #include "../conf/options.h"
+#include "../os/random.h"
 #include "../thread/background.h"
 #include "process.h"
 
@@ -32,6 +35,8 @@ fork_prepare(void)
 		trace_prefork();
 	start_lock();
 	quarantine_lock();
+	if (OPTION_IS_BUILT(OPT_HARDENED))
+		empty_lock();
 	NOTIFY(EVENT_BEFORE_FORK);
 	(void)threads_stop(true);
 
@@ -57,6 +62,12 @@ fork_finish(bool child)
 	}
 	threads_resume();
 	NOTIFY(child ? EVENT_IN_CHILD : EVENT_IN_PARENT);
+	if (OPTION_IS_BUILT(OPT_HARDENED)) {
+		random_after_fork(child);
+		if (OPTION(HARDENED))
+			harden_after_fork(child);
+		empty_unlock();
+	}
 	quarantine_unlock();
 	start_unlock();
 	if (LOAD(started, ACQUIRE) && options.traced)

@@ -22,6 +22,18 @@ os_address_limit(void)
 	return (resource_limit(RLIMIT_AS));
 }
 
+/* FreeBSD allows this name even in capability mode. */
+PRIVATE bool
+os_get_random(uint64_t words[2])
+{
+	int name[] = { CTL_KERN, KERN_ARND };
+	size_t size = 2 * sizeof(*words);
+
+	return (OS_CALL(SYSCALL_OTHER,
+		    sysctl(name, 2, words, &size, NULL, 0)) == 0 &&
+	    size == 2 * sizeof(*words));
+}
+
 PRIVATE bool
 os_is_setid(void)
 {

@@ -3,9 +3,32 @@
 /* What each system tells a signal handler about a fault. */
 
 #include "fault.h"
+#include "posix.h"
 
-#include <signal.h>
 #include <ucontext.h>
+
+static bool
+replace_default_action(const struct sigaction *action)
+{
+	struct sigaction old;
+
+	if (sigaction(SIGSEGV, NULL, &old) != 0 || old.sa_handler != SIG_DFL ||
+	    sigaction(SIGSEGV, action, &old) != 0)
+		return (false);
+	/* Another thread may have set a handler between those two calls. */
+	return (old.sa_handler == SIG_DFL ||
+	    sigaction(SIGSEGV, &old, NULL) == 0);
+}
+
+PRIVATE void
+os_catch_faults(void (*handler)(int, siginfo_t *, void *))
+{
+	struct sigaction action = { .sa_flags = SA_SIGINFO | SA_ONSTACK };
+
+	action.sa_sigaction = handler;
+	(void)OS_CALL(SYSCALL_OTHER,
+	    IF_PERMITTED(MAY_CATCH, replace_default_action(&action)));
+}
 
 PRIVATE struct fault_place
 os_fault_place(const void *signal_context)

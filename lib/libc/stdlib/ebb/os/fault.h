@@ -7,6 +7,8 @@
 
 #include "../base.h"
 
+#include <signal.h>
+
 /* The registers at a fault.  What the machine does not tell is 0 or false. */
 struct fault_place {
 	uintptr_t pc, sp, fp;
@@ -14,6 +16,8 @@ struct fault_place {
 	bool read, write;
 };
 
+/* Set a handler for SIGSEGV, if that signal has its default action. */
+PRIVATE void os_catch_faults(void (*handler)(int, siginfo_t *, void *));
 /* The argument is the third that a handler with SA_SIGINFO is given. */
 PRIVATE struct fault_place os_fault_place(const void *signal_context);
 

@@ -49,7 +49,8 @@ os_sbrk(intptr_t increment UNUSED)
 #endif
 }
 
-/* Return whether vm.overcommit or an rctl rule may refuse swap; yes if unsure.
+/*
+ * Return whether vm.overcommit or an rctl rule may refuse swap; yes if unsure.
  */
 static bool
 swap_is_rationed(void)
@@ -279,4 +280,15 @@ read_link_early(void)
 	char none;
 
 	(void)os_read_link("/etc/malloc.conf", &none, 0);
+}
+
+PRIVATE void *
+os_map_cleared_by_fork(size_t size)
+{
+	void *pages = os_map(NULL, size);
+
+	if (pages != NULL)
+		(void)OS_CALL(SYSCALL_OTHER,
+		    minherit(pages, size, INHERIT_ZERO));
+	return (pages);
 }

@@ -21,6 +21,7 @@
  *   OS_DEFERS_SIGNALS	if there are os_defer_signals() and os_allow_signals()
  *   OS_SUPERPAGE_ADVICE if superpages must be asked for; see os_heap_grew()
  *   OS_THREAD_HOOK	if the thread library calls _malloc_thread_cleanup()
+ *   OS_FORKS_UNSEEN	if libc may fork without calling the allocator's hooks
  *   OS_HAS_UTRACE	if there are os_utrace() and os_program_path()
  *   OS_CONF_ACCESSORS	if jemalloc has malloc_conf_get() there, and no allocm()
  *   OS_USABLE_CONST	how malloc_usable_size() qualifies its pointer
@@ -135,6 +136,13 @@ PRIVATE bool os_unmap(void *addr, size_t size);
 /* Make pages inaccessible, or accessible again. */
 PRIVATE bool os_guard(void *addr, size_t size);
 PRIVATE bool os_unguard(void *addr, size_t size);
+PRIVATE bool os_make_read_only(void *addr, size_t size);
+#ifdef OS_FORKS_UNSEEN
+/*
+ * Map pages that read as zero again in the child of a fork.  NULL on failure.
+ */
+PRIVATE void *os_map_cleared_by_fork(size_t size);
+#endif
 /* Grow a mapping, moving it if need be.  Returns its address, or NULL. */
 PRIVATE void *os_remap(void *addr, size_t old_size, size_t new_size);
 /* Move the break and return the old one, or NULL. */
@@ -204,6 +212,8 @@ PRIVATE void os_create_exit_key(void (*destructor)(void *));
 PRIVATE size_t os_page_size(void);
 /* A monotonic clock, which may be coarse and wraps round. */
 PRIVATE uint32_t os_milliseconds(void);
+/* Get 16 random bytes from the kernel, in a way that every sandbox allows. */
+PRIVATE bool os_get_random(uint64_t words[2]);
 PRIVATE bool os_is_setid(void);
 PRIVATE const char *os_getenv(const char *name);
 /* The result may be NULL or empty. */

@@ -108,6 +108,12 @@ os_guard(void *addr, size_t size)
 }
 
 PRIVATE bool
+os_make_read_only(void *addr, size_t size)
+{
+	return (protect(addr, size, PROT_READ));
+}
+
+PRIVATE bool
 os_unguard(void *addr, size_t size)
 {
 	return (protect(addr, size, PROT_READ | PROT_WRITE));

@@ -24,11 +24,14 @@ STATIC_ASSERT(offsetof(struct run, state) + SHORT_SLOTS <= 2 * CACHE_LINE);
 static size_t
 descriptor_size(size_t slots)
 {
-	size_t each = sizeof(slot_state) +
-	    (options.sized ? sizeof(uint32_t) : 0);
+	size_t size = slots * sizeof(slot_state);
 
-	return (round_up(offsetof(struct run, state) + slots * each,
-	    CACHE_LINE));
+	/* There must be room for run_unasked() in either width. */
+	if (options.sized)
+		size = max_size(2 * size,
+		    min_size(slots, run_wide_slots_max()) *
+			(sizeof(slot_state) + sizeof(uint32_t)));
+	return (round_up(offsetof(struct run, state) + size, CACHE_LINE));
 }
 
 PRIVATE void
@@ -124,7 +127,8 @@ list_for(size_t size)
 	return (list < FREE_LISTS ? list : FREE_LISTS - 1);
 }
 
-/* The last run to be freed is the first to be reused, while it is still warm.
+/*
+ * The last run to be freed is the first to be reused, while it is still warm.
  */
 static void
 free_link(struct run *run, enum run_kind kind)

@@ -69,6 +69,7 @@ struct run {
 	uint8_t arena; /* the number of a slab's arena (atomic) */
 	uint8_t place; /* which of that arena's lists the slab is on */
 	bool zeroed;   /* a free run that is known to read as zero */
+	uint8_t fence; /* which pages of a large block option S has closed */
 
 	_Alignas(16) slot_state state[]; /* one for each slot (atomic) */
 };
@@ -100,13 +101,40 @@ run_slots_max(void)
 
 /*
  * When options.sized is set, the states are followed by the number of bytes in
- * each slot that the program did not ask for.
+ * each slot that the program did not ask for.  That number is as wide as a
+ * state if the slots are smaller than UNASKED_WIDE, and otherwise 32 bits; a
+ * slab then has fewer slots, so that its descriptor is no longer.
  */
-static inline uint32_t *
-run_unasked(struct run *run)
+#define UNASKED_WIDE 256
+
+static inline size_t
+run_wide_slots_max(void)
 {
-	return ((uint32_t *)(void *)&run
-		    ->state[round_up(run->slots, sizeof(unsigned long))]);
+	return (run_slots_max() / 8 * 3);
+}
+
+static ALWAYS_INLINE void *
+run_after_states(struct run *run)
+{
+	return (&run->state[round_up(run->slots, sizeof(unsigned long))]);
+}
+
+static ALWAYS_INLINE size_t
+run_unasked(struct run *run, size_t slot)
+{
+	if (run->slot_size < UNASKED_WIDE)
+		return (((slot_state *)run_after_states(run))[slot]);
+	return (((uint32_t *)run_after_states(run))[slot]);
+}
+
+static ALWAYS_INLINE void
+run_set_unasked(struct run *run, size_t slot, size_t bytes)
+{
+	ASSERT(bytes <= run->slot_size && bytes == (uint32_t)bytes);
+	if (run->slot_size < UNASKED_WIDE)
+		((slot_state *)run_after_states(run))[slot] = (slot_state)bytes;
+	else
+		((uint32_t *)run_after_states(run))[slot] = (uint32_t)bytes;
 }
 
 /*

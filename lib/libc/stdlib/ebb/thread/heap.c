@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 #include "../block/large.h"
+#include "../conf/options.h"
+#include "../conf/report.h"
 #include "background.h"
 #include "heap.h"
 #include "upkeep.h"
@@ -31,7 +33,8 @@ heap_enter(void)
 	return (cache);
 }
 
-/* Before the heap grows by much, cached blocks get their chance to be reused.
+/*
+ * Before the heap grows by much, cached blocks get their chance to be reused.
  */
 static struct entry
 take_large(struct tcache *cache, size_t size, size_t align, size_t *nonzero)
@@ -76,6 +79,17 @@ heap_claim(struct entry entry, size_t size, bool zero)
 	}
 	STORE(*entry.state, (slot_state)(SLOT_LIVE + my_tcache->arena),
 	    RELAXED);
+	/*
+	 * Option S keeps free memory zero.  It purges larger blocks as they are
+	 * freed, and reading those would only fault their pages in.
+	 */
+	if (OPTION(HARDENED) && state != SLOT_CACHED_ZERO &&
+	    size <= CLASS_MAX) {
+		if (LIKELY(is_filled_with(entry.block, size, 0)))
+			return (entry.block);
+		report_fault("write after free", entry.block, 0, OPTION(ABORT));
+		zero = true;
+	}
 	/* A block whose pages are lost stays allocated, and is never used. */
 	if (zero && state != SLOT_CACHED_ZERO &&
 	    !clear_block(entry.block, size))
@@ -128,7 +142,8 @@ take_any(size_t size, size_t align, size_t *nonzero)
 	return (entry);
 }
 
-/* Empty every cache, and purge.  A failure has no use for pages inside slabs.
+/*
+ * Empty every cache, and purge.  A failure has no use for pages inside slabs.
  */
 static bool
 trim(bool failing)
@@ -145,7 +160,8 @@ trim(bool failing)
 	return (found);
 }
 
-/* Free what the caches hold, if that could help a request.  Return if it did.
+/*
+ * Free what the caches hold, if that could help a request.  Return if it did.
  */
 static COLD bool
 make_room(size_t size)
@@ -234,7 +250,8 @@ heap_resize(struct block *block, size_t size, size_t roomy, bool may_move)
 	cache = heap_enter();
 	done = large_resize(run, roomy, may_move) ||
 	    (roomy != size && large_resize(run, size, may_move));
-	/* It will probably grow again, and then the kernel can move its pages.
+	/*
+	 * It will probably grow again, and then the kernel can move its pages.
 	 */
 	if (!done && may_move && roomy >= REALLOC_APART_MIN)
 		apart = large_create(roomy, 0, PAGES_APART, &nonzero);
@@ -242,7 +259,8 @@ heap_resize(struct block *block, size_t size, size_t roomy, bool may_move)
 	if (apart.block != NULL) {
 		copy_block(heap_claim(apart, 0, false), block->base,
 		    block->size);
-		heap_free(block);
+		if (!OPTION(HARDENED) || clear_block(block->base, block->size))
+			heap_free(block);
 		run = map_get(apart.block);
 	}
 	(void)block_at(run, run->first, block);
@@ -273,7 +291,8 @@ heap_trim(void)
 	return (trim(false));
 }
 
-/* Without thread-local storage, the one cache serves the threads that remain.
+/*
+ * Without thread-local storage, the one cache serves the threads that remain.
  */
 PRIVATE void
 thread_exit(void)
@@ -287,7 +306,8 @@ thread_exit(void)
 		background_wake();
 }
 
-/* The figures are gathered one after another, so others may change meanwhile.
+/*
+ * The figures are gathered one after another, so others may change meanwhile.
  */
 PRIVATE void
 heap_get_stats(struct heap_stats *stats)

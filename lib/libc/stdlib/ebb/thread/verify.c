@@ -58,7 +58,7 @@ verify_slots(struct census *census, struct run *run)
 		taken += state < SLOT_FREE;
 		census->cached += state_is_cached(state);
 		if (state_is_live(state) && options.sized && census->quiet)
-			REQUIRE(run_unasked(run)[slot] <= size, run);
+			REQUIRE(run_unasked(run, slot) <= size, run);
 		/* Reading a purged page would fault it in. */
 		if ((state == SLOT_FREE_ZERO && run->purged == 0) ||
 		    (state == SLOT_CACHED_ZERO && census->quiet))
