@@ -48,13 +48,13 @@ static const struct scenario count_first_pages = {
 	.name = "count_first_pages"
 };
 
-TEST(first_malloc, "The first malloc takes five system calls and seven pages")
+TEST(first_malloc, "The first malloc takes five system calls and eight pages")
 {
 	need_early_start();
 	need_real_kernel();
 	need_no_system_options();
 	AT_MOST(measure(&count_first_calls, NULL, 0), 5);
-	AT_MOST(measure(&count_first_pages, NULL, 0), 7);
+	AT_MOST(measure(&count_first_pages, NULL, 0), 8);
 }
 
 static int handler_calls;

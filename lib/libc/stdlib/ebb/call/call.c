@@ -22,7 +22,8 @@ choose_paths(void)
 		return;
 	if (UNLIKELY(options.slow || meter.running)) {
 		mode = TCACHE_CLOSED;
-		if (!options.guarded && !OPTION(TRACE) && !renewal_is_due)
+		if (OS_HAS_TLS && !options.guarded && !OPTION(TRACE) &&
+		    !renewal_is_due)
 			careful_limit = SMALL_MAX - fill_padded(0);
 	} else if (UNLIKELY(cache->until_sample != 0 || OPTION(SYSV)))
 		mode = TCACHE_FREES;

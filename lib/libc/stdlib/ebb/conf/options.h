@@ -190,7 +190,11 @@ struct options {
 static const struct setting settings[OPTIONS_BUILT];
 
 /* options_start() fills this in at the first call, and it never changes. */
-static _Alignas(OPTIONS_PAGE) struct options options UNUSED;
+#ifdef EBB_SMALL
+static struct options options UNUSED;
+#else
+static _Alignas(OPTIONS_PAGE) struct options options UNUSED SET_APART;
+#endif
 
 /*
  * An option that this build lacks is the constant 0, so the compiler leaves out

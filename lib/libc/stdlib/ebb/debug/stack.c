@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 
 /* The numbers of pages that were found to be readable (atomic). */
-static uintptr_t readable_pages[256];
+static uintptr_t readable_pages[256] SET_APART;
 
 /*
  * A page may be unmapped later.  So the kernel's answer is kept after the walk
