@@ -5,38 +5,48 @@
  */
 
 /*
- * ebbmalloc.  All bookkeeping lies outside the blocks, so every free can be
- * checked, free touches no block, and any free page can go back.
+ * ebbmalloc is a memory allocator that checks every free and gives unused
+ * memory back to the kernel.  All of its bookkeeping lies outside the blocks,
+ * so a program's bug cannot damage it and any free page can be purged.
  *
- *	a thread's bin	  address --map--> descriptor	      pages
- *	+-------------+			+--------------+  +------+------+------+
- *	| block, byte |---------------->| state: L B F |  | live |binned| free |
- *	| ...	      |			+--------------+  +------+------+------+
+ *	thread cache	       descriptor	       a slab
+ *	+--------------+      +--------------+      +------+--------+------+
+ *	| block, state-+----->| state: L C F |      | live | cached | free |
+ *	| ...          |      +--------------+      +------+--------+------+
+ *	+--------------+	     ^			|
+ *				     +---- page map <---+
  *
- * Memory is cut into runs of whole pages.  A run is free, or one large block,
- * or a slab of small blocks of one size.  Each block has a state byte.
+ * The heap is cut into runs of whole pages.  A run is free, or one large block,
+ * or a slab of small blocks of one size.  Its descriptor has a state byte for
+ * each block, and the page map leads from an address to the descriptor.
  *
- * Each thread has a heap, with a bin of free blocks for each size class.
- * malloc pops one and marks its byte live.  free finds the byte through the
- * map, tests it, marks it and pushes the block.  Any thread does that to any
- * block, so a second free is caught at once.  Neither takes a lock.
+ * Each thread has a cache, with a stack of free blocks for each size class.
+ * malloc() pops a block and marks it as live.  free() finds the state through
+ * the map, tests that it is live, marks it as cached and pushes the block.  Any
+ * thread does that to any block, so a second free is caught at once.  Neither
+ * call takes a lock.
  *
- * Bins trade blocks with slabs by the batch, under the lock of an arena.  Slabs
- * and large blocks are cut from a pool of pages.  One budget bounds all bins,
- * one rule bounds all free pages, and what a sleeping thread holds is taken.
+ * Thread caches exchange small blocks with slabs in batches, under the lock of
+ * an arena.  Slabs and large blocks come from the page heap, which has one
+ * lock.  page/policy.c holds the rules for how much memory may lie unused.
  *
- * Invariants:
- *   - A block is live, or in one bin, or free in its slab or pool.
- *   - Pages go back only while nothing can be allocated from them.
- *   - A run or slot is marked as zero only on the kernel's promise.
- *   - An arena or a pool is locked only under a heap's lock or heaps_lock.
- *   - No message is made and no foreign code is run with a lock held.
+ * These always hold:
+ *   - A block is live, or in exactly one thread cache, or free.
+ *   - Pages are purged only while nothing can be allocated from them.
+ *   - Memory is marked as zero only when the kernel has promised that it is.
+ *   - No range is unmapped or mapped over unless it is known to be ours.
+ *   - The clock decides when pages are purged, and nothing else in the heap.
+ *   - No message is printed, and none of the program's code is called, while a
+ *     lock is held.
  *
- * Lock order: start, the debugging aids, heaps_lock, heaps, an arena, a pool,
- * the map, the break.  Out of that order a lock is only ever tried.
+ * Locks are taken in this order: the start lock, the locks of call/ and debug/,
+ * the ring of thread caches, one thread cache, one arena, the page heap, the
+ * metadata, the break.  Out of that order a lock is only tried, never waited
+ * for.
  *
- * The parts are in ebb/.  A folder uses only those before it: os, conf, page,
- * block, thread, debug, call, compat, libc.
+ * The modules are in ebb/, and each folder uses only those before it: os, conf,
+ * page, block, thread, call, debug, compat, libc.  Start with page/run.h,
+ * block/block.h and call/fast.h.
  */
 
 /*
