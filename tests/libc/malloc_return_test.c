@@ -312,12 +312,11 @@ TEST(adaptive_again, "Any other dirty_decay_ms restores the default")
 
 TEST(cache_size, "< and > shrink and enlarge the cache of free pages")
 {
-	size_t usual = measure(&kept_after_burst, "l", KIB);
-
-	CHECK(measure(&kept_after_burst, "l<<<", KIB) < usual);
-	CHECK(measure(&kept_after_burst, "l>>>", KIB) > usual + MIB);
-	AT_MOST(measure(&kept_after_burst, "l>>><<<", KIB),
-	    usual + scaled(128 * KIB));
+	/* The floor stays, less as much as the last purge went beyond it. */
+	AT_MOST(measure(&kept_after_burst, "l", KIB), scaled(3 * MIB));
+	AT_MOST(measure(&kept_after_burst, "l<<<", KIB), scaled(MIB));
+	AT_LEAST(measure(&kept_after_burst, "l>>>", KIB), 8 * MIB);
+	AT_MOST(measure(&kept_after_burst, "l>>><<<", KIB), scaled(3 * MIB));
 }
 
 SCENARIO_TEST(huge_block_kept, "h", "Under h even a huge block stays")

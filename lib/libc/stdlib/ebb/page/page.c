@@ -333,7 +333,8 @@ page_purge_range(char *start, size_t size, bool asked)
 
 /*
  * Purge a dirty run, or about the wanted bytes at its end.  Return how many
- * bytes that was.  A large purge is cut between two superpages.
+ * bytes that was.  A large purge is cut between two superpages, and leaves no
+ * small remainder, which would keep the clean runs on its two sides apart.
  */
 static size_t
 purge_dirty(struct run *run, size_t wanted, bool asked)
@@ -342,7 +343,8 @@ purge_dirty(struct run *run, size_t wanted, bool asked)
 	size_t align = wanted < SUPERPAGE ? page_size : SUPERPAGE, size;
 
 	if (wanted < run->size &&
-	    (cut = align_down(run_end(run) - wanted, align)) > run->base &&
+	    (cut = align_down(run_end(run) - wanted, align)) >=
+		run->base + align &&
 	    runs_reserve(0))
 		run = free_split(run, cut);
 	size = run->size;

@@ -100,7 +100,8 @@ purge(struct tcache *cache, bool ticking)
 	if (shrunk && quota.bytes != bytes) {
 		tcache_empty(cache, true);
 		threads_reclaim_idle(cache);
-		done = !page_purge_is_due() || purge_within(&quota, ticking);
+		if (page_purge_is_due())
+			done = purge_within(&quota, ticking);
 	}
 	/* Only a tick has seen to the slabs, and can say that nothing is left.
 	 */
@@ -136,7 +137,7 @@ upkeep(struct tcache *cache, bool ticking)
 	cache->grown += page_activity.faulted;
 	if (page_activity.faulted != 0 && has_grown_much(cache, 0))
 		upkeep_scavenge(cache);
-	if (ticking || page_purge_is_due())
+	if (ticking || page_purge_is_due() || LOAD(purge_backlog, RELAXED))
 		purge(cache, ticking);
 	page_activity.freed = page_activity.faulted = 0;
 }
