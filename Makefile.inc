@@ -19,7 +19,13 @@ EBB_DEFINES=	-DEBB_COMPAT_APART
 # src.conf or mk.conf may choose another build; see docs/bsd.md.
 .if ${EBBMALLOC_BUILD:Udefault} == "small"
 EBB_DEFINES+=	-DEBB_SMALL
-EBB_CFLAGS+=	-Os -fomit-frame-pointer -fno-exceptions \
+# clang's -Os is far from small, and gcc before 12 has no -Oz.
+.if ${COMPILER_TYPE:U${ACTIVE_CC}} == "clang"
+EBB_CFLAGS+=	-Oz
+.else
+EBB_CFLAGS+=	-Os
+.endif
+EBB_CFLAGS+=	-fomit-frame-pointer -fno-exceptions \
 		-fno-asynchronous-unwind-tables -fno-stack-protector
 .elif ${EBBMALLOC_BUILD:Udefault} == "debug"
 EBB_DEFINES+=	-DEBB_DEBUG
@@ -30,8 +36,6 @@ EBB_DEFINES+=	-DEBB_DEBUG
 .if defined(LIBC_SRCTOP)
 # FreeBSD
 MISRCS+=	malloc.c malloc_compat.c
-# Its compilers all have -Oz, and clang's -Os is far from small.
-EBB_CFLAGS:=	${EBB_CFLAGS:S/^-Os$/-Oz/}
 CFLAGS.malloc.c+= ${EBB_DEFINES} ${EBB_CFLAGS}
 CFLAGS.malloc_compat.c+= ${EBB_DEFINES} ${EBB_CFLAGS}
 MAN+=		malloc.3
