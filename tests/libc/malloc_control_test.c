@@ -21,6 +21,8 @@ int control_by_path(const size_t *, size_t, void *, size_t *, void *, size_t)
 static void
 read_value(const char *name, void *value, size_t length)
 {
+	if (strncmp(name, "stats.", 6) == 0)
+		need_full_build();
 	CHECK_MSG(control(name, value, &length, NULL, 0) == 0, "%s", name);
 }
 
@@ -130,6 +132,7 @@ SCENARIO_TEST(paths, "", "A caller may put an arena's number into a path")
 {
 	size_t path[8], depth = LENGTH(path), pages, length = sizeof(pages);
 
+	need_full_build();
 	CHECK(get(MIB) != NULL);
 	CHECK(name_to_path("stats.arenas.7.pactive", path, &depth) == 0);
 	CHECK(depth == 4 && path[2] == 7);
@@ -160,6 +163,7 @@ SCENARIO_TEST(refusals, "", "Unknown names and wrong buffers are refused")
 	const char *version;
 	size_t value = 7, length = sizeof(value) - 1;
 
+	need_full_build();
 	for (size_t i = 0; i < LENGTH(unknown); i++)
 		CHECK_MSG(control(unknown[i], NULL, NULL, NULL, 0) == ENOENT,
 		    "%s", unknown[i]);

@@ -339,6 +339,7 @@ SCENARIO_TEST(handler_comes_late, "guard:sample,guard_interval:20000",
 {
 	char *block;
 
+	need_full_build();
 	for (;;) {
 		CHECK(has_default_action(SIGSEGV));
 		if (usable_size(block = get(100)) == 100)

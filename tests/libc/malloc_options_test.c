@@ -143,6 +143,7 @@ TEST(numbers, "A number is taken as people write it, or refused")
 		{ "dirty_decay_ms:0x", ABORTS, "bad value" },
 	};
 
+	need_full_build();
 	check_spellings(table, LENGTH(table));
 }
 

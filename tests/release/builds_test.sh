@@ -81,6 +81,8 @@ small_body() {
 		atf_check -e match:"'$option'; this program has the small build" \
 		    env MALLOC_OPTIONS=$option ./once
 	done
+	atf_check -s signal:abrt -e match:'error: chunk is already free' \
+	    env MALLOC_OPTIONS=guard ./twice
 	# The other letters still count beside one that it lacks.
 	atf_check -e match:'warning: chunk is already free' \
 	    env MALLOC_OPTIONS=Ca ./twice

@@ -17,18 +17,16 @@
 #define CLASS_COUNT 113
 
 /* The largest size whose class is in the table. */
-#ifdef EBB_SMALL
-#define TABLE_MAX SMALL_MAX
-#else
-#define TABLE_MAX (256 * KIB)
-#endif
+#define TABLE_MAX (SMALL_BUILD ? KIB : 256 * KIB)
 
 /*
  * The largest size that the fast paths serve.  FreeBSD's own allocator lets a
  * signal handler allocate above 32 KiB, which takes a critical section.
  */
-#ifdef OS_DEFERS_SIGNALS
-#define FAST_MAX (TABLE_MAX < 32 * KIB ? TABLE_MAX : 32 * KIB)
+#if defined(EBB_SMALL)
+#define FAST_MAX SMALL_MAX
+#elif defined(OS_DEFERS_SIGNALS)
+#define FAST_MAX (32 * KIB)
 #else
 #define FAST_MAX TABLE_MAX
 #endif
@@ -47,21 +45,13 @@
 	STEP(s, 13), STEP(s, 14), STEP(s, 15), STEP(s, 16)
 __extension__ static const uint8_t class_table[TABLE_MAX / MIN_ALIGN + 1] = {
 	1, 1, 2, 3, 4, 5, 6, 7, 8,
-	DOUBLING(0), DOUBLING(1), DOUBLING(2), DOUBLING(3), DOUBLING(4),
-	DOUBLING(5), DOUBLING(6),
+	DOUBLING(0), DOUBLING(1), DOUBLING(2),
 #ifndef EBB_SMALL
-	DOUBLING(7), DOUBLING(8), DOUBLING(9), DOUBLING(10)
+	DOUBLING(3), DOUBLING(4), DOUBLING(5), DOUBLING(6), DOUBLING(7),
+	DOUBLING(8), DOUBLING(9), DOUBLING(10)
 #endif
 };
 /* clang-format on */
-
-/* Return the class of a size up to TABLE_MAX. */
-static ALWAYS_INLINE unsigned
-class_in_table(size_t size)
-{
-	/* NOLINTNEXTLINE(*UndefReturn): the analyser misreads the ranges. */
-	return (class_table[(size + MIN_ALIGN - 1) / MIN_ALIGN]);
-}
 
 /* Return the class of any size, as if the classes went on for ever. */
 static inline unsigned
@@ -72,6 +62,16 @@ class_of(size_t size)
 	    highest_bit(CLASS_STEPS);
 
 	return (shift * CLASS_STEPS + (unsigned)(last >> shift) + 1);
+}
+
+/* Return the class of a size up to FAST_MAX, from the table if it can. */
+static ALWAYS_INLINE unsigned
+class_in_table(size_t size)
+{
+	if (SMALL_BUILD && size > TABLE_MAX)
+		return (class_of(size));
+	/* NOLINTNEXTLINE(*UndefReturn): the analyser misreads the ranges. */
+	return (class_table[(size + MIN_ALIGN - 1) / MIN_ALIGN]);
 }
 
 static inline size_t

@@ -237,6 +237,8 @@ __ebb_get_figures(struct figures *figures)
 	size_t *total = figures->total, slots;
 	unsigned bin;
 
+	if (SMALL_BUILD)
+		return;
 	heap_get_stats(&stats);
 	total[FIGURE_ALLOCATED] = stats.live;
 	total[FIGURE_SMALL] = stats.live - stats.large;

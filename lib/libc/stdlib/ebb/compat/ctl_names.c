@@ -88,7 +88,6 @@ static const struct ctl ctls[] = {
 	{ "prof.active", TYPE_BOOL, CTL_CORE_SETTING, CONTROL_PROFILE_ACTIVE },
 	{ "prof.dump", TYPE_NONE, CTL_PROFILE_DUMP, 0 },
 	{ "prof.reset", TYPE_NONE, CTL_PROFILE_RESET, 0 },
-#endif
 
 	{ "stats.allocated", TYPE_SIZE, CTL_FIGURE, FIGURE_ALLOCATED },
 	{ "stats.active", TYPE_SIZE, CTL_FIGURE, FIGURE_ACTIVE },
@@ -112,6 +111,7 @@ static const struct ctl ctls[] = {
 	    FIGURE_LARGE },
 	{ "stats.arenas.#.bins.%.curregs", TYPE_SIZE, CTL_BIN_BLOCKS, 0 },
 	{ "stats.arenas.#.bins.%.curslabs", TYPE_SIZE, CTL_BIN_SLABS, 0 },
+#endif
 };
 
 /*

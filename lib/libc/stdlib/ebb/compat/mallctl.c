@@ -40,6 +40,8 @@ ctl_gather(void)
 	struct figures now;
 	size_t i;
 
+	if (SMALL_BUILD)
+		return;
 	__ebb_get_figures(&now);
 	for (i = 0; i < FIGURE_COUNT; i++)
 		STORE(ctl_figures.total[i], now.total[i], RELAXED);

@@ -129,7 +129,7 @@ is_plain_word(const char *word, size_t length)
 	bool misspelt = count_letters(word, length) < length;
 
 	return (setting_like(word, length, misspelt) != NULL ||
-	    word_is_in("all false full max true", word, length));
+	    word_is_in("all false full guard max true", word, length));
 }
 
 /*
@@ -387,8 +387,10 @@ parser_read_pair(struct parser *parser, const char *name)
 				(size_t)(end - word)))
 				return (end);
 			fault = end == word ? "missing value" : "bad value";
-			text_start(&advice, "; it takes ");
-			advice_values(&advice, setting);
+			if (!SMALL_BUILD) {
+				text_start(&advice, "; it takes ");
+				advice_values(&advice, setting);
+			}
 		} else if (parser_pass_foreign(parser, name,
 			       (size_t)(end - name), name_length, word))
 			return (end);
