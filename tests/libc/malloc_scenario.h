@@ -194,10 +194,10 @@ launch(const struct scenario *scenario, struct run *run)
 	run->messages[length] = '\0';
 	fclose(stream);
 	run->status = wait_for(child);
-	if (WIFEXITED(run->status) && WEXITSTATUS(run->status) == SKIPPED)
-		atf_tc_skip("%s", run->messages);
 	if (strstr(run->messages, "has the small build of malloc") != NULL)
 		atf_tc_skip("the small build lacks what this case needs");
+	if (WIFEXITED(run->status) && WEXITSTATUS(run->status) == SKIPPED)
+		atf_tc_skip("%s", run->messages);
 }
 
 /* Fail the test case unless the run was as the condition says. */
