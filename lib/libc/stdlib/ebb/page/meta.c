@@ -60,7 +60,8 @@ mapping_add(size_t needed)
 {
 	struct meta_mapping *mapping;
 	size_t least = mapping_size_for(needed);
-	size_t size = max_size(meta_mapped, META_FIRST_PAGES * page_size);
+	size_t size = max_size(meta_mapped / 2 & -page_size,
+	    META_FIRST_PAGES * page_size);
 	char *start;
 
 	/* Near a resource limit, the program has more use for the rest. */
@@ -118,7 +119,8 @@ meta_map_ahead(size_t size)
 	lock_release(&meta_lock);
 }
 
-/* The mappings double, so most records are in the first two that are tried. */
+/* The mappings grow by a ratio, so most records are in the first two that are
+ * tried. */
 static struct meta_chunk *
 chunk_of(const void *record)
 {

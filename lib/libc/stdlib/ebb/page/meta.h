@@ -2,7 +2,7 @@
 
 /*
  * The one allocator for metadata.  Its memory lies in mappings of its own, each
- * as large as all the earlier ones together, and is never unmapped.
+ * half as large as all the earlier ones together, and is never unmapped.
  *
  * A pool hands out records of one size from chunks, each of which is one page
  * or one larger record.  A chunk never passes to another pool, so a stale
