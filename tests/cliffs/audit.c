@@ -136,8 +136,11 @@ audit_time_passes(unsigned milliseconds)
 void
 audit_allocated(size_t bytes)
 {
-	size_t now = BUMP(allocated, bytes), most = PEEK(most_allocated);
+	size_t most = PEEK(most_allocated), now;
 
+	if (!auditing)
+		return;
+	now = BUMP(allocated, bytes);
 	while (now > most &&
 	    !__atomic_compare_exchange_n(&most_allocated, &most, now, true,
 		__ATOMIC_RELAXED, __ATOMIC_RELAXED))

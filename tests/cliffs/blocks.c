@@ -65,7 +65,7 @@ use(char *block, size_t size, size_t filled, size_t alignment,
 	*(uint64_t *)(void *)block =
 	    (size | (uint64_t)__builtin_ctzl(alignment) << SIZE_BITS) ^ SEAL;
 	if (auditing)
-		audit_allocated(addresses_of(block));
+		audit_allocated(addresses_of(block) - size);
 	return (block);
 }
 
@@ -76,6 +76,7 @@ block_allocate(size_t size, size_t filled, const struct phase *p,
 	size_t alignment = 1;
 	void *block = NULL;
 
+	audit_allocated(size);
 	audit_call_begin();
 	if (draw_odds(state, p->aligned_odds)) {
 		alignment = p->alignment;
@@ -93,21 +94,25 @@ block_allocate(size_t size, size_t filled, const struct phase *p,
 	return (use(block, size, filled, alignment, p));
 }
 
+/* A block counts from before the call that makes it until the free returns. */
 void
 block_free(void *block)
 {
-	size_t size;
+	const volatile uintptr_t old = (uintptr_t)block;
+	size_t addresses, extent, size;
 
 	if (block == NULL)
 		return;
 	size = size_of(block);
-	if (auditing) {
-		needed_remove_block(block, malloc_usable_size(block));
-		audit_freed(addresses_of(block));
-	}
+	extent = auditing ? malloc_usable_size(block) : 0;
+	addresses = auditing ? addresses_of(block) : 0;
 	audit_call_begin();
 	free(block);
 	audit_call_end("free", size);
+	if (auditing) {
+		needed_remove_block((void *)old, extent);
+		audit_freed(addresses);
+	}
 }
 
 static void *
@@ -118,9 +123,15 @@ block_resize(void *block, size_t size, const struct phase *p)
 	size_t old_addresses = auditing ? addresses_of(block) : 0;
 	const volatile uintptr_t old = (uintptr_t)block;
 
+	/* Other threads may reach their peak while this one copies. */
+	if (auditing)
+		needed_set_aside((ssize_t)MIN(size, old_extent));
+	audit_allocated(size);
 	audit_call_begin();
 	block = realloc(block, size);
 	audit_call_end("realloc", old_size + size);
+	if (auditing)
+		needed_set_aside(-(ssize_t)MIN(size, old_extent));
 	EXPECT(block != NULL && size_of(block) == old_size);
 	use(block, size, size, 1, p);
 	if (auditing) {

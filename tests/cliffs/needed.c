@@ -79,12 +79,26 @@ change_page(uint16_t *page, enum change change)
 }
 
 static void
+count_pages(long more)
+{
+	long most, now;
+
+	if (more == 0)
+		return;
+	now = BUMP(pages_needed, more);
+	for (most = PEEK(most_pages); now > most;)
+		if (__atomic_compare_exchange_n(&most_pages, &most, now, true,
+			__ATOMIC_RELAXED, __ATOMIC_RELAXED))
+			break;
+}
+
+static void
 change_range(const void *start, size_t size, enum change change)
 {
 	int shift = __builtin_ctz((unsigned)getpagesize());
 	uintptr_t page = (uintptr_t)start >> shift;
 	uintptr_t last = ((uintptr_t)start + size - 1) >> shift;
-	long more = 0, most, now;
+	long more = 0;
 
 	while (size > 0 && page <= last) {
 		uintptr_t key = page / LEAF_PAGES;
@@ -95,13 +109,7 @@ change_range(const void *start, size_t size, enum change change)
 		for (; page <= last && page / LEAF_PAGES == key; page++)
 			more += change_page(&leaf[page % LEAF_PAGES], change);
 	}
-	if (more == 0)
-		return;
-	now = BUMP(pages_needed, more);
-	for (most = PEEK(most_pages); now > most;)
-		if (__atomic_compare_exchange_n(&most_pages, &most, now, true,
-			__ATOMIC_RELAXED, __ATOMIC_RELAXED))
-			break;
+	count_pages(more);
 }
 
 void
@@ -126,6 +134,12 @@ void
 needed_discard(const void *start, size_t size)
 {
 	change_range(start, size, DISCARD);
+}
+
+void
+needed_set_aside(ssize_t bytes)
+{
+	count_pages(bytes / getpagesize());
 }
 
 size_t
