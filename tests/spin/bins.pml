@@ -38,7 +38,7 @@ hidden byte nothing_lost;	/* nor in none */
 byte memory[ENTRIES + 1];
 bool closed;			/* both limits: each call tests only one */
 bool reclaimed;
-byte taken_top;
+byte seen_top;
 bool locked;
 
 /* The owner's buffer, and its own view of what waits there. */
@@ -88,11 +88,11 @@ inline tcache_return(end) {
 
 inline reset_bins() {
 	memory[TOP] = BASE;
-	taken_top = 0;
+	seen_top = 0;
 	closed = false
 }
 
-#define MOVE_WAS_SEEN (taken_top == memory[TOP])
+#define MOVE_WAS_SEEN (seen_top == memory[TOP])
 #ifdef NO_TEST_AFTER_PUSH
 #define PUSHED_IN_HAND true
 #else
@@ -103,10 +103,10 @@ inline reset_bins() {
 #elif defined(NO_TEST_OF_BASE)
 #define POPPED_IN_HAND MOVE_WAS_SEEN
 #else
-#define POPPED_IN_HAND (MOVE_WAS_SEEN && taken_top >= BASE)
+#define POPPED_IN_HAND (MOVE_WAS_SEEN && seen_top >= BASE)
 #endif
 
-inline tcache_settle(moved) {
+inline tcache_undo_move(moved) {
 	d_step {
 		if
 		:: !reclaimed ->
@@ -181,7 +181,7 @@ inline bin_pop() {
 	:: in_hand
 	:: else ->
 		thread_lock();
-		tcache_settle(-1);
+		tcache_undo_move(-1);
 		if
 		:: in_hand
 		:: else -> tcache_take()
@@ -209,7 +209,7 @@ inline bin_push() {
 	:: PUSH_PASSES
 	:: else ->
 		thread_lock();
-		tcache_settle(1);
+		tcache_undo_move(1);
 		if
 		:: in_hand -> tcache_put()
 		:: else
@@ -223,7 +223,7 @@ inline bin_push() {
 inline heap_flush() {
 	thread_lock();
 #ifndef NO_SETTLING_FIRST
-	tcache_settle(0);
+	tcache_undo_move(0);
 #endif
 	if
 	:: tcache_empty()
@@ -275,14 +275,14 @@ end:	do
 #ifndef NO_FIRST_BARRIER
 	   os_barrier();
 #endif
-	   taken_top = memory[TOP];
+	   seen_top = memory[TOP];
 #ifndef NO_SECOND_BARRIER
 	   os_barrier();
 #endif
-	   d_step { tcache_return(taken_top); reclaimed = true };
+	   d_step { tcache_return(seen_top); reclaimed = true };
 	   /* tcache_purge_entries() spoils those above the top as well. */
 	   d_step { for (i : 0 .. ENTRIES - 1) { memory[i] = SPOILT }; i = 0 };
-unlock:	   atomic { taken_top = (reclaimed -> taken_top : 0); locked = false }
+unlock:	   atomic { seen_top = (reclaimed -> seen_top : 0); locked = false }
 	od
 }
 

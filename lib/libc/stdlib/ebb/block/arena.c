@@ -3,7 +3,8 @@
 #include "../conf/options.h"
 #include "arena.h"
 
-/* Together, the arenas may have this much in free slots before they lend any.
+/*
+ * Together, the arenas may have this much in free slots before they lend any.
  */
 #define SPARE_BYTES (4 * MIB)
 /* arena_put() sorts this many blocks by arena at a time. */
@@ -14,7 +15,7 @@ STATIC_ASSERT(SLOT_LIVE + ARENAS == SLOT_FREE);
 struct arena {
 	struct lock lock;
 	unsigned number;
-	unsigned threads; /* The list of thread caches has the lock for this. */
+	unsigned threads; /* ring_lock guards this one. */
 	/* Other arenas read these two without the lock. */
 	size_t resident; /* bytes of its slabs that are not purged */
 	size_t taken;	 /* bytes in the slots that are not free */
@@ -22,7 +23,6 @@ struct arena {
 	size_t dirty, dirty_told;
 	size_t purged, purged_told;
 	size_t faulted;
-	void *raced; /* a slab whose count was wrong, still to be reported */
 	struct run *dirty_slabs; /* the oldest first */
 	struct run *partial[SMALL_CLASSES];
 	struct class_count classes[SMALL_CLASSES];
@@ -124,7 +124,8 @@ arena_lock_for(const struct run *slab)
 	}
 }
 
-/* Add to an arena's resident and taken bytes.  A decrease wraps round. */
+/* Add to an arena's resident and taken bytes.  To subtract, pass a negated
+ * size. */
 static void
 arena_add(struct arena *arena, size_t resident, size_t taken)
 {
@@ -134,7 +135,7 @@ arena_add(struct arena *arena, size_t resident, size_t taken)
 
 /* Enter a slab in an arena's counts if the sign is 1, or take it out if -1. */
 static void
-arena_count_slab(struct arena *arena, const struct run *slab, int sign)
+arena_account_slab(struct arena *arena, const struct run *slab, int sign)
 {
 	size_t purged = slab_purged_bytes(slab), times = (size_t)sign;
 
@@ -158,7 +159,7 @@ next_review(const struct run *slab)
 
 	if (OPTION(HINT) == HINT_AT_ONCE)
 		return (slab->slots);
-	if (slab->size == page_size && slab->place != SLAB_FULL)
+	if (slab->size == page_size && slab->place != SLAB_UNLISTED)
 		return (0);
 	return ((unsigned)max_size(saturating_sub(slab->taken, step),
 	    slab->taken / 2U));
@@ -173,19 +174,19 @@ slab_move(struct arena *arena, struct run *slab, enum slab_place place)
 	ASSERT(lock_is_held(&arena->lock));
 	if (slab->place == SLAB_DIRTY) {
 		list_remove(&arena->dirty_slabs, slab, LIST_BY_AGE);
-		arena->dirty -= slab->idle;
+		arena->dirty -= slab->dirty;
 	}
 	if (slab->place >= SLAB_PARTIAL && place < SLAB_PARTIAL)
 		list_remove(partial, slab, LIST_BY_SIZE);
-	else if (slab->place == SLAB_FULL && place >= SLAB_PARTIAL)
+	else if (slab->place == SLAB_UNLISTED && place >= SLAB_PARTIAL)
 		list_prepend(partial, slab, LIST_BY_SIZE);
-	else if (slab->place == SLAB_AWAY && place >= SLAB_PARTIAL)
+	else if (slab->place == SLAB_PURGING && place >= SLAB_PARTIAL)
 		list_append(partial, slab, LIST_BY_SIZE);
 	if (place == SLAB_DIRTY) {
 		list_append(&arena->dirty_slabs, slab, LIST_BY_AGE);
-		slab->idle = (uint32_t)(slab->size - slab_purged_bytes(slab) -
+		slab->dirty = (uint32_t)(slab->size - slab_purged_bytes(slab) -
 		    slab->taken * slab->slot_size);
-		arena->dirty += slab->idle;
+		arena->dirty += slab->dirty;
 		slab->period = policy_period();
 	}
 	slab->place = (uint8_t)place;
@@ -212,10 +213,10 @@ slab_recount(struct arena *arena, struct run *slab)
 
 	if (LIKELY(taken == slab->taken))
 		return;
-	arena_count_slab(arena, slab, -1);
+	arena_account_slab(arena, slab, -1);
 	slab->taken = (uint16_t)taken;
-	arena_count_slab(arena, slab, 1);
-	arena->raced = slab->first;
+	arena_account_slab(arena, slab, 1);
+	raced_block = slab->first;
 }
 
 /* Slots have come back: list the slab, or free it if they were the last. */
@@ -224,14 +225,14 @@ slab_review(struct arena *arena, struct run *slab)
 {
 	if (slab->taken == 0)
 		slab_recount(arena, slab);
-	if (slab->place == SLAB_AWAY)
+	if (slab->place == SLAB_PURGING)
 		return;
 	if (slab->taken != 0) {
 		slab_move(arena, slab, place_after_frees(slab));
 		return;
 	}
-	slab_move(arena, slab, SLAB_FULL);
-	arena_count_slab(arena, slab, -1);
+	slab_move(arena, slab, SLAB_UNLISTED);
+	arena_account_slab(arena, slab, -1);
 	page_free_slab(slab);
 }
 
@@ -240,8 +241,8 @@ static void
 slab_adopt(struct arena *arena, struct run *slab, bool is_dirty)
 {
 	STORE(slab->arena, (uint8_t)arena->number, RELEASE);
-	arena_count_slab(arena, slab, 1);
-	slab->place = SLAB_FULL;
+	arena_account_slab(arena, slab, 1);
+	slab->place = SLAB_UNLISTED;
 	slab_move(arena, slab,
 	    is_dirty ? place_after_frees(slab) : SLAB_PARTIAL);
 }
@@ -269,8 +270,8 @@ slab_borrow(struct arena *own, unsigned sclass)
 			continue;
 		if ((slab = arena->partial[sclass]) != NULL) {
 			slab = slab->link[LIST_BY_SIZE].prev;
-			slab_move(arena, slab, SLAB_FULL);
-			arena_count_slab(arena, slab, -1);
+			slab_move(arena, slab, SLAB_UNLISTED);
+			arena_account_slab(arena, slab, -1);
 			slab_adopt(own, slab, true);
 		}
 		arena_unlock(arena);
@@ -316,7 +317,7 @@ arena_take(unsigned number, unsigned sclass, struct entry *entries,
 		faulted = count != 0 ? slab_take(slab, entries + total, count) :
 				       0;
 		slab_move(arena, slab,
-		    slab->taken == slab->slots ? SLAB_FULL : slab->place);
+		    slab->taken == slab->slots ? SLAB_UNLISTED : slab->place);
 		arena_add(arena, faulted, count * slab->slot_size);
 		arena->purged -= faulted;
 		arena->faulted += faulted;
@@ -347,7 +348,7 @@ slab_of(const struct entry *entry)
  */
 static ALWAYS_INLINE const struct entry *
 put_in_slab(struct arena *arena, struct run *slab, const struct entry *entry,
-    const struct entry *end, void **raced)
+    const struct entry *end)
 {
 	size_t count = 0, span = slab->slots * sizeof(slot_state);
 	slot_state *state = entry->state;
@@ -357,7 +358,7 @@ put_in_slab(struct arena *arena, struct run *slab, const struct entry *entry,
 			STORE(*state, SLOT_FREE, RELAXED);
 			count++;
 		} else
-			*raced = entry->block;
+			raced_block = entry->block;
 	} while (++entry < end &&
 	    (uintptr_t)(state = entry->state) - (uintptr_t)slab->state < span);
 	STORE(arena->taken, arena->taken - count * slab->slot_size, RELAXED);
@@ -373,8 +374,7 @@ put_in_slab(struct arena *arena, struct run *slab, const struct entry *entry,
  * to rest, which may be the same array.  Return how many others there are.
  */
 static size_t
-put_in_arena(const struct entry *entry, size_t count, struct entry *rest,
-    void **raced)
+put_in_arena(const struct entry *entry, size_t count, struct entry *rest)
 {
 	const struct entry *end = entry + count;
 	struct arena *arena = NULL;
@@ -383,13 +383,13 @@ put_in_arena(const struct entry *entry, size_t count, struct entry *rest,
 
 	while (entry < end) {
 		if ((slab = slab_of(entry)) == NULL) {
-			*raced = entry++->block;
+			raced_block = entry++->block;
 			continue;
 		}
 		if (UNLIKELY(arena == NULL))
 			arena = arena_lock_for(slab);
 		if (LIKELY(LOAD(slab->arena, RELAXED) == arena->number))
-			entry = put_in_slab(arena, slab, entry, end, raced);
+			entry = put_in_slab(arena, slab, entry, end);
 		else
 			rest[others++] = *entry++;
 	}
@@ -398,29 +398,27 @@ put_in_arena(const struct entry *entry, size_t count, struct entry *rest,
 	return (others);
 }
 
-PRIVATE void *
+PRIVATE void
 arena_put(const struct entry *entries, size_t count)
 {
 	struct entry rest[PUT_BATCH];
 	size_t batch, others;
-	void *raced = NULL;
 
 	for (; count != 0; count -= batch, entries += batch) {
 		batch = min_size(count, PUT_BATCH);
-		others = put_in_arena(entries, batch, rest, &raced);
+		others = put_in_arena(entries, batch, rest);
 		while (others != 0)
-			others = put_in_arena(rest, others, rest, &raced);
+			others = put_in_arena(rest, others, rest);
 	}
-	return (raced);
 }
 
 /*
  * Purge the free pages of a locked arena's oldest dirty slab.  The arena is
  * unlocked for the system calls; slots may come back meanwhile, but none is
- * taken from a slab that is away.
+ * taken from a slab that is being purged.
  */
 static void
-purge_oldest(struct arena *arena, bool asked, struct purge_quota *quota)
+purge_oldest(struct arena *arena, bool for_trim, struct purge_quota *quota)
 {
 	struct run *slab = arena->dirty_slabs;
 	uint32_t pages = slab_free_pages(slab);
@@ -428,13 +426,13 @@ purge_oldest(struct arena *arena, bool asked, struct purge_quota *quota)
 
 	quota_spend(quota, 0, 1);
 	if ((pages & ~slab->purged) != 0) {
-		slab_move(arena, slab, SLAB_AWAY);
+		slab_move(arena, slab, SLAB_PURGING);
 		arena_unlock(arena);
-		slab_purge(slab, pages, asked, quota);
+		slab_purge(slab, pages, for_trim, quota);
 		arena_lock(arena);
-		arena_count_slab(arena, slab, -1);
+		arena_account_slab(arena, slab, -1);
 		slab->purged = pages;
-		arena_count_slab(arena, slab, 1);
+		arena_account_slab(arena, slab, 1);
 	}
 	slab_move(arena, slab, SLAB_PARTIAL);
 	if (slab->taken != taken)
@@ -467,7 +465,8 @@ arenas_purge_slab(struct purge_quota *quota, bool decayed_only)
 	return (found);
 }
 
-/* List each slab of a ring that has pages to purge as dirty; return how many.
+/*
+ * List each slab of a ring that has pages to purge as dirty; return how many.
  */
 static size_t
 mark_for_trim(struct arena *arena, struct run *first)
@@ -486,7 +485,8 @@ mark_for_trim(struct arena *arena, struct run *first)
 	return (count);
 }
 
-/* Other threads may go on freeing, so only the slabs found at first are done.
+/*
+ * Other threads may go on freeing, so only the slabs found at first are done.
  */
 PRIVATE bool
 arenas_trim(void)
@@ -508,7 +508,7 @@ arenas_trim(void)
 }
 
 PRIVATE size_t
-arenas_count(struct class_count counts[SMALL_CLASSES])
+arenas_get_stats(struct class_count counts[SMALL_CLASSES])
 {
 	struct arena *arena;
 	size_t purged = 0;

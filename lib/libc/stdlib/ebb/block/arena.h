@@ -7,7 +7,7 @@
  * thread: whoever returns its last slot frees it.
  *
  * These functions take an arena's lock themselves.  Their caller holds the lock
- * of a thread cache or of the list of them.
+ * of a thread cache or ring_lock.
  */
 
 #ifndef EBB_BLOCK_ARENA_H
@@ -19,11 +19,10 @@
 
 /* Which of its arena's lists a slab is on. */
 enum slab_place {
-	SLAB_FULL,    /* none: it has too few free slots to be worth using */
-	SLAB_AWAY,    /* none: a thread is purging it */
-	SLAB_PARTIAL, /* that of its class */
-	SLAB_DIRTY /* that, and the list of those that may have pages to purge
-		    */
+	SLAB_UNLISTED, /* none: it is full or nearly so, or on its way out */
+	SLAB_PURGING,  /* none: a thread is purging it */
+	SLAB_PARTIAL,  /* the list of its class */
+	SLAB_DIRTY     /* that, and the list of those with pages to purge */
 };
 
 /* The slots of one class, over all slabs. */
@@ -32,10 +31,10 @@ struct class_count {
 };
 
 /*
- * With the list of thread caches locked: give a new thread the arena that has
- * the fewest threads, and return its number.  arena_leave() undoes that, and
- * arenas_after_fork() leaves a child with only the given arena's one thread, or
- * with none if the number is ARENAS.
+ * With ring_lock held: give a new thread an arena of its own, or if all are in
+ * use the one that has the fewest threads, and return its number. arena_leave()
+ * undoes that, and arenas_after_fork() leaves a child with only the given
+ * arena's one thread, or with none if the number is ARENAS.
  */
 PRIVATE unsigned arena_join(void);
 PRIVATE void arena_leave(unsigned number);
@@ -48,11 +47,10 @@ PRIVATE void arenas_after_fork(unsigned number);
 PRIVATE size_t arena_take(unsigned number, unsigned sclass,
     struct entry *entries, size_t wanted);
 /*
- * Return count small blocks to their slabs, in whatever arenas those are.  If
- * one turns out not to be cached, it is skipped and returned; otherwise NULL
- * is.
+ * Return count small blocks to their slabs, in whatever arenas those are.  One
+ * that turns out not to be cached is skipped, and left in raced_block.
  */
-PRIVATE void *arena_put(const struct entry *entries, size_t count);
+PRIVATE void arena_put(const struct entry *entries, size_t count);
 
 /*
  * Purge the free pages of one slab, which with decayed_only must have lain
@@ -62,6 +60,6 @@ PRIVATE bool arenas_purge_slab(struct purge_quota *quota, bool decayed_only);
 /* Purge the free pages of every slab.  Return whether there were any. */
 PRIVATE bool arenas_trim(void);
 /* Count the slots of each class, and return the bytes purged inside slabs. */
-PRIVATE size_t arenas_count(struct class_count counts[SMALL_CLASSES]);
+PRIVATE size_t arenas_get_stats(struct class_count counts[SMALL_CLASSES]);
 
 #endif /* !EBB_BLOCK_ARENA_H */

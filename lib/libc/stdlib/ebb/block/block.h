@@ -10,9 +10,10 @@
  *
  * A state is written only by whoever has the block: the program while it is
  * live, the thread in whose cache it waits, and the holder of the arena's lock
- * while it is free.  So the accesses are relaxed and need no read-modify-write.
- * Each step first tests the state that it replaces.  That catches a second free
- * at once, and two simultaneous frees when the block next leaves a cache.
+ *(or the thread that is purging the slab) while it is free.  So the accesses
+ *are relaxed and need no read-modify-write. Each step first tests the state
+ *that it replaces.  That catches a second free at once, and two simultaneous
+ *frees when the block next leaves a cache.
  */
 
 #ifndef EBB_BLOCK_BLOCK_H
@@ -106,11 +107,13 @@ block_find(const void *p, struct block *block)
 	    state_is_live(LOAD(*block_state(block), RELAXED)));
 }
 
-/* The most that a block may have to spare, so that run_unasked() can hold it.
+/*
+ * The most that a block may have to spare, so that run_unasked() can hold it.
  */
 #define SPARE_ROOM_MAX (1024 * MIB)
 
-/* Return whether a block that has so many bytes can stay as it is for a size.
+/*
+ * Return whether a block that has so many bytes can stay as it is for a size.
  */
 static ALWAYS_INLINE bool
 block_suits(size_t have, size_t size)
@@ -121,11 +124,19 @@ block_suits(size_t have, size_t size)
 		    have - size <= SPARE_ROOM_MAX)));
 }
 
-/* Return what to allocate as a block grows, so that growth takes linear time.
+/*
+ * Return what to allocate as a block grows, so that growth takes linear time.
  */
 PRIVATE size_t block_growth(size_t have, size_t size);
 /* Report why p is not a live block. */
 PRIVATE void block_complain(const void *p);
+
+/*
+ * A slow path that finds a block freed twice holds locks, and so cannot report
+ * it.  It leaves the block here, and upkeep_and_unlock() makes the report.
+ */
+static THREAD_LOCAL void *raced_block;
+
 /* Report that two threads freed the block at p at the same moment. */
 PRIVATE void block_complain_of_race(const void *p);
 

@@ -20,8 +20,10 @@
 #define TABLE_MAX (SMALL_BUILD ? KIB : 256 * KIB)
 
 /*
- * The largest size that the fast paths serve.  FreeBSD's own allocator lets a
- * signal handler allocate above 32 KiB, which takes a critical section.
+ * The largest size that the fast paths serve.  FreeBSD's own allocator defers
+ * signals while it works on a block above 32 KiB, so programs there may
+ * allocate such blocks in a handler.  We must defer them too, and the fast
+ * paths cannot.
  */
 #if defined(EBB_SMALL)
 #define FAST_MAX SMALL_MAX
@@ -87,7 +89,8 @@ class_size(unsigned sclass)
 
 /* Return the class for a request, or 0 if no block of a class would do. */
 PRIVATE unsigned class_for(size_t size, size_t align);
-/* Return the size of the block that a request gets, or 0 if none is so large.
+/*
+ * Return the size of the block that a request gets, or 0 if none is so large.
  */
 PRIVATE size_t block_size_for(size_t size, size_t align);
 /* Return the size of a class's slab once that has doubled so many times. */

@@ -7,9 +7,8 @@
  * time, so that equal buffers do not all compete for the same cache sets.
  */
 #define STAGGER_SPAN (4 * KIB) /* the sets of a first-level cache */
-#define STAGGER_STEP                                            \
-	(37 * CACHE_LINE) /* an odd number of lines reaches all \
-			   */
+/* Steps of an odd number of lines reach every line in turn. */
+#define STAGGER_STEP (37 * CACHE_LINE)
 
 static THREAD_LOCAL unsigned blocks_created;
 
@@ -24,6 +23,7 @@ large_classify(struct run *run)
 	run->fast_slots = run->sclass != 0 && size <= FAST_MAX;
 }
 
+/* Asking for one byte more always leaves some room to stagger the block. */
 PRIVATE struct entry
 large_create(size_t size, size_t align, enum page_source source,
     size_t *nonzero)

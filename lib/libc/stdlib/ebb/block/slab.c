@@ -42,7 +42,7 @@ slab_create(unsigned sclass, unsigned doublings, bool *is_dirty)
 	slab->inverse = odd_inverse(size >> slab->shift);
 	slab->fast_slots = slab->slots = (uint16_t)request.slots;
 	slab->sclass = (uint8_t)sclass;
-	slab->purged = slab->idle = slab->taken = 0;
+	slab->purged = slab->dirty = slab->taken = 0;
 	*is_dirty = request.nonzero != 0;
 	state = *is_dirty ? SLOT_FREE : SLOT_FREE_ZERO;
 	/* The last word may have spare states, which a scan never reaches. */
@@ -188,7 +188,7 @@ note_zero(struct run *slab, size_t start, size_t end)
 
 /* Each stretch of neighbouring pages takes one system call. */
 PRIVATE void
-slab_purge(struct run *slab, uint32_t pages, bool asked,
+slab_purge(struct run *slab, uint32_t pages, bool for_trim,
     struct purge_quota *quota)
 {
 	uint32_t stretch;
@@ -200,8 +200,8 @@ slab_purge(struct run *slab, uint32_t pages, bool asked,
 			continue;
 		start = lowest_bit(stretch) * page_size;
 		end = (highest_bit(stretch) + 1) * page_size;
-		if (page_purge_range(slab->base + start, end - start, asked))
+		if (page_purge_range(slab->base + start, end - start, for_trim))
 			note_zero(slab, start, end);
-		quota_spend(quota, end - start, STEPS_PER_CALL);
+		quota_spend(quota, end - start, SYSCALL_WORK);
 	}
 }

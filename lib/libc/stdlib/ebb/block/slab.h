@@ -11,8 +11,9 @@
 #include "block.h"
 
 /*
- * Return a new slab of a class, with every slot free; or NULL.  *is_dirty is
- * set if its pages may be resident.
+ * Return a new slab of a class, with every slot free; or NULL.  Its size is a
+ * page, doubled about so many times.  *is_dirty is set if its pages may be
+ * resident.
  */
 PRIVATE struct run *slab_create(unsigned sclass, unsigned doublings,
     bool *is_dirty);
@@ -28,9 +29,10 @@ PRIVATE unsigned slab_count_taken(const struct run *slab);
 PRIVATE uint32_t slab_free_pages(const struct run *slab);
 /*
  * Purge those of the given free pages that are resident, and mark the slots
- * that become zero.  No slot may be taken meanwhile.  asked is set for a trim.
+ * that become zero.  No slot may be taken meanwhile.  for_trim is as for
+ * page_purge_range().
  */
-PRIVATE void slab_purge(struct run *slab, uint32_t pages, bool asked,
+PRIVATE void slab_purge(struct run *slab, uint32_t pages, bool for_trim,
     struct purge_quota *quota);
 
 static inline size_t

@@ -8,16 +8,17 @@
 
 #define GUARDS_MAX 32768 /* Half may be live: half of Linux's mappings. */
 #define GUARDS_SAMPLED 128
-#define GUARD_CALLER_SHARE 8  /* what a place gets however low the budget */
-#define GUARD_CALLER_BUSY 256 /* blocks from a place that make it busy */
+#define GUARD_CALLER_SHARE 8  /* what a caller gets however low the budget */
+#define GUARD_CALLER_BUSY 256 /* blocks from a caller that make it busy */
 #define SPARING_GAP 500	      /* microseconds between guards, in the long run */
 #define CLOCK_TICK_MAX 10000  /* A coarse clock grants so many at once. */
-#define SAMPLED_GAP(calls) ((int64_t)(calls) / 4) /* 50 ms by default */
+/* The microseconds between sampled guards, which are 50,000 by default. */
+#define SAMPLED_GAP(calls) ((int64_t)(calls) / 4)
 
 /* A place in the program, and any others with the same hash. */
 struct guard_caller {
 	uint16_t live;
-	uint16_t seen; /* It wraps, so that a busy place has a turn again. */
+	uint16_t seen; /* It wraps, so that a busy caller has a turn again. */
 };
 
 static struct {
@@ -29,23 +30,28 @@ static struct {
 	bool started;
 } budget;
 
-/* A limit on the address space is the program's: take an eighth at most. */
+/*
+ * Size the tables.  A guarded block takes about four pages of addresses, with
+ * its guards, and all of them may take an eighth of a limit on the address
+ * space.  The hash table of callers has two slots for each block, so that it
+ * never fills.  If a table cannot be had, nothing is guarded.
+ */
 static void
 budget_start(void)
 {
 	bool sampled = OPTION(GUARD) == GUARD_SAMPLE;
-	size_t places, room;
+	size_t blocks, room;
 
 	budget.started = true;
 	room = sampled ? 4 * page_size * GUARDS_SAMPLED :
 			 min_size(os_address_limit() / 8, GUARD_ROOM_MAX);
-	places = min_size(room / (4 * page_size), GUARDS_MAX);
-	if (places == 0 || !guard_table_create(places, room) ||
-	    (budget.callers = meta_permanent(2 * places *
+	blocks = min_size(room / (4 * page_size), GUARDS_MAX);
+	if (blocks == 0 || !guard_table_create(blocks, room) ||
+	    (budget.callers = meta_permanent(2 * blocks *
 		 sizeof(*budget.callers))) == NULL)
 		return;
-	budget.caller_count = 2 * places;
-	budget.load_max = places / 2;
+	budget.caller_count = 2 * blocks;
+	budget.load_max = blocks / 2;
 	budget.gap = sampled ? SAMPLED_GAP(OPTION(GUARD_INTERVAL)) :
 	    OPTION(GUARD) == GUARD_SPARING ? SPARING_GAP :
 					     0;

@@ -68,6 +68,10 @@ stack_walk(struct stack_place place, uintptr_t first, uintptr_t *frames,
 	return (depth);
 }
 
+/*
+ * Return where a walk starts, in the function that this is inlined into.  The
+ * walk follows frame pointers, so pc need only be nonzero; 0 prevents it.
+ */
 PRIVATE ALWAYS_INLINE struct stack_place
 stack_here(void)
 {

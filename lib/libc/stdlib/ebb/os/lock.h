@@ -55,7 +55,7 @@ critical_leave(void)
 
 /*
  * The raw functions neither count a critical section nor test for a fork.
- * Taking a lock is sequentially consistent, which tcaches_stop() relies on.
+ * Taking a lock is sequentially consistent, which threads_stop() relies on.
  */
 static inline bool
 lock_raw_try(struct lock *lock)

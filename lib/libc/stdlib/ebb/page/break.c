@@ -3,7 +3,8 @@
 #include "../os/lock.h"
 #include "break.h"
 
-/* Even looking needs the lock, because FreeBSD's sbrk(0) sets the break anew.
+/*
+ * Even looking needs the lock, because FreeBSD's sbrk(0) sets the break anew.
  */
 static struct lock break_lock;
 
@@ -20,7 +21,8 @@ break_raise(size_t size)
 	lock_acquire_global(&break_lock);
 	if ((old = os_sbrk(0)) != NULL && size < INTPTR_MAX - page_size) {
 		pad = (size_t)(align_up(old, page_size) - old);
-		/* If the program's own sbrk() got in between, the pad is wrong.
+		/*
+		 * If the program's own sbrk() got in between, the pad is wrong.
 		 */
 		start = os_sbrk((intptr_t)(size + pad));
 		if (start != NULL && align_up(start, page_size) <= start + pad)

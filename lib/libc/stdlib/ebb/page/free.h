@@ -37,7 +37,8 @@ PRIVATE bool runs_reserve(size_t slots);
 PRIVATE struct run *run_create(char *base, size_t size, size_t slots);
 /* Take a busy run out of the map, and free its descriptor. */
 PRIVATE void run_destroy(struct run *run);
-/* Enter the first and last pages of a run in the map, or with NULL clear them.
+/*
+ * Enter the first and last pages of a run in the map, or with NULL clear them.
  */
 PRIVATE void run_map_ends(const struct run *run, struct run *value);
 /* Cut a run that is on no list at an address, and return its busy tail. */
@@ -49,18 +50,20 @@ PRIVATE void free_insert(struct run *run, enum run_kind kind);
 PRIVATE void free_remove(struct run *run);
 /* Take the first size bytes off a free run, which may be all of it. */
 PRIVATE void free_take_front(struct run *run, size_t size);
-/* Cut a free run in two at an address, and return the tail.  Both stay listed.
+/*
+ * Cut a free run in two at an address, and return the tail.  Both stay listed.
  */
 PRIVATE struct run *free_split(struct run *run, char *at);
 
 /* Return the free run that begins or ends with an address, or NULL. */
 PRIVATE struct run *free_run_at(const char *p);
-/* Return a run of a kind that holds an aligned range and little more, or NULL.
+/*
+ * Return about the smallest run of a kind that holds an aligned range, or NULL.
  */
 PRIVATE struct run *free_find(enum run_kind kind, size_t size, size_t align);
 /* Return the first run of a row that has size bytes, some dirty; or NULL. */
 PRIVATE struct run *free_find_row(size_t size);
-/* Return the oldest of the largest runs of a kind, or NULL. */
+/* Return the oldest run on a kind's list of the largest sizes, or NULL. */
 PRIVATE struct run *free_largest(enum run_kind kind);
 /* Return where the row that starts at an address ends, or has enough bytes. */
 PRIVATE char *free_row_end(char *start, size_t enough);

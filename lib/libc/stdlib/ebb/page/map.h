@@ -41,7 +41,8 @@ struct map_node {
 
 /* Only map.c writes these. */
 static SET_APART struct map_node map_roots[MAP_ROOTS];
-/* No run has ever lain outside these bounds (atomic).  They word messages. */
+/* No run has ever lain outside these bounds (atomic).  They serve only to
+ * choose an error message. */
 static uintptr_t map_lowest, map_highest;
 
 static ALWAYS_INLINE uintptr_t
@@ -86,7 +87,11 @@ map_get(const void *p)
 	return (node != NULL ? LOAD(*map_entry(node, p), RELAXED) : NULL);
 }
 
-/* The same for free()'s fast path, which gives up if there is a tree to walk.
+/* The same for free()'s fast path, which returns NULL if there is a tree to
+ * walk.  The key is the number of the first page after the leaf.  So for an
+ * address in the leaf, from_end is a small negative number: one comparison
+ * shows that the node is the right one, and the same number indexes the leaf
+ * from its end.
  */
 static ALWAYS_INLINE struct run *
 map_get_quickly(const void *p)

@@ -64,8 +64,8 @@ mapping_add(size_t needed)
 	    META_FIRST_PAGES * page_size);
 	char *start;
 
-	/* Near a resource limit, the program has more use for the rest. */
 	size = max_size(size, least);
+	/* If that is refused, a limit is near, so take only a sixteenth. */
 	if ((start = mapping_get(size)) == NULL && size > least)
 		start = mapping_get(size = max_size(least,
 					size / 16 & -page_size));

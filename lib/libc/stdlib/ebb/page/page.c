@@ -111,22 +111,22 @@ take_row(struct run *run, size_t size)
  * faulted in.
  */
 static struct run *
-hole_to_fill(const struct run *dirty, size_t size, size_t align)
+smaller_clean_run(const struct run *dirty, size_t size, size_t align)
 {
-	struct run *hole;
+	struct run *clean;
 
 	if (free_totals()->clean <= policy_clean_limit() ||
 	    POLICY(mode) == PURGE_NEVER)
 		return (NULL);
-	hole = free_find(RUN_CLEAN, size, align);
-	return (hole != NULL && hole->size < dirty->size ? hole : NULL);
+	clean = free_find(RUN_CLEAN, size, align);
+	return (clean != NULL && clean->size < dirty->size ? clean : NULL);
 }
 
 /* Return the first run of a row that can serve a request, or NULL. */
 static struct run *
 find_pages(const struct page_request *request)
 {
-	struct run *hole, *run;
+	struct run *clean, *run;
 	size_t align = request->align, size = request->size;
 	size_t padded = size + align - page_size;
 
@@ -137,8 +137,8 @@ find_pages(const struct page_request *request)
 			NULL);
 	run = free_find(RUN_DIRTY, size, align);
 	if (run != NULL && run->size / SPLIT_RATIO > size &&
-	    (hole = hole_to_fill(run, size, align)) != NULL)
-		return (request->source == PAGES_DIRTY ? NULL : hole);
+	    (clean = smaller_clean_run(run, size, align)) != NULL)
+		return (request->source == PAGES_DIRTY ? NULL : clean);
 	if (run != NULL || request->source == PAGES_DIRTY)
 		return (run);
 	if ((size > ROW_MIN && (run = free_find_row(padded)) != NULL) ||
@@ -207,9 +207,9 @@ page_free_slab(struct run *slab)
 
 /* Under option H the BSDs are only advised, unless the program has asked. */
 static enum purge_result
-purge_pages(char *start, size_t size, bool asked)
+purge_pages(char *start, size_t size, bool for_trim)
 {
-	if (OPTION(HINT) != HINT_AT_ONCE || asked)
+	if (OPTION(HINT) != HINT_AT_ONCE || for_trim)
 		return (os_purge(start, size));
 	return (os_advise_unused(start, size) ? PURGE_ZEROED :
 						PURGE_MAY_KEEP_DATA);
@@ -220,7 +220,7 @@ purge_pages(char *start, size_t size, bool asked)
  * that other threads go on.  A run that is lost stays busy for ever.
  */
 static void
-purge_run(struct run *run, bool asked)
+purge_run(struct run *run, bool for_trim)
 {
 	enum purge_result result;
 	char *start = run->base;
@@ -229,7 +229,7 @@ purge_run(struct run *run, bool asked)
 	os_heap_shrinks();
 	policy_note_purge(size);
 	page_leave();
-	result = purge_pages(start, size, asked);
+	result = purge_pages(start, size, for_trim);
 	page_enter();
 	if (result == PURGE_LOST)
 		return;
@@ -321,14 +321,14 @@ page_count_slabs(size_t dirty, size_t purged, size_t faulted)
 }
 
 PRIVATE bool
-page_purge_range(char *start, size_t size, bool asked)
+page_purge_range(char *start, size_t size, bool for_trim)
 {
 	ASSERT(size < SUPERPAGE);
 	page_enter();
 	os_heap_shrinks();
 	policy_note_purge(size);
 	lock_release(&page_lock);
-	return (purge_pages(start, size, asked) == PURGE_ZEROED);
+	return (purge_pages(start, size, for_trim) == PURGE_ZEROED);
 }
 
 /*
@@ -337,7 +337,7 @@ page_purge_range(char *start, size_t size, bool asked)
  * small remainder, which would keep the clean runs on its two sides apart.
  */
 static size_t
-purge_dirty(struct run *run, size_t wanted, bool asked)
+purge_dirty(struct run *run, size_t wanted, bool for_trim)
 {
 	char *cut;
 	size_t align = wanted < SUPERPAGE ? page_size : SUPERPAGE, size;
@@ -349,7 +349,7 @@ purge_dirty(struct run *run, size_t wanted, bool asked)
 		run = free_split(run, cut);
 	size = run->size;
 	free_remove(run);
-	purge_run(run, asked);
+	purge_run(run, for_trim);
 	return (size);
 }
 
@@ -380,32 +380,32 @@ page_purge_is_due(void)
  * Dirty pages go first, from wherever there are more, and the largest run first
  * because it costs least for its size.  Then go addresses, and then metadata.
  */
-PRIVATE enum purge_step
+PRIVATE enum purge_action
 page_purge(struct purge_quota *quota, bool skip_slabs)
 {
 	struct run *run;
 	size_t bytes = 0, excess;
-	enum purge_step step = STEP_TAKEN;
+	enum purge_action action = ACTION_PURGED;
 
 	page_enter();
 	excess = update_policy();
 	if (POLICY(mode) == PURGE_NEVER)
-		step = STEP_DONE;
+		action = ACTION_NONE;
 	else if (excess != 0 && !skip_slabs &&
 	    policy_purge_reason() != PURGE_DECAYED &&
 	    page_usage.slab_dirty > page_usage.dirty)
-		step = STEP_SLABS;
+		action = ACTION_TRY_SLABS;
 	else if (excess != 0 && (run = free_largest(RUN_DIRTY)) != NULL)
 		bytes = purge_dirty(run, min_size(excess, quota->bytes), false);
 	else if (!region_lower_break(policy_clean_limit()) &&
 	    !(page_usage.clean > policy_clean_limit() &&
 		region_release_any(false)) &&
 	    !purge_metadata(policy_metadata_limit()))
-		step = STEP_DONE;
+		action = ACTION_NONE;
 	page_leave();
-	if (step == STEP_TAKEN)
-		quota_spend(quota, bytes, STEPS_PER_CALL);
-	return (step);
+	if (action == ACTION_PURGED)
+		quota_spend(quota, bytes, SYSCALL_WORK);
+	return (action);
 }
 
 PRIVATE bool
@@ -418,7 +418,8 @@ page_decay(void)
 	return (true);
 }
 
-/* Other threads may go on freeing, so each loop stops at what it first found.
+/*
+ * Other threads may go on freeing, so each loop stops at what it first found.
  */
 PRIVATE bool
 page_trim(bool failing)
@@ -452,7 +453,8 @@ page_trim(bool failing)
 	return (found);
 }
 
-/* If the kernel refuses what the caches cannot cover, emptying them is useless.
+/*
+ * If the kernel refuses what the caches cannot cover, emptying them is useless.
  */
 PRIVATE bool
 page_may_find(size_t size, size_t cached)

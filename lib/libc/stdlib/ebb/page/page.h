@@ -3,7 +3,7 @@
 /*
  * The page heap, from which slabs and large blocks are cut.  There is one for
  * the process, under one lock, which these functions take themselves.  Their
- * caller holds the lock of a thread cache or of the list of them, so that a
+ * caller holds the lock of a thread cache or ring_lock, so that a
  * fork never finds this one held.
  */
 
@@ -40,12 +40,12 @@ static THREAD_LOCAL struct {
 	size_t faulted; /* clean bytes that were taken */
 } page_activity;
 
-/* Set the sizes of the descriptors.  The first call does this. */
+/* Set the sizes of the descriptors.  This is called once, at the start. */
 PRIVATE void page_start(void);
 
 /* Return a new slab or large block, whose other members are unset; or NULL. */
 PRIVATE struct run *page_alloc(struct page_request *request);
-/* Free a slab.  Its arena has already reported all its pages as in use. */
+/* Free a slab.  Its arena has taken it out of its own counts. */
 PRIVATE void page_free_slab(struct run *slab);
 /*
  * Free the large block that starts at p and has just left a thread cache.
@@ -60,51 +60,58 @@ PRIVATE bool page_resize(struct run *run, size_t size, size_t usable,
     bool may_move);
 /*
  * An arena reports by how much the free bytes in its slabs have changed: those
- * that are dirty and those that are purged.  A decrease wraps round.  It also
- * says how many purged bytes it has put to use again.
+ * that are dirty and those that are purged.  A decrease is a negated size.  It
+ * also says how many purged bytes it has put to use again.
  */
 PRIVATE void page_count_slabs(size_t dirty, size_t purged, size_t faulted);
 
 /* What a call may still spend on purging. */
 struct purge_quota {
 	size_t bytes;
-	size_t steps; /* looking at a slab is one, and a system call is more */
+	size_t work; /* Looking at one slab is one unit of this. */
 };
 
-#define STEPS_PER_CALL 8
+/* The units of work that one system call counts as. */
+#define SYSCALL_WORK 8
 
 static inline void
-quota_spend(struct purge_quota *quota, size_t bytes, size_t steps)
+quota_spend(struct purge_quota *quota, size_t bytes, size_t work)
 {
 	quota->bytes = saturating_sub(quota->bytes, bytes);
-	quota->steps = saturating_sub(quota->steps, steps);
+	quota->work = saturating_sub(quota->work, work);
 }
 
 /* What page_purge() found to do. */
-enum purge_step {
-	STEP_DONE,  /* nothing is in excess */
-	STEP_TAKEN, /* it has purged or unmapped something */
-	STEP_SLABS  /* the caller should purge a slab instead */
+enum purge_action {
+	ACTION_NONE,	 /* nothing is in excess */
+	ACTION_PURGED,	 /* it has purged or unmapped something */
+	ACTION_TRY_SLABS /* the caller should purge a slab instead */
 };
 
-/* Take one step towards what the policy asks.  skip_slabs rules out the last.
+/* Purge or unmap one range, if the policy asks for that, and charge it to the
+ * quota.  With skip_slabs, the result is never ACTION_TRY_SLABS.
  */
-PRIVATE enum purge_step page_purge(struct purge_quota *quota, bool skip_slabs);
+PRIVATE enum purge_action page_purge(struct purge_quota *quota,
+    bool skip_slabs);
 /* Return whether page_purge() may have work.  This takes no lock. */
 PRIVATE bool page_purge_is_due(void);
 /*
  * Purge pages that the caller has taken out of use, less than a superpage of
- * them.  asked is set for a trim.  Return true if they now read as zero.
+ * them.  for_trim is set if the program has asked for this; the pages then go
+ * even under option H, which otherwise only advises the BSDs.  Return true if
+ * they now read as zero.
  */
-PRIVATE bool page_purge_range(char *start, size_t size, bool asked);
+PRIVATE bool page_purge_range(char *start, size_t size, bool for_trim);
 /* Let dirty pages decay.  If the lock is held, do nothing and return false. */
 PRIVATE bool page_decay(void);
 /*
- * Purge every dirty run and all unused metadata, and unmap what is worth it. If
- * an allocation has failed, far smaller runs are.  True if any run was dirty.
+ * Purge every dirty run and all unused metadata, and unmap the clean runs that
+ * are in excess.  If an allocation is failing, unmap clean runs of any size.
+ * Return whether any run was dirty.
  */
 PRIVATE bool page_trim(bool failing);
-/* Return whether a refused request could succeed if all caches were emptied. */
+/* Return whether a refused request for size bytes could succeed if all caches
+ * were emptied.  cached is the most that the thread caches can hold. */
 PRIVATE bool page_may_find(size_t size, size_t cached);
 
 struct page_stats {

@@ -18,8 +18,8 @@ static struct {
 	size_t in_use;		  /* (atomic) */
 	size_t dirty;		  /* in free runs and inside slabs (atomic) */
 	enum purge_reason reason; /* of the purge under way (atomic) */
-	size_t live;   /* in_use, less all that the thread caches may hold */
-	size_t peak;   /* the most that was live */
+	size_t held;		  /* by the program: in_use, less the grants */
+	size_t peak;		  /* the most that was held */
 	size_t purged; /* bytes that were purged and not yet needed again */
 	size_t keep;   /* the dirty bytes that the program has shown it needs */
 
@@ -78,9 +78,9 @@ policy_budget(void)
 }
 
 /*
- * A cache grows only if that leaves an eighth of its own share, so that one
- * thread cannot starve the next, and room for four more such blocks, so that
- * large blocks cannot starve small ones.
+ * A cache grows only if some of the budget stays unspent.  That must be an
+ * eighth of this cache's grant, so that one thread cannot starve the next, plus
+ * four blocks of this size, so that large blocks cannot starve small ones.
  */
 PRIVATE bool
 policy_grant(size_t had, size_t more, size_t block_size)
@@ -124,16 +124,16 @@ with_hysteresis(size_t limit)
 
 /*
  * The first half of the rule for dirty pages: they stay in proportion to what
- * is live.  An idle process, with its thread caches, keeps no more than the
- * cap.
+ * the program holds.  A process that holds nothing keeps no more than the cap,
+ * its thread caches included.
  */
 static size_t
 excess_over_use(size_t dirty_runs)
 {
-	size_t floor = POLICY(floor), half = history.live / 2;
-	size_t cached = history.in_use - history.live;
+	size_t floor = POLICY(floor), half = history.held / 2;
+	size_t granted = history.in_use - history.held;
 	size_t keep = min_size(history.keep,
-	    saturating_sub(POLICY(cap), floor + cached));
+	    saturating_sub(POLICY(cap), floor + granted));
 	size_t limit = floor +
 	    min_size(half + keep, POLICY(address_limit) / 16);
 
@@ -150,12 +150,12 @@ excess_over_use(size_t dirty_runs)
 static size_t
 excess_over_peak(void)
 {
-	size_t cached = history.in_use - history.live;
+	size_t granted = history.in_use - history.held;
 	size_t keep = min_size(history.keep,
-	    saturating_sub(history.peak / 6 + POLICY(cap) / 2, cached));
+	    saturating_sub(history.peak / 6 + POLICY(cap) / 2, granted));
 
 	return (saturating_sub(history.dirty,
-	    history.peak - history.live +
+	    history.peak - history.held +
 		with_hysteresis(POLICY(floor) + keep)));
 }
 
@@ -179,16 +179,16 @@ policy_update(const struct page_usage *usage)
 
 	STORE(history.in_use, in_use, RELAXED);
 	STORE(history.dirty, dirty, RELAXED);
-	history.live = saturating_sub(in_use, policy_granted());
+	history.held = saturating_sub(in_use, policy_granted());
 	history.in_runs = usage->dirty;
 	history.least_in_runs = min_size(history.least_in_runs, usage->dirty);
 	if (usage->dirty <= history.decay_goal)
 		history.decay_goal = SIZE_MAX;
-	/* Growth past the peak shows that recent faults were no repetition. */
-	if (history.live > history.peak) {
+	/* Passing the peak shows that recent faults were growth, not reuse. */
+	if (history.held > history.peak) {
 		history.keep = saturating_sub(history.keep,
-		    history.live - history.peak);
-		history.peak = history.live;
+		    history.held - history.peak);
+		history.peak = history.held;
 	}
 
 	if (POLICY(mode) == PURGE_NEVER || dirty == 0 ||
@@ -215,14 +215,14 @@ policy_note_purge(size_t bytes)
 
 /*
  * Faults that follow a purge show that the pages should have been kept, except
- * for those that take the heap past its peak.  Each such lesson is dear, so it
- * counts double.
+ * for those that take the heap past its peak.  They count double, so that a
+ * program need not pay for them many times over.
  */
 PRIVATE void
 policy_note_faults(size_t bytes)
 {
 	bytes = min_size(min_size(bytes, history.purged),
-	    history.peak - history.live);
+	    history.peak - history.held);
 	if (bytes == 0)
 		return;
 	history.purged -= bytes;
@@ -281,14 +281,14 @@ policy_decay(void)
 	history.decay_goal = history.in_runs - unused;
 	history.keep = min_size(history.keep,
 	    history.dirty - unused + history.in_use / 4);
-	history.peak = min_size(history.peak, history.live + history.dirty);
+	history.peak = min_size(history.peak, history.held + history.dirty);
 }
 
 PRIVATE void
 policy_forget(void)
 {
 	history.keep = history.purged = 0;
-	history.peak = history.live;
+	history.peak = history.held;
 }
 
 /*

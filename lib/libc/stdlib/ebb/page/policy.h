@@ -47,7 +47,7 @@ static struct {
 #define POLICY(setting) LOAD(policy.setting, RELAXED)
 #define POLICY_SET(setting, value) STORE(policy.setting, value, RELAXED)
 
-/* Take the settings from the options.  The first call does this. */
+/* Take the settings from the options.  This is called once, at the start. */
 PRIVATE void policy_start(void);
 
 /* These need no lock. */

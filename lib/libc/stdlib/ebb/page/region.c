@@ -66,7 +66,9 @@ add_range(char *start, size_t size)
 	run_map_ends(run, run);
 	run->zeroed = true;
 	free_insert(run, RUN_CLEAN);
-	/* A program that locks a reserve needs the metadata for it too. */
+	/* Under option h the program may be about to lock this memory as a
+	 * reserve.  Its metadata, a 32nd for most sizes, must then be mapped
+	 * already. */
 	if (POLICY(mode) == PURGE_NEVER)
 		meta_map_ahead(size / 32);
 	return (run);
@@ -140,7 +142,8 @@ look_at_limit(size_t size)
 		POLICY_SET(address_limit, os_address_limit());
 }
 
-/* Return how far to move the given end of the heap in order to add size bytes.
+/*
+ * Return how far to move the given end of the heap in order to add size bytes.
  */
 static size_t
 step_from(const char *end, size_t size)
@@ -153,7 +156,8 @@ step_from(const char *end, size_t size)
 	return (max_size(step, size));
 }
 
-/* Add at least size bytes to the growing region, and a whole step if possible.
+/*
+ * Add at least size bytes to the growing region, and a whole step if possible.
  */
 static bool
 extend_by_step(size_t size)
@@ -251,7 +255,8 @@ region_is_whole(const struct run *run)
 	    map_get(run_end(run)) == NULL && run_end(run) != regions.frontier);
 }
 
-/* The kernel remaps only one mapping, so the guards must join it for a moment.
+/*
+ * The kernel remaps only one mapping, so the guards must join it for a moment.
  */
 PRIVATE bool
 region_remap(struct run *run, size_t size)
@@ -310,7 +315,8 @@ region_release(struct run *run)
 	    (!is_first && !is_last && regions.count >= REGIONS_MAX) ||
 	    !os_unmap(from, (size_t)(to - from)))
 		return (false);
-	/* The guard of the growing region must be zero, like the pages beyond.
+	/*
+	 * The guard of the growing region must be zero, like the pages beyond.
 	 */
 	if (!is_first && end == regions.frontier && !run->zeroed)
 		memset(start, 0, page_size);

@@ -35,8 +35,9 @@ PRIVATE struct run *region_last_clean(void);
 /* Unmap a clean run, if that can be done, and free its descriptor. */
 PRIVATE bool region_release(struct run *run);
 /*
- * Unmap the clean run that ends the growing region, or else the largest one if
- * it is worth a hole.  After a failure, any size is.  False if there is none.
+ * Unmap the clean run that ends the growing region, or else the largest one.
+ * Unless an allocation is failing, the run must be large enough to be worth it.
+ * Return false if nothing was unmapped.
  */
 PRIVATE bool region_release_any(bool failing);
 /* Lower the break if more than limit bytes are free at its top. */

@@ -31,7 +31,9 @@ enum run_kind {
 	RUN_CLEAN  /* free, and either never touched or purged */
 };
 
-/* A slab can be on two lists at once, and a free run is on the first. */
+/* A free run is on the list for its size.  A slab can be on the list for its
+ * size class, and at the same time on its arena's list of dirty slabs, by age.
+ */
 enum run_list {
 	LIST_BY_SIZE,
 	LIST_BY_AGE
@@ -51,10 +53,9 @@ struct run {
 	struct {
 		struct run *next, *prev;
 	} link[2];
-	uint32_t
-	    purged;    /* a bit for each page of a slab that is not resident */
-	uint32_t idle; /* the slab's free bytes that count as dirty */
-	uint32_t period; /* of the decay, when the slab was last used */
+	uint32_t purged; /* a bit for each purged page of a slab */
+	uint32_t dirty;	 /* the slab's free bytes that count as dirty */
+	uint32_t period; /* the decay period of the slab's last use */
 
 	char *first LINE_ALIGNED; /* the first block */
 	size_t inverse;		  /* with shift, divides by slot_size */
@@ -138,7 +139,7 @@ run_set_unasked(struct run *run, size_t slot, size_t bytes)
 }
 
 /*
- * The lists are rings, whose head is one word and is valid when it is zero.  A
+ * The lists are circular, and a head that is NULL is an empty list.  A
  * thread may look at a head without the lock, to see whether the list is empty.
  */
 static inline void

@@ -63,7 +63,8 @@ is_needed(void)
 	return (threads_count() != 0 && background_is_wanted());
 }
 
-/* Unlike any other thread, this one also reclaims caches because time passed.
+/*
+ * Unlike any other thread, this one also reclaims caches because time passed.
  */
 static void *
 background_run(void *unused)

@@ -29,7 +29,7 @@ heap_enter(void)
 {
 	struct tcache *cache = thread_lock();
 
-	(void)tcache_settle(cache, 0, 0);
+	(void)tcache_undo_move(cache, 0, 0);
 	return (cache);
 }
 
@@ -58,7 +58,7 @@ refill(unsigned sclass, struct entry entry, int moved, size_t *nonzero)
 {
 	struct tcache *cache = thread_lock();
 
-	if (!tcache_settle(cache, sclass, moved)) {
+	if (!tcache_undo_move(cache, sclass, moved)) {
 		entry = tcache_take(cache, sclass);
 		if (entry.block == NULL && sclass >= SMALL_CLASSES)
 			entry = take_large(cache, class_size(sclass), 0,
@@ -69,7 +69,7 @@ refill(unsigned sclass, struct entry entry, int moved, size_t *nonzero)
 }
 
 PRIVATE NOINLINE void *
-heap_claim(struct entry entry, size_t size, bool zero)
+heap_claim(struct entry entry, size_t nonzero, bool zero)
 {
 	slot_state state = LOAD(*entry.state, RELAXED);
 
@@ -84,15 +84,15 @@ heap_claim(struct entry entry, size_t size, bool zero)
 	 * freed, and reading those would only fault their pages in.
 	 */
 	if (OPTION(HARDENED) && state != SLOT_CACHED_ZERO &&
-	    size <= CLASS_MAX) {
-		if (LIKELY(is_filled_with(entry.block, size, 0)))
+	    nonzero <= CLASS_MAX) {
+		if (LIKELY(is_filled_with(entry.block, nonzero, 0)))
 			return (entry.block);
 		report_fault("write after free", entry.block, 0, OPTION(ABORT));
 		zero = true;
 	}
 	/* A block whose pages are lost stays allocated, and is never used. */
 	if (zero && state != SLOT_CACHED_ZERO &&
-	    !clear_block(entry.block, size))
+	    !clear_block(entry.block, nonzero))
 		return (NULL);
 	return (entry.block);
 }
@@ -111,7 +111,7 @@ heap_overflow(char *block, size_t sclass, slot_state *state)
 {
 	struct tcache *cache = thread_lock();
 
-	if (tcache_settle(cache, (unsigned)sclass, 1))
+	if (tcache_undo_move(cache, (unsigned)sclass, 1))
 		tcache_put(cache, (unsigned)sclass,
 		    (struct entry){ block, state });
 	upkeep_and_unlock(cache);
@@ -143,7 +143,8 @@ take_any(size_t size, size_t align, size_t *nonzero)
 }
 
 /*
- * Empty every cache, and purge.  A failure has no use for pages inside slabs.
+ * Empty every cache, and purge.  Purging inside slabs frees no addresses, so it
+ * is skipped when this is done for an allocation that is failing.
  */
 static bool
 trim(bool failing)
@@ -161,7 +162,9 @@ trim(bool failing)
 }
 
 /*
- * Free what the caches hold, if that could help a request.  Return if it did.
+ * Empty the caches if that could help a request, and return whether they were
+ * emptied.  Beyond its grant, each thread's blocks may pin an eighth of the
+ * floor.
  */
 static COLD bool
 make_room(size_t size)
@@ -320,7 +323,7 @@ heap_get_stats(struct heap_stats *stats)
 	stats->metadata = 0;
 	threads_count_bytes(&cached_small, &cached_large, &stats->metadata);
 	cache = heap_enter();
-	stats->purged = arenas_count(stats->classes);
+	stats->purged = arenas_get_stats(stats->classes);
 	page_get_stats(&pages);
 	upkeep_and_unlock(cache);
 

@@ -3,7 +3,7 @@
 /*
  * The core's interface: allocating, freeing and resizing a block of any size on
  * behalf of this thread.  It knows nothing of the debugging options.  The
- * caller holds no lock, and the first call has been made.
+ * caller holds no lock, and heap_start() has been called.
  */
 
 #ifndef EBB_THREAD_HEAP_H
@@ -40,17 +40,18 @@ PRIVATE bool heap_resize(struct block *block, size_t size, size_t roomy,
  * is given the entry that it read, and returns a live block or NULL.
  * heap_claim() makes a popped entry live, and returns its block, or NULL if the
  * caller must try again; the fast path may do that itself if the state is
- * cached and there is little to clear.  heap_overflow() follows a failed
+ * cached and there is little to clear.  nonzero is the number of leading bytes
+ * of the block that may need clearing.  heap_overflow() follows a failed
  * bin_push().
  */
 PRIVATE void *heap_refill(unsigned sclass, struct entry entry, bool zero);
-PRIVATE void *heap_claim(struct entry entry, size_t block_size, bool zero);
+PRIVATE void *heap_claim(struct entry entry, size_t nonzero, bool zero);
 PRIVATE void heap_overflow(char *block, size_t sclass, slot_state *state);
 
 /*
  * Let dirty pages decay, and start the background thread if one is wanted.  The
  * caller counts allocations down in my_tcache->countdown, calls this when that
- * is no longer positive, and sets it to at most the result.  Each slow path
+ * is negative, and sets it to at most the result.  Each slow path
  * counts as a few allocations too.
  */
 PRIVATE int heap_tick(void);

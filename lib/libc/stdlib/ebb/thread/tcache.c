@@ -13,7 +13,7 @@
 #include "tcache.h"
 
 /* Each thread may have this much in blocks and entries outside the budget. */
-#define FREE_ALLOWANCE (16 * KIB)
+#define UNBUDGETED_BYTES (16 * KIB)
 
 /* Small blocks move to and from their slabs in batches up to these limits. */
 #define BATCH_BYTES (32 * KIB)
@@ -60,7 +60,8 @@ bin_entries(struct tcache *cache, unsigned sclass)
 	return (&cache->entries[cache->bins[sclass].base]);
 }
 
-/* The top is below the base after a failed pop, and in the unused shared cache.
+/*
+ * The top is below the base after a failed pop, and in the unused shared cache.
  */
 static size_t
 bin_count(const struct tcache *cache, unsigned sclass)
@@ -122,12 +123,12 @@ static size_t
 grant_for(size_t capacity_bytes, size_t entries)
 {
 	return (saturating_sub(capacity_bytes + entries * sizeof(struct entry),
-	    FREE_ALLOWANCE));
+	    UNBUDGETED_BYTES));
 }
 
 /* Give back the part of the grant that the cache no longer needs. */
 static void
-settle_grant(struct tcache *cache)
+return_excess_grant(struct tcache *cache)
 {
 	size_t grant = grant_for(cache->capacity_bytes, cache->entries_peak);
 
@@ -187,7 +188,8 @@ tcache_is_fragmented(const struct tcache *cache)
 	return (gaps > TCACHE_ENTRIES / 8);
 }
 
-/* Return the capacity that would help a bin that has run full or empty again.
+/*
+ * Return the capacity that would help a bin that has run full or empty again.
  */
 static size_t
 capacity_wanted(const struct bin *bin, unsigned sclass, bool repeated)
@@ -239,16 +241,13 @@ PRIVATE void
 tcache_return(struct tcache *cache, const struct entry *entries, size_t count,
     bool large)
 {
-	void *raced = NULL;
 	size_t i;
 
 	if (!large)
-		raced = arena_put(entries, count);
+		arena_put(entries, count);
 	for (i = 0; large && i < count; i++)
 		if (!large_free(entries[i]))
-			raced = entries[i].block;
-	if (UNLIKELY(raced != NULL))
-		cache->raced = raced;
+			raced_block = entries[i].block;
 	cache->flushed += count;
 }
 
@@ -305,10 +304,9 @@ tcache_put(struct tcache *cache, unsigned sclass, struct entry entry)
 	bin_set(cache, sclass, count);
 }
 
-/* The blocks are gone.  Each bin remembers its capacity, shifted down so far.
- */
+/* The blocks are gone.  Each bin remembers its capacity, or half of it. */
 static void
-reset_bins(struct tcache *cache, unsigned shift)
+reset_bins(struct tcache *cache, bool halve)
 {
 	struct bin *bin;
 	unsigned sclass;
@@ -317,7 +315,8 @@ reset_bins(struct tcache *cache, unsigned shift)
 		bin = &cache->bins[sclass];
 		if (bin->capacity != 0)
 			bin->wanted = bin->capacity;
-		bin->wanted = (int16_t)(bin->wanted >> shift);
+		if (halve)
+			bin->wanted /= 2;
 		bin->base = bin->capacity = 0;
 		bin_set(cache, sclass, 0);
 	}
@@ -329,11 +328,11 @@ release_capacity(struct tcache *cache)
 {
 	STORE(cache->capacity_bytes, 0, RELAXED);
 	STORE(cache->entries_used, 0, RELAXED);
-	settle_grant(cache);
+	return_excess_grant(cache);
 }
 
 PRIVATE void
-tcache_empty(struct tcache *cache, bool forget)
+tcache_empty(struct tcache *cache, bool halve)
 {
 	size_t count;
 	unsigned sclass;
@@ -345,7 +344,7 @@ tcache_empty(struct tcache *cache, bool forget)
 		if ((count = bin_count(cache, sclass)) != 0)
 			tcache_return(cache, bin_entries(cache, sclass), count,
 			    sclass >= SMALL_CLASSES);
-	reset_bins(cache, forget);
+	reset_bins(cache, halve);
 	release_capacity(cache);
 }
 
@@ -357,11 +356,11 @@ PRIVATE void
 tcache_purge_entries(struct tcache *cache)
 {
 	ASSERT(cache->entries_used == 0);
-	if (cache->entries_peak * sizeof(struct entry) <= FREE_ALLOWANCE)
+	if (cache->entries_peak * sizeof(struct entry) <= UNBUDGETED_BYTES)
 		return;
 	meta_purge_range(cache->entries, TCACHE_ENTRIES * sizeof(struct entry));
 	cache->entries_peak = 0;
-	settle_grant(cache);
+	return_excess_grant(cache);
 }
 
 /* Even the smallest block can keep a whole page from being purged. */
@@ -428,7 +427,7 @@ tcache_read_tops(struct tcache *cache)
 	unsigned sclass;
 
 	for (sclass = 0; sclass < CLASS_COUNT; sclass++)
-		cache->bins[sclass].taken_top =
+		cache->bins[sclass].seen_top =
 		    (int16_t)(LOAD(cache->top[sclass], ACQUIRE) -
 			cache->entries);
 }
@@ -446,9 +445,9 @@ tcache_reclaim(struct tcache *cache)
 	ASSERT(!cache->reclaimed);
 	for (sclass = 0; sclass < CLASS_COUNT; sclass++) {
 		bin = &cache->bins[sclass];
-		if (bin->taken_top > bin->base)
+		if (bin->seen_top > bin->base)
 			tcache_return(cache, bin_entries(cache, sclass),
-			    (size_t)(bin->taken_top - bin->base),
+			    (size_t)(bin->seen_top - bin->base),
 			    sclass >= SMALL_CLASSES);
 	}
 	cache->reclaimed = true;
@@ -462,7 +461,7 @@ tcache_reclaim(struct tcache *cache)
  * the entry was above the top and is ours.
  */
 PRIVATE bool
-tcache_settle(struct tcache *cache, unsigned sclass, int moved)
+tcache_undo_move(struct tcache *cache, unsigned sclass, int moved)
 {
 	const struct bin *bin = &cache->bins[sclass];
 	bool in_hand, seen;
@@ -473,12 +472,12 @@ tcache_settle(struct tcache *cache, unsigned sclass, int moved)
 			    RELAXED);
 		return (moved > 0);
 	}
-	seen = cache->top[sclass] - cache->entries == bin->taken_top;
+	seen = cache->top[sclass] - cache->entries == bin->seen_top;
 	if (moved > 0)
 		in_hand = !seen;
 	else
-		in_hand = moved < 0 && seen && bin->taken_top >= bin->base;
-	reset_bins(cache, 0);
+		in_hand = moved < 0 && seen && bin->seen_top >= bin->base;
+	reset_bins(cache, false);
 	cache->reclaimed = false;
 	return (in_hand);
 }

@@ -2,18 +2,26 @@
 
 /*
  * A thread cache has a bin for each size class, which is a stack of free
- * blocks. This header is the whole protocol of the fast paths.
+ * blocks.  This header is the whole protocol of the fast paths.
  *
- * The owner pushes and pops with no lock and no fence.  It first moves the top
- * of the bin, and only then compares that with a limit.  If the test fails, it
- * takes the cache's lock and goes on in a slow path, with the entry in hand.
+ * The owner pushes and pops with no lock and no memory barrier.  It first moves
+ * the top of the bin, and only then compares that with a limit.  If the test
+ * fails, it takes the cache's lock and goes on in a slow path.  The entry that
+ * it was pushing or popping is then said to be "in hand".
  *
- * Another thread can reclaim the blocks.  Holding the cache's lock, it closes
- * every bin by moving the limits, forces a barrier on all threads, and reads
- * the tops.  A move that passed its test came before that barrier, and so is
- * seen. At most one other move is under way, and its test will fail;
- * tcache_enter() then learns from the top that was read whether the entry was
- * reclaimed too.
+ * Another thread can reclaim the blocks.  It holds the cache's lock, and:
+ *
+ *   1. closes every bin, by moving the limits so that every test fails;
+ *   2. makes all threads execute a barrier;
+ *   3. reads the tops;
+ *   4. makes a second barrier, since a push may have stored its top and its
+ *      entry in either order;
+ *   5. takes the entries below the tops that it read.
+ *
+ * A move that passed its test came before the first barrier, and so is seen.
+ * At most one other move is under way, and its test will fail.  The owner then
+ * waits for the lock, and tcache_undo_move() learns from the top that was read
+ * whether the entry in hand was reclaimed too.
  */
 
 #ifndef EBB_THREAD_TCACHE_H
@@ -47,48 +55,43 @@ enum tcache_mode {
 
 /* What the slow paths know of a bin.  All zero, it has no capacity. */
 struct bin {
-	int16_t base; /* the index of its first entry */
-	int16_t
-	    capacity;	/* its most blocks; one more entry takes an overflow */
+	int16_t base;	  /* the index of its first entry */
+	int16_t capacity; /* in blocks; one more entry takes an overflow */
 	int16_t wanted; /* the capacity that it had when it was last emptied */
-	int16_t taken_top; /* the top, as an index, that a reclaimer read */
-	int16_t
-	    streak; /* overflows in a row, or refills in a row if negative */
+	int16_t seen_top; /* the top, as an index, that a reclaimer read */
+	int16_t streak;	  /* consecutive overflows, or refills if negative */
 };
 
 struct tcache {
 	/* Only the owner writes these. */
 	struct entry *top[CLASS_COUNT]; /* above each bin's blocks (atomic) */
 	size_t size_limit;    /* malloc's fast path serves smaller sizes */
-	slot_state fast_live; /* live, or 0 while free's fast path is closed */
+	slot_state fast_live; /* a copy of live; 0 closes free's fast path */
 	slot_state live;      /* the state that it gives to its live blocks */
 	uint8_t mode;
 	int countdown;	     /* allocations until the next heap_tick() */
 	size_t until_sample; /* for the sampler; the core does not use it */
 
-	/* The lock guards the rest, but the owner reads the limits without it.
-	 */
-	uintptr_t low[CLASS_COUNT],
-	    high[CLASS_COUNT]; /* of the tops (atomic) */
+	/* The lock guards the rest.  The owner reads the bounds without it. */
+	uintptr_t low[CLASS_COUNT]; /* the bounds for top[] (atomic) */
+	uintptr_t high[CLASS_COUNT];
 	struct lock lock;
 	bool reclaimed;	   /* the blocks are gone, and the bins are stale */
 	bool flush_wanted; /* a trim could not reclaim them */
-	unsigned arena;	   /* the number of the owner's */
+	unsigned arena;	   /* the number of the owner's arena */
 	unsigned refusals; /* of capacity, since it last sought idle threads */
-	unsigned
-	    refusals_ever;  /* the earlier ones, since it last started anew */
-	unsigned active_at; /* the epoch of the owner's last call (atomic) */
-	unsigned swept_at;  /* the epoch of its last search for idle threads */
-	size_t flushed;	    /* blocks returned during this slow path */
-	size_t grown;	    /* clean bytes taken since it was last emptied */
+	unsigned refusals_total; /* the earlier ones; see REFUSALS_TO_EMPTY */
+	unsigned active_at;	 /* the epoch of its last slow path (atomic) */
+	unsigned swept_at; /* the epoch of its last search for idle threads */
+	size_t flushed;	   /* blocks returned during this slow path */
+	size_t grown;	   /* clean bytes taken since it was last emptied */
 	size_t capacity_bytes; /* the bins' capacities times their sizes */
 	size_t granted;	       /* its share of the budget */
 	size_t entries_used;   /* the index of the last entry that a bin has */
 	size_t entries_peak;   /* the most used since they were last purged */
-	void *raced;	       /* a block that was freed twice, to report */
 	struct bin bins[CLASS_COUNT];
 
-	/* The lock of the list of caches guards these. */
+	/* ring_lock guards these. */
 	struct tcache *next, *prev;
 	unsigned generation; /* how many forks had led to this process */
 
@@ -203,7 +206,7 @@ PRIVATE void tcache_start(struct tcache *cache);
  * The owner has moved the top of a bin by 1, by -1 or not at all.  Undo that,
  * and return whether the entry in its hand is in no bin and is the owner's.
  */
-PRIVATE bool tcache_settle(struct tcache *cache, unsigned sclass, int moved);
+PRIVATE bool tcache_undo_move(struct tcache *cache, unsigned sclass, int moved);
 /*
  * Return a block of a class, refilling its bin if need be.  The result's block
  * is NULL if there is no memory, or if the class is large and the bin is empty.
@@ -216,9 +219,10 @@ PRIVATE void tcache_put(struct tcache *cache, unsigned sclass,
 PRIVATE void tcache_return(struct tcache *cache, const struct entry *entries,
     size_t count, bool large);
 /*
- * The owner empties every bin.  With forget, each will ask for only half again.
+ * The owner empties every bin, and gives up its capacity.  A bin that is used
+ * again asks for its old capacity at once, or with halve for half of that.
  */
-PRIVATE void tcache_empty(struct tcache *cache, bool forget);
+PRIVATE void tcache_empty(struct tcache *cache, bool halve);
 /* Return whether bins that have moved have left many entries unused. */
 PRIVATE bool tcache_is_fragmented(const struct tcache *cache);
 /* Purge the entries of a cache that was emptied or reclaimed. */

@@ -3,7 +3,8 @@
 #include "../block/arena.h"
 #include "threads.h"
 
-/* So many freed caches stay resident, so that thread turnover costs no faults.
+/*
+ * So many freed caches stay resident, so that thread turnover costs no faults.
  */
 #define SPARE_CACHES 16
 /* These bound one reclaim: the caches that it looks at, and that it takes. */
@@ -18,12 +19,12 @@
 static struct lock ring_lock;
 static struct meta_pool tcache_pool = { .record_size = TCACHE_BYTES };
 static unsigned ring_length;
-static unsigned running_threads; /* those that the ring has not lost (atomic) */
+static unsigned running_threads; /* the caches less the orphans (atomic) */
 static unsigned generation;	 /* how many forks have led to this process */
 static unsigned epoch;		 /* the number of reclaims so far (atomic) */
 static bool stopping;		 /* see threads_stop() (atomic) */
 
-/* No hook would follow to free a cache that this thread got now. */
+/* This thread's exit hook has run, so a new cache would never be freed. */
 static THREAD_LOCAL bool thread_has_ended;
 
 static void
@@ -56,7 +57,8 @@ threads_count(void)
 	return (LOAD(running_threads, RELAXED));
 }
 
-/* The owner did not come through a fork.  Its lock means nothing any more. */
+/* After a fork, the other threads do not exist in the child.  Their caches are
+ * orphans, whose locks mean nothing any more. */
 static bool
 is_orphan(const struct tcache *cache)
 {
@@ -195,7 +197,8 @@ acquire_with_patience(struct lock *lock, bool patient)
 	return (true);
 }
 
-/* A lock that is free is only read, so a fork copies no page of an idle cache.
+/*
+ * A lock that is free is only read, so a fork copies no page of an idle cache.
  */
 static bool
 wait_until_free(struct lock *lock, bool patient)
@@ -272,11 +275,12 @@ reclaim_orphan(struct tcache *cache)
 
 /*
  * Reclaim some caches, which are locked, and unlock them.  If a barrier fails,
- * nothing is taken, and each owner opens its bins again as it uses them.  The
- * entries themselves are purged only if they take light bytes of the budget.
+ * nothing is taken, and each owner opens its bins again as it uses them.  A
+ * cache's array of entries is purged too if it takes at least purge_from bytes
+ * of the budget.
  */
 static void
-reclaim_victims(struct tcache **victims, size_t count, size_t light)
+reclaim_victims(struct tcache **victims, size_t count, size_t purge_from)
 {
 	size_t i;
 	bool safe;
@@ -292,7 +296,7 @@ reclaim_victims(struct tcache **victims, size_t count, size_t light)
 	for (i = 0; i < count; i++) {
 		if (safe)
 			tcache_reclaim(victims[i]);
-		if (safe && victims[i]->granted >= light)
+		if (safe && victims[i]->granted >= purge_from)
 			tcache_purge_entries(victims[i]);
 		lock_release(&victims[i]->lock);
 	}
@@ -366,7 +370,8 @@ threads_seek_budget(void)
 	ring_leave();
 }
 
-/* Without a barrier, each owner is asked to empty its cache at its next call.
+/* Without a barrier, each owner is asked to empty its cache at its next slow
+ * path or tick.
  */
 PRIVATE void
 threads_reclaim_all(void)

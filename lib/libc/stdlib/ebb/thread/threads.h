@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
 /*
- * The list of all thread caches: their creation and their end, stopping all
+ * The ring of all thread caches: their creation and their end, stopping all
  * threads for a fork, and reclaiming the caches of idle threads.
  */
 
@@ -10,7 +10,7 @@
 
 #include "tcache.h"
 
-/* The newest cache, on a ring.  Only threads.c writes this; ebb(1) reads it. */
+/* The cache where the next search starts.  Only threads.c writes this. */
 static struct tcache *tcache_ring;
 
 /* Give this thread a cache of its own, if it can have one.  May allocate. */
@@ -22,7 +22,7 @@ PRIVATE unsigned threads_count(void);
 
 /*
  * Begin a slow path, by locking this thread's cache, and end one.  No arena or
- * page heap is locked outside a slow path, except under the list's own lock.
+ * page heap is locked outside a slow path, except under ring_lock.
  */
 PRIVATE struct tcache *thread_lock(void);
 PRIVATE void thread_unlock(struct tcache *cache);
@@ -42,8 +42,9 @@ PRIVATE void threads_after_fork(void);
 PRIVATE struct tcache *threads_next(const struct tcache *cache);
 
 /*
- * In a slow path: reclaim the larger caches of threads that have made no call
- * since this thread last looked.  This does a bounded amount of work.
+ * In a slow path: reclaim the larger caches of threads that have been in no
+ * slow path or tick since this thread last looked.  This does a bounded amount
+ * of work.
  */
 PRIVATE void threads_reclaim_idle(struct tcache *own);
 /* The same with no lock held, for a thread that has been refused capacity. */

@@ -5,7 +5,7 @@
 
 /* What any call may purge, which is well under a millisecond's work. */
 #define QUOTA_BYTES (4 * MIB)
-#define QUOTA_CALLS 32
+#define QUOTA_SYSCALLS 32
 /* It may do more for each block that it has flushed, up to so many. */
 #define QUOTA_BLOCKS 128
 
@@ -15,7 +15,7 @@
 #define REFUSALS_TO_EMPTY (256 * REFUSALS_TO_RECLAIM)
 
 /* A slow path brings the next tick as near as so many allocations would. */
-#define SLOW_PATH_CALLS 8
+#define SLOW_PATH_WEIGHT 8
 
 /* A call ran out of quota, so later calls must finish its purge (atomic). */
 static bool purge_backlog;
@@ -61,26 +61,26 @@ quota_for(const struct tcache *cache)
 	if (cache->flushed > 1)
 		moved = min_size(moved, QUOTA_BYTES);
 	return ((struct purge_quota){ QUOTA_BYTES + 2 * moved,
-	    (QUOTA_CALLS + blocks + blocks / 4 + moved / (128 * KIB)) *
-		STEPS_PER_CALL });
+	    (QUOTA_SYSCALLS + blocks + blocks / 4 + moved / (128 * KIB)) *
+		SYSCALL_WORK });
 }
 
 /*
  * Purge what the policy asks for, and on a tick also the slabs that have
- * decayed. Return false if the quota ran out first.
+ * decayed.  Return false if the quota ran out first.
  */
 static bool
 purge_within(struct purge_quota *quota, bool ticking)
 {
-	enum purge_step step;
+	enum purge_action action;
 	bool skip_slabs = false;
 
-	while (quota->bytes != 0 && quota->steps != 0) {
-		step = page_purge(quota, skip_slabs);
-		if (step == STEP_DONE &&
+	while (quota->bytes != 0 && quota->work != 0) {
+		action = page_purge(quota, skip_slabs);
+		if (action == ACTION_NONE &&
 		    !(ticking && arenas_purge_slab(quota, true)))
 			return (true);
-		if (step == STEP_SLABS)
+		if (action == ACTION_TRY_SLABS)
 			skip_slabs = !arenas_purge_slab(quota, false);
 	}
 	return (false);
@@ -103,10 +103,11 @@ purge(struct tcache *cache, bool ticking)
 		if (page_purge_is_due())
 			done = purge_within(&quota, ticking);
 	}
-	/* Only a tick has seen to the slabs, and can say that nothing is left.
-	 */
-	if (LOAD(purge_backlog, RELAXED) == done && (ticking || !done))
-		STORE(purge_backlog, !done, RELAXED);
+	/* Only a tick looks at the slabs too, and so may clear the backlog. */
+	if (!done)
+		STORE(purge_backlog, true, RELAXED);
+	else if (ticking && LOAD(purge_backlog, RELAXED))
+		STORE(purge_backlog, false, RELAXED);
 }
 
 /*
@@ -116,10 +117,10 @@ purge(struct tcache *cache, bool ticking)
 static bool
 review_refusals(struct tcache *cache)
 {
-	cache->refusals_ever += cache->refusals;
+	cache->refusals_total += cache->refusals;
 	cache->refusals = 0;
-	if (cache->refusals_ever >= REFUSALS_TO_EMPTY) {
-		cache->refusals_ever = 0;
+	if (cache->refusals_total >= REFUSALS_TO_EMPTY) {
+		cache->refusals_total = 0;
 		tcache_empty(cache, true);
 	} else if (tcache_is_fragmented(cache))
 		tcache_empty(cache, false);
@@ -154,11 +155,11 @@ finish(struct tcache *cache, bool ticking)
 		upkeep(cache, ticking);
 	cache->flushed = 0;
 	if (tcache_is_own(cache))
-		cache->countdown -= cache->countdown > 0 ? SLOW_PATH_CALLS : 0;
+		cache->countdown -= cache->countdown > 0 ? SLOW_PATH_WEIGHT : 0;
 	/* A message may allocate, so it waits until no lock will be left. */
-	if (UNLIKELY(cache->raced != NULL) && locks_held == 1) {
-		raced = cache->raced;
-		cache->raced = NULL;
+	if (UNLIKELY(raced_block != NULL) && locks_held == 1) {
+		raced = raced_block;
+		raced_block = NULL;
 	}
 	thread_unlock(cache);
 	if (UNLIKELY(starved) && locks_held == 0)
@@ -186,7 +187,7 @@ upkeep_tick(void)
 	thread_note_activity();
 	if (LOAD(purge_backlog, RELAXED) ||
 	    LOAD(cache->flush_wanted, RELAXED) || policy_decay_is_due()) {
-		(void)tcache_settle(thread_lock(), 0, 0);
+		(void)tcache_undo_move(thread_lock(), 0, 0);
 		finish(cache, page_decay());
 	}
 	return (LOAD(purge_backlog, RELAXED));

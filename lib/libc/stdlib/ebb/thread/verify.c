@@ -82,7 +82,7 @@ verify_slab(struct census *census, struct run *slab)
 	for (p = slab->base; p < run_end(slab); p += MAP_PAGE)
 		REQUIRE(map_get(p) == slab, slab);
 	REQUIRE(verify_slots(census, slab) == slab->taken, slab);
-	REQUIRE(slab->taken != 0 && slab->place != SLAB_AWAY, slab);
+	REQUIRE(slab->taken != 0 && slab->place != SLAB_PURGING, slab);
 	REQUIRE(slab->taken > slab->review || OPTION(HINT) == HINT_AT_ONCE,
 	    slab);
 	REQUIRE((slab->purged & ~slab_free_pages(slab)) == 0, slab);
@@ -182,7 +182,7 @@ verify_totals(struct census *census)
 	REQUIRE(stats.usage.clean == census->bytes[RUN_CLEAN], NULL);
 	REQUIRE(stats.usage.dirty_runs == census->dirty_runs, NULL);
 	REQUIRE(stats.large_usable == census->large_usable, NULL);
-	REQUIRE(arenas_count(classes) == census->slab_purged, NULL);
+	REQUIRE(arenas_get_stats(classes) == census->slab_purged, NULL);
 	REQUIRE(memcmp(classes, census->classes, sizeof(classes)) == 0, NULL);
 }
 
