@@ -17,7 +17,7 @@
 #include "namespace.h"
 #endif
 
-/* What malloc.c keeps private is only declared here, so using it cannot link. */
+/* malloc.c's private functions are declared here, but would not link. */
 #include "ebb/compat/bridge.h"
 #include "ebb/conf/parse.h"
 

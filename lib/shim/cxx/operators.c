@@ -54,8 +54,7 @@ form_call(void *function, unsigned form, uintptr_t subject, size_t size,
 static void *
 form_replacement(unsigned *form)
 {
-	/* If a replacement hides ours, it is our caller, and wants the default.
-	 */
+	/* A replacement that hides ours has called us for the default. */
 	void *found = (operators.in_front >> *form & 1) != 0 ?
 	    NULL :
 	    operators.replacement[*form];

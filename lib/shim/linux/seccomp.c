@@ -8,8 +8,10 @@
 #include "../../libc/stdlib/ebb/os/posix.h"
 #include "seccomp.h"
 
-/* A thread that installs a filter has a fence too: it waits for us, or we see
- * it. */
+/*
+ * A thread that installs a filter has a fence too, so either it waits for us or
+ * we see it.
+ */
 PRIVATE bool
 filter_enter(enum optional_call call)
 {

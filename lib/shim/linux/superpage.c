@@ -43,8 +43,7 @@ os_avoid_superpages(void *addr, size_t size)
 		    OPTION(SUPERPAGES) == SUPERPAGES_ALWAYS);
 }
 
-/* Return whether at least 7/8 of the pages just before an address are resident.
- */
+/* Return whether 7/8 of the pages just before an address are resident. */
 static bool
 is_dense_before(char *end)
 {

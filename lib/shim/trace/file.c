@@ -138,8 +138,7 @@ trace_enter(void)
 	if (tracer == NULL)
 		return (false);
 	if (trace_thread.busy) {
-		/* A signal handler has interrupted us.  Count its call as lost.
-		 */
+		/* This is a signal handler.  Count its call as lost. */
 		FETCH_ADD(tracer->process.lost, 1, RELAXED);
 		return (false);
 	}

@@ -17,9 +17,8 @@
 #include "../../../include/ebb/trace_format.h"
 #include "../../libc/stdlib/ebb/base.h"
 
-#define OUTPUT_STEP_MIN (16 * 1024) /* This is more than the longest record. \
-				     */
-#define OUTPUT_PAGE (64 * 1024)	    /* This is a multiple of every page size. */
+#define OUTPUT_STEP_MIN (16 * 1024) /* more than the longest record */
+#define OUTPUT_PAGE (64 * 1024)	    /* a multiple of every page size */
 
 /* The program may close or replace the descriptor, so we note the file too. */
 struct output_file {

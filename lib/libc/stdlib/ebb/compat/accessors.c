@@ -37,8 +37,7 @@ OS_EXTENSION(malloc_message_set)(message_writer *writer)
 	OS_EXTENSION(malloc_message) = writer;
 }
 
-/* In the system, libjemalloc has the plain names.  The shim needs no library.
- */
+/* In the system libjemalloc has the plain names, but here the shim does. */
 #ifdef EBB_SHIM
 #define PLAIN_NAME(name)                    \
 	extern __typeof__(__je_##name) name \

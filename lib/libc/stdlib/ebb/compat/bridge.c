@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* The allocator's side of jemalloc's calls.  This file is a part of malloc.o.
- */
+/* The allocator's side of jemalloc's calls, which is a part of malloc.o. */
 
 #include "../call/fast.h"
 #include "../call/meter.h"

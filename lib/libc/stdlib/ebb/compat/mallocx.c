@@ -40,8 +40,7 @@ OS_EXTENSION(rallocx)(void *p, size_t size, int flags)
 	size_t align = flags_align(flags);
 
 	size = max_size(size, 1);
-	/* A block that is aligned by chance may be smaller than nallocx says.
-	 */
+	/* A block aligned by chance may be smaller than nallocx says. */
 	if (align > MIN_ALIGN)
 		size = max_size(size, __ebb_usable_size_for(call, size, align));
 	return (__ebb_reallocate(call, p, size, align,

@@ -147,40 +147,36 @@ struct setting {
 #define OPTIONS_PAGE (16 * KIB)
 #endif
 
+/*
+ * The union pads the structure to whole pages.  Besides the values, it holds what
+ * else is set only at the start and must not be overwritten under option S.
+ */
 struct options {
 	__extension__ union {
 		char whole_pages[OPTIONS_PAGE];
 		struct {
 			int value[OPT_COUNT];
-			const char *origin[OPT_COUNT]; /* who set it; NULL for
-							  the default */
+			/* The source that set each, or NULL if none did. */
+			const char *origin[OPT_COUNT];
 
 			/* These follow from the values. */
-			bool
-			    sized; /* the size that was asked for is recorded */
+			bool sized;   /* the size asked for is recorded */
 			bool guarded; /* any block may get guard pages */
 			bool slow;    /* no call takes a fast path */
-			bool traced;  /* every call is recorded, or the sampled
-					 ones */
+			bool traced;  /* calls or samples are recorded */
 
-			bool setid; /* the process was set-id when the options
-				       were read */
+			bool setid; /* the process started as set-id */
 			bool bad;   /* options_warn() has something to say */
 
-			/* These are set as the process starts, and sealed with
-			 * the rest. */
 			uint64_t canary_key[2];
-			/* After a message about a pointer, debug/ prints the
-			 * stacks for it. */
+			/* debug/ sets this to print a block's stacks. */
 			void (*report_stacks)(const void *p);
-			/* Under option S, the program's two hooks for messages
-			 * as they were. */
+			/* Option S copies the program's message hooks here. */
 			void (*fixed_parts_hook)(const char *, const char *,
 			    const char *, const char *);
 			void (*fixed_line_hook)(void *, const char *);
 
-			/* A string option's value is its offset here.  Offset 0
-			 * is "". */
+			/* A string's value is its offset here, and 0 is "". */
 			char strings[STRINGS_MAX];
 		};
 	};
