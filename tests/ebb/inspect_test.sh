@@ -38,6 +38,41 @@ json_body() {
 	    .fragmentation >= 20, .bytes.held_by_threads > 0, .threads]' out
 }
 
+atf_test_case several
+several_head() {
+	atf_set require.progs jq
+}
+several_body() {
+	start '' fill
+	first=$pid
+	cp "$inspected" "$(printf 'a"\\\377')"
+	start_with "$ebb" run ./a\"* fill rest
+	for list in "-p $first -p $pid" "-p $first,$pid -p $pid" \
+	    "-p '$(printf '%s\n' "$first" "$pid")'"; do
+		atf_check -o save:out -x "'$ebb' stats -j $list"
+		atf_check -o inline:"[$first,$pid,2,1500,true,true]\n" jq -sc '[
+		    .[0].pid, .[1].pid, .[2].processes,
+		    (.[2].classes[] | select(.size == 1536) | .blocks),
+		    .[0].rss > 1000000 and .[2].rss == .[0].rss + .[1].rss,
+		    .[1].name == "a\"\\\ufffd"]' out
+	done
+	atf_check -o match:"^ *$first .* inspect_helper\$" -o match:'^  total ' \
+	    -o match:'^ *1536 +[0-9]+ +1500 ' "$ebb" stats -p "$first" -p "$pid"
+	atf_check -s exit:2 -o match:'in 1 process together' -e match:'there is no' \
+	    "$ebb" stats -p 2147483647 -p "$pid"
+	atf_check -s exit:2 -e match:'only one -p' "$ebb" lost -p "$first" -p "$pid"
+}
+
+atf_test_case descendants
+descendants_body() {
+	# shellcheck disable=SC2016 # the inner shell's own
+	start_with sh -c '"$ebb" run "$inspected" fill rest &
+	    ("$ebb" run "$inspected" fill rest; :); :'
+	await 2 ready
+	atf_check -o match:'in 2 processes together' -o match:'^ *1536 +[0-9]+ +1500 ' \
+	    -e match:"process $pid is not running on" "$ebb" stats -d -p "$pid"
+}
+
 atf_test_case repeats
 repeats_body() {
 	start '' fill busy
@@ -194,9 +229,9 @@ bad_cores_body() {
 }
 
 atf_init_test_cases() {
-	for name in same_as_p json repeats does_not_stop static_and_stripped \
-	    whatis stacks guard_fault not_ours no_rights other_version \
-	    bad_cores; do
+	for name in same_as_p json several descendants repeats does_not_stop \
+	    static_and_stripped whatis stacks guard_fault not_ours no_rights \
+	    other_version bad_cores; do
 		atf_add_test_case "$name"
 	done
 }

@@ -20,7 +20,8 @@ usage_body() {
 		    -x "'$ebb' profile -f notes $line"
 	done
 	atf_check -s exit:127 -e match:'cannot run' "$ebb" profile ./misspelt
-	atf_check -e match:'few samples' "$ebb" profile -i '64 MiB' "$leaker"
+	atf_check -e match:'(no|few) samples.*try -i [0-9]' \
+	    "$ebb" profile -i '64 MiB' "$leaker"
 }
 
 # Each site has over 1,000 samples, so a fifth is over six standard deviations.
@@ -169,7 +170,7 @@ need_debugger() {
 }
 
 start_profile() {
-	"$ebb" profile -p "$server" 3>&- 2>errors &
+	"$ebb" profile "$@" -p "$server" 3>&- 2>errors &
 	profiler=$!
 	await_period 524288
 }
@@ -192,7 +193,9 @@ running_process_body() {
 	done
 	atf_check -s exit:2 -e match:'not started with prof:true' \
 	    "$ebb" profile -t 0 -p $server
-	atf_check -e ignore "$ebb" profile -t 0.1 -p $server
+	atf_check -e match:'has no samples.*try -i 1' "$ebb" profile -t 0.1 -p $server
+	atf_check -o match:'No block was sampled' \
+	    -o match:'<h1>profile_helper serve<' "$ebb" plot
 	await_period 0
 }
 
@@ -223,6 +226,36 @@ process_with_a_profile_body() {
 	atf_check -o match:' 33554432  first' "$ebb" top after
 	atf_check -o match:' 8388608  second' -o not-match:' first' \
 	    "$ebb" top -b before after
+}
+
+atf_test_case several_processes
+several_processes_body() {
+	need_debugger
+	start_server "$ebb" run -o prof:true
+	ask_server fork
+	child=$(ps -o pid= --ppid $server | tr -d ' ')
+	for list in "-p $server -p $child" "-d -p $server"; do
+		atf_check -x "'$ebb' profile -t 0 $list"
+		atf_check -o match:' 67108864  first' "$ebb" top
+		atf_check -o match:' 33554432  first' -o not-match:' second' \
+		    "$ebb" top -p $server
+		atf_check -o match:' 8388608  second' "$ebb" top -p "$child"
+	done
+}
+
+atf_test_case child_born_later
+child_born_later_body() {
+	need_debugger
+	start_server "$ebb" run
+	start_profile -d
+	ask_server fork
+	child=$(ps -o pid= --ppid $server | tr -d ' ')
+	await_period 524288 "$child"
+	ask_server grow
+	kill -TERM $profiler
+	wait $profiler || atf_fail "$(cat errors)"
+	await_period 0 "$child"
+	atf_check -o match:' second' "$ebb" top -p "$child"
 }
 
 atf_test_case process_with_many_stacks
@@ -285,6 +318,8 @@ atf_init_test_cases() {
 	atf_add_test_case running_process
 	atf_add_test_case switched_off_whatever_happens
 	atf_add_test_case process_with_a_profile
+	atf_add_test_case several_processes
+	atf_add_test_case child_born_later
 	atf_add_test_case process_with_many_stacks
 	atf_add_test_case stored_profile
 	atf_add_test_case documented_example

@@ -133,6 +133,58 @@ plot_body() {
 	atf_check -s exit:2 -e match:'is a recording' "$ebb" plot -o ebb.trace
 }
 
+atf_test_case no_table_twice
+no_table_twice_body() {
+	need_lines
+	record "$sampled" phases
+	atf_check -o save:page "$ebb" plot
+	atf_check_equal 1 "$(grep -c '<summary>third' page)"
+}
+
+# craft PROGRAM: a trace whose records an awk program puts out, with byte(N)
+# and number(N).
+craft() {
+	LC_ALL=C awk 'function byte(n) { printf "%c", n }
+	    function number(n) {
+		for (; n > 127; n = int(n / 128))
+			byte(n % 128 + 128)
+		byte(n)
+	    }
+	    BEGIN { '"$1"' }' >records
+	size=$(($(wc -c <records) + 48))
+	printf '\177ebbmall\1' >ebb.trace
+	head -c 39 /dev/zero >>ebb.trace
+	poke ebb.trace 16 "$(printf '\\%o' $((size & 255)) $((size >> 8 & 255)) \
+	    $((size >> 16)))"
+	cat records >>ebb.trace
+}
+
+# Each process starts, waits a second, and allocates one block.
+atf_test_case many_processes
+many_processes_body() {
+	craft 'for (i = 1; i <= 200000; i++) {
+		byte(1); number(i); number(1); byte(120)
+		byte(6); number(1000000)
+		byte(7); number(0); number(16); number(32)
+	}'
+	atf_check -o match:'not drawn: 199994' \
+	    -x "ulimit -v 262144 && '$ebb' plot"
+}
+
+# Each frame is called by the one before, and allocates one block.
+atf_test_case deep_stack
+deep_stack_body() {
+	craft 'byte(1); number(1); number(1); byte(120)
+	for (i = 1; i <= 30000; i++) {
+		byte(3); number(i - 1); number(0); number(i)
+		byte(7); number(i); number(16); number(32)
+	}'
+	atf_check -s exit:1 -o save:out -e match:'only its innermost 128' \
+	    "$ebb" leaks
+	atf_check -o match:'^480000 bytes .* 30000 stacks \(1000 shown\)' tail -n 1 out
+	atf_check test "$(wc -l <out)" -le 130002
+}
+
 atf_test_case names_stay_text
 names_stay_text_body() {
 	# shellcheck disable=SC2016
@@ -312,6 +364,9 @@ atf_init_test_cases() {
 	atf_add_test_case top
 	atf_add_test_case who_freed_it_first
 	atf_add_test_case plot
+	atf_add_test_case no_table_twice
+	atf_add_test_case many_processes
+	atf_add_test_case deep_stack
 	atf_add_test_case names_stay_text
 	atf_add_test_case streams
 	atf_add_test_case wrong_files

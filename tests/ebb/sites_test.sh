@@ -151,9 +151,10 @@ root_falls_back_body() {
 atf_test_case pprof
 pprof_body() {
 	need_lines
-	command -v go >/dev/null || atf_skip "no go, which has pprof"
 	record "$sampled" phases
 	atf_check "$ebb" top -o out.pb -s peak
+	atf_check -o match:peak_space -x 'gzip -dc <out.pb'
+	command -v go >/dev/null || atf_skip "no go, which has pprof"
 	atf_check -o match:'Type: peak_space' -o match:'^ +64MB .* second' \
 	    go tool pprof -top out.pb
 	atf_check -o match:'^ +16MB .* third.* .*profile_helper.c:[0-9]+' \

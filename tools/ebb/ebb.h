@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #define SHIM_NAME "libebbmalloc.so"
 
@@ -48,6 +49,9 @@ int next_option(int argc, char **argv, const char *letters);
 unsigned long number_option(int letter, const char *text, unsigned long least,
     unsigned long most);
 _Noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1);
+
+/* json.c */
+void put_json_string(FILE *out, const char *text);
 
 /* message.c */
 void progress(const char *format, ...) PRINTF_LIKE(1);

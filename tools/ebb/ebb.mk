@@ -12,11 +12,12 @@ $(B)/libebbcheck.so: lib/check/check.c lib/check/protocol.h
 	    $(LDFLAGS) -o $@ lib/check/check.c \
 	    $$($(CC) -dumpmachine | sed -n 's/.*linux.*/-ldl/p')
 
-# Both BSDs have libelf.  Old versions of glibc need libdl, and NetBSD has none.
+# Both BSDs have libelf and zlib.  Old versions of glibc need libdl, and NetBSD
+# has none.
 $(B)/ebb: $(EBB_SOURCES) $(EBB_HEADERS) lib/libc/stdlib/ebb/debug/root_format.h
 	@mkdir -p $(B)
-	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -include gelf.h - </dev/null \
-	    >/dev/null 2>&1 || tools/need libelf-dev
+	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -include gelf.h -include zlib.h - \
+	    </dev/null >/dev/null 2>&1 || tools/need libelf-dev zlib1g-dev
 	$(CC) $(BASE_CFLAGS) -DEBB_VERSION='"$(VERSION)"' $(CPPFLAGS) \
-	    $(CFLAGS) $(LDFLAGS) -o $@ $(EBB_SOURCES) -lelf -lm \
+	    $(CFLAGS) $(LDFLAGS) -o $@ $(EBB_SOURCES) -lelf -lz -lm \
 	    $$($(CC) -dumpmachine | sed -n 's/.*linux.*/-ldl/p')

@@ -114,7 +114,7 @@ target_stack(struct target *t, struct recording *r, const uint64_t *addresses,
 {
 	struct mapped_file *file;
 	uint64_t address;
-	uint32_t stack = 0;
+	uint32_t stack = t->root_frame;
 
 	if (t->program_path != 0)
 		read_link_map(t, r);

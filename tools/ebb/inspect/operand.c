@@ -10,14 +10,18 @@
 
 #include "runs.h"
 
-/* ps(1) pads a number with blanks. */
+/* The -p of a command that reads one process.  ps(1) pads it with blanks. */
 pid_t
 pid_option(const char *text)
 {
+	static bool given;
 	char *copy = xstrdup(text + strspn(text, " \t"));
 	size_t length = strlen(copy);
 	pid_t pid;
 
+	if (given)
+		usage_error("this command takes only one -p");
+	given = true;
 	while (length > 0 && isspace((unsigned char)copy[length - 1]))
 		copy[--length] = '\0';
 	pid = (pid_t)number_option('p', copy, 1, INT_MAX);

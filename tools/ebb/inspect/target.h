@@ -73,6 +73,7 @@ struct target {
 	uint64_t fault_address; /* Or 0; NetBSD does not record it. */
 	uint64_t program_headers, program_path; /* Addresses, or 0. */
 
+	uint32_t root_frame; /* What target_stack() builds its stacks on. */
 	uint64_t root[ROOT_WORDS];
 };
 

@@ -48,6 +48,7 @@ plan_chart(const struct plot *plot)
 	struct chart chart = {
 		.origin = UINT64_MAX, .seconds = 1e-6, .bytes = 4
 	};
+	const struct timeline *line;
 	uint32_t i;
 	size_t at;
 
@@ -71,9 +72,11 @@ plan_chart(const struct plot *plot)
 	}
 	for (at = 0; at < chart.count; at++) {
 		i = chart.processes[at];
+		line = &plot->timelines[i];
 		chart.bytes = fmax(chart.bytes, (double)heaps[i].peak_bytes);
 		chart.seconds = fmax(chart.seconds,
-		    slice_time(plot, &chart, i, plot->timelines[i].count));
+		    slice_time(plot, &chart, i,
+			line->slices[line->count - 1].number + 1));
 	}
 	chart.offset = (double)plot->heap.from / 1e6;
 	return (chart);
@@ -129,15 +132,26 @@ put_line(FILE *out, const struct plot *plot, const struct chart *chart,
 {
 	uint32_t process = chart->processes[rank];
 	const struct timeline *line = &plot->timelines[process];
+	const struct slice *slice;
 
-	fprintf(out, "<path class=\"%s%zu\" d=\"M%.1f %d", class, rank,
-	    chart_x(chart, slice_time(plot, chart, process, 0)), BOTTOM);
-	for (size_t i = 0; i < line->count; i++)
-		fprintf(out, "V%.1fH%.1f",
-		    chart_y(chart, (double)line->slices[i].most),
-		    chart_x(chart, slice_time(plot, chart, process, i + 1)));
-	fprintf(out, "V%.1f\"/>\n",
-	    chart_y(chart, (double)line->slices[line->count - 1].last));
+	fprintf(out, "<path class=\"%s%zu\" d=\"M%.1f %dV%.1f", class, rank,
+	    chart_x(chart, slice_time(plot, chart, process, 0)), BOTTOM,
+	    chart_y(chart, (double)line->before));
+	for (slice = line->slices; slice < line->slices + line->count;
+	     slice++) {
+		fprintf(out, "H%.1fV%.1fH%.1f",
+		    chart_x(chart,
+			slice_time(plot, chart, process, slice->number)),
+		    chart_y(chart, (double)slice->most),
+		    chart_x(chart,
+			slice_time(plot, chart, process, slice->number + 1)));
+		/* Until the next slice with a call, nothing changes. */
+		if (slice + 1 == line->slices + line->count ||
+		    slice[1].number != slice->number + 1)
+			fprintf(out, "V%.1f",
+			    chart_y(chart, (double)slice->last));
+	}
+	fputs("\"/>\n", out);
 }
 
 static void

@@ -126,7 +126,10 @@ put_summary(FILE *out, const struct heap *heap, bool several)
 		      "this page.\n",
 		    out);
 	if (heap->recording.sampled)
-		fputs("<p>These are estimates from samples.\n", out);
+		fprintf(out, "<p>%s\n",
+		    heap->total.cost[CALLS] == 0 && !is_growth(heap) ?
+			NO_SAMPLES :
+			"These are estimates from samples.");
 	fputs("<dl><div><dt>Allocations<dd>", out);
 	put_count(out, cost[CALLS]);
 	fputs("</div><div><dt>Allocated<dd>", out);
@@ -198,17 +201,25 @@ put_stack(FILE *out, const struct recording *r, uint32_t stack)
 	fputs("</details>\n", out);
 }
 
-static void
-put_sites(FILE *out, struct heap *heap, enum cost cost, const char *title)
+/* The sites that have most of one cost.  The caller frees them. */
+static struct groups
+rank_sites(struct heap *heap, enum cost cost)
 {
 	struct groups groups = group_sites(heap, 1, COSTS, cost);
-	const struct site *site;
 
 	sort_groups(&groups, cost);
 	groups.count = MIN(groups.count, MOST_SITES);
 	while (groups.count > 0 &&
 	    (int64_t)groups.sites[groups.count - 1].cost[cost] <= 0)
 		groups.count--;
+	return (groups);
+}
+
+static void
+put_sites(FILE *out, struct heap *heap, struct groups groups, const char *title)
+{
+	const struct site *site;
+
 	for (size_t i = 0; i < groups.count; i++)
 		want_names(&heap->recording, groups.sites[i].stack, ALL_FRAMES);
 	find_names(&heap->recording);
@@ -229,7 +240,42 @@ put_sites(FILE *out, struct heap *heap, enum cost cost, const char *title)
 		put_stack(out, &heap->recording, site->stack);
 	}
 	fputs("</table>\n", out);
-	free(groups.sites);
+}
+
+/*
+ * A table shows every cost of its sites, whichever it is ranked by.  So one is
+ * left out if the tables before it already show all of its sites.
+ */
+static void
+put_rankings(FILE *out, struct heap *heap)
+{
+	const struct {
+		enum cost cost;
+		const char *title;
+	} rankings[] = {
+		{ PEAK_BYTES, "Most bytes live at the peak" },
+		{ CALLS, "Most calls" },
+		{ BYTES, "Most bytes" },
+		{ LIVE_BYTES,
+		    is_growth(heap) ? "Most growth" :
+				      "Most bytes live at the end" },
+	};
+	struct groups groups;
+	struct table shown = { 0 };
+	size_t before;
+
+	for (size_t i = 0; i < COUNT_OF(rankings); i++) {
+		groups = rank_sites(heap, rankings[i].cost);
+		before = shown.count;
+		for (size_t j = 0; j < groups.count; j++)
+			table_enter(&shown,
+			    stack_identity(&heap->recording,
+				groups.sites[j].stack, 1));
+		if (shown.count > before)
+			put_sites(out, heap, groups, rankings[i].title);
+		free(groups.sites);
+	}
+	table_clear(&shown);
 }
 
 /* That of the process which began first, as it last was: exec changes it. */
@@ -268,10 +314,6 @@ write_page(struct plot *plot, FILE *out)
 	put_charts(out, plot);
 	if (!heap->recording.sampled)
 		put_sizes(out, plot);
-	put_sites(out, heap, PEAK_BYTES, "Most bytes live at the peak");
-	put_sites(out, heap, CALLS, "Most calls");
-	put_sites(out, heap, BYTES, "Most bytes");
-	put_sites(out, heap, LIVE_BYTES,
-	    is_growth(heap) ? "Most growth" : "Most bytes live at the end");
+	put_rankings(out, heap);
 	fputs("</html>\n", out);
 }

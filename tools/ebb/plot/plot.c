@@ -12,19 +12,23 @@
 static void
 halve(struct timeline *line)
 {
-	const struct slice *first, *second;
+	struct slice slice;
+	size_t kept = 0;
 
-	for (size_t i = 0; i < line->count; i += 2) {
-		first = &line->slices[i];
-		second = &line->slices[MIN(i + 1, line->count - 1)];
-		line->slices[i / 2] = (struct slice){
-			MAX(first->most, second->most), second->last
-		};
+	for (size_t i = 0; i < line->count; i++) {
+		slice = line->slices[i];
+		slice.number /= 2;
+		if (kept > 0 && line->slices[kept - 1].number == slice.number) {
+			kept--;
+			slice.most = MAX(slice.most, line->slices[kept].most);
+		}
+		line->slices[kept++] = slice;
 	}
-	line->count = (line->count + 1) / 2;
+	line->count = kept;
 	line->shift++;
 }
 
+/* Note that so many bytes were live, age microseconds after the start. */
 static void
 add_sample(struct timeline *line, uint64_t age, uint64_t live)
 {
@@ -33,12 +37,16 @@ add_sample(struct timeline *line, uint64_t age, uint64_t live)
 
 	while (age >> line->shift >= TIME_SLICES)
 		halve(line);
-	if (line->slices == NULL)
-		line->slices = xcalloc(TIME_SLICES, sizeof(*slice));
-	before = line->count == 0 ? line->before :
-				    line->slices[line->count - 1].last;
-	while (line->count <= age >> line->shift)
-		line->slices[line->count++] = (struct slice){ before, before };
+	if (line->count == 0 ||
+	    line->slices[line->count - 1].number < age >> line->shift) {
+		before = line->count == 0 ? line->before :
+					    line->slices[line->count - 1].last;
+		if (line->count == line->room)
+			line->slices = grow_array(line->slices, line->room++,
+			    sizeof(*slice));
+		line->slices[line->count++] = (struct slice){ before, before,
+			(uint32_t)(age >> line->shift) };
+	}
 	slice = &line->slices[line->count - 1];
 	slice->most = MAX(slice->most, live);
 	slice->last = live;

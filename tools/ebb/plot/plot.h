@@ -11,12 +11,17 @@
 #define TIME_SLICES 512
 #define SIZE_BINS 65 /* Bin n holds sizes above 2^(n-1), up to 2^n. */
 
-/* A process's live bytes.  When the slices run out, they merge in pairs. */
+/*
+ * A process's live bytes.  Only the slices of time in which it made a call are
+ * stored, so that a short-lived process costs little.  When its age passes the
+ * last slice, they merge in pairs.
+ */
 struct timeline {
 	struct slice {
 		uint64_t most, last;
+		uint32_t number; /* Less than TIME_SLICES. */
 	} * slices;
-	size_t count;
+	size_t count, room;
 	uint64_t before; /* Live when the window opened. */
 	unsigned shift;	 /* A slice lasts 2^shift microseconds. */
 };

@@ -111,7 +111,7 @@ condense(const char *path, const struct profile_request *request)
 		save_profile(&heap, path);
 		for (char **name = children; *name != NULL; name++)
 			unlink(*name);
-		remark_on_few_samples(&heap, request->shift);
+		remark_on_few_samples(&heap, request->shift, false);
 	}
 	heap_free(&heap);
 	free_list(children);

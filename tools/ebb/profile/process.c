@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* ebb profile -p: read the counts of a process's sites, again and again. */
+/* ebb profile -p: read the counts of each process's sites, again and again. */
 
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #include <signal.h>
 #include <stdlib.h>
@@ -21,18 +22,30 @@ struct watched_site {
 	uint32_t stack;		    /* 0 until it has something to count. */
 };
 
+/* One process that is being sampled. */
 struct watch {
 	struct target target;
-	struct heap heap;
+	struct heap *heap; /* Shared by all of them. */
 	struct watched_site *sites;
 	size_t site_count;
-	struct range span; /* Of the process, in the copy. */
-	uint8_t *copy;
-	uint64_t newest;
-	uint64_t began; /* By the monotonic clock. */
-	uint32_t process;
+	struct range span; /* The part of the process that is in span_copy. */
+	uint64_t newest;   /* The head of its list of sites, when last read. */
+	uint64_t began;	   /* By the monotonic clock. */
+	uint32_t process;  /* Its index in the recording. */
 };
 
+struct session {
+	const struct profile_request *request;
+	const struct selection *selection;
+	struct heap heap;
+	struct watch *watches;
+	size_t count;
+	struct pids tried; /* Each process is opened, or refused, only once. */
+	bool joined;	   /* We switched the sampling on in some process. */
+	bool failed;
+};
+
+static uint8_t span_copy[SPAN_MOST];
 static volatile sig_atomic_t interrupted;
 
 static void
@@ -95,7 +108,7 @@ find_new_sites(struct watch *w)
 static uint32_t
 stack_of(struct watch *w, uint64_t address)
 {
-	struct recording *r = &w->heap.recording;
+	struct recording *r = &w->heap->recording;
 	uint32_t stack = site_stack(&w->target, r, address);
 
 	return (stack != 0 ? stack : r->processes[w->process].root);
@@ -142,7 +155,7 @@ read_span(struct watch *w, const struct watched_site *last)
 	    last[1].address - w->span.start < SPAN_MOST - size)
 		last++;
 	w->span.end = last->address + size;
-	return (target_read(&w->target, w->span.start, w->copy,
+	return (target_read(&w->target, w->span.start, span_copy,
 	    (size_t)(w->span.end - w->span.start)));
 }
 
@@ -163,7 +176,8 @@ read_sites(struct watch *w)
 			site->address + site_size(t) > w->span.end) &&
 		    !read_span(w, site))
 			return (false);
-		decode_site(t, w->copy + (site->address - w->span.start), &now);
+		decode_site(t, span_copy + (site->address - w->span.start),
+		    &now);
 		find_change(site,
 		    now.epoch == epoch ? now.counts : (struct counts){ 0 },
 		    epoch);
@@ -182,7 +196,7 @@ event_now(const struct watch *w, enum event_kind kind)
 {
 	return ((struct event){ .kind = kind,
 	    .process = w->process,
-	    .time = w->heap.recording.processes[w->process].start + age(w) });
+	    .time = w->heap->recording.processes[w->process].start + age(w) });
 }
 
 /* Those that shrank first, so that the total makes no peak that never was. */
@@ -201,7 +215,7 @@ tell_changes(struct watch *w)
 				grew &&
 			    memcmp(&site->change, &(struct counts){ 0 },
 				sizeof(site->change)) != 0)
-				deliver(&w->heap.recording, &event);
+				deliver(&w->heap->recording, &event);
 		}
 	}
 }
@@ -214,31 +228,137 @@ rest_after(uint64_t reading)
 	    MIN(100 * reading, SECOND)));
 }
 
-/* Returns false if the process could no longer be read. */
+/* Returns false, having said why, if the process cannot be sampled. */
 static bool
-follow(struct watch *w, const struct profile_request *request)
+start_watch(struct session *s, struct watch *w, pid_t pid)
 {
-	uint64_t before, now, rest;
-	bool good, last;
+	struct recording *r = &s->heap.recording;
+	struct target *t = &w->target;
+	struct event start;
+	char *command;
+	bool joined;
 
-	for (;;) {
-		before = age(w);
-		last = interrupted || before >= request->duration;
-		/* Every time: another ebb may have switched it off. */
-		good = set_period(&w->target, UINT64_C(1) << request->shift) &&
+	if (!open_process(t, pid))
+		return (false);
+	if ((joined = !profiles_itself(t)) && s->request->duration == 0) {
+		target_resume(t);
+		warning("%s was not started with prof:true, so -t 0 would "
+			"show nothing",
+		    t->name);
+		return (false);
+	}
+	if (joined && !start_counts_anew(t)) {
+		target_resume(t);
+		warning("cannot write to %s, to switch sampling on", t->name);
+		return (false);
+	}
+	target_resume(t);
+	tell_watchman(pid);
+	command = read_command_line(pid);
+	w->heap = &s->heap;
+	w->began = microseconds(CLOCK_MONOTONIC);
+	w->process = add_process(r, (uint64_t)pid, microseconds(CLOCK_REALTIME),
+	    command[0] != '\0' ? command : t->name);
+	free(command);
+	t->root_frame = r->processes[w->process].root;
+	s->joined |= r->processes[w->process].joined = joined;
+	start = event_now(w, EVENT_START);
+	deliver(r, &start);
+	return (true);
+}
+
+/* Begin to sample the selected processes that have not been tried yet. */
+static void
+add_watches(struct session *s)
+{
+	struct pids pids = select_processes(s->selection);
+	struct watch w;
+
+	for (size_t i = 0; i < pids.count; i++) {
+		if (!pids_add(&s->tried, pids.at[i]))
+			continue;
+		w = (struct watch){ .sites = NULL };
+		if (start_watch(s, &w, pids.at[i])) {
+			s->watches = xreallocarray(s->watches, s->count + 1,
+			    sizeof(w));
+			s->watches[s->count++] = w;
+		} else {
+			/* In a tree, some may be on another allocator. */
+			s->failed |= !s->selection->descendants;
+			target_close(&w.target);
+		}
+	}
+	pids_free(&pids);
+}
+
+/* Switch sampling off in a process, and take it out of the session. */
+static void
+end_watch(struct session *s, struct watch *w)
+{
+	struct event end = event_now(w, EVENT_END);
+	bool off = set_period(&w->target, 0);
+
+	target_resume(&w->target);
+	if (!off)
+		warning("cannot switch sampling off in %s", w->target.name);
+	s->failed |= !off;
+	deliver(&s->heap.recording, &end);
+	target_close(&w->target);
+	free(w->sites);
+	*w = s->watches[--s->count];
+}
+
+/* Read every process once.  Returns the live bytes of all of them. */
+static uint64_t
+read_watches(struct session *s)
+{
+	struct watch *w;
+	uint64_t live = 0;
+	bool good;
+
+	for (size_t i = s->count; i-- > 0;) {
+		w = &s->watches[i];
+		/* Set it every time: another ebb may have switched it off. */
+		good = set_period(&w->target,
+			   UINT64_C(1) << s->request->shift) &&
 		    read_sites(w);
 		target_resume(&w->target);
-		if (good)
+		if (good) {
 			tell_changes(w);
-		if (!good || last)
-			return (good);
-		now = age(w);
-		progress("sampling %s: %" PRIu64 " s, %" PRIu64
+			live += s->heap.processes[w->process].live_bytes;
+		} else {
+			warning("%s has ended, or runs another program; the "
+				"profile goes up to there",
+			    w->target.name);
+			end_watch(s, w);
+		}
+	}
+	return (live);
+}
+
+/* Read the processes until the time is up, or all of them have ended. */
+static void
+follow(struct session *s)
+{
+	uint64_t began = microseconds(CLOCK_MONOTONIC);
+	uint64_t before, live, now, rest, duration = s->request->duration;
+	bool last;
+
+	for (;;) {
+		before = microseconds(CLOCK_MONOTONIC) - began;
+		last = interrupted || before >= duration;
+		if (!last)
+			add_watches(s);
+		live = read_watches(s);
+		if (last || s->count == 0)
+			return;
+		now = microseconds(CLOCK_MONOTONIC) - began;
+		progress("sampling %zu process%s: %" PRIu64 " s, %" PRIu64
 			 " KiB live; ^C stops",
-		    w->target.name, now / SECOND,
-		    w->heap.processes[w->process].live_bytes / 1024);
+		    s->count, s->count == 1 ? "" : "es", now / SECOND,
+		    live / 1024);
 		rest = MIN(rest_after(now - before),
-		    request->duration - MIN(now, request->duration));
+		    duration - MIN(now, duration));
 		if (!interrupted)
 			nanosleep(&(struct timespec){ (time_t)(rest / SECOND),
 				      (long)(rest % SECOND * 1000) },
@@ -246,80 +366,44 @@ follow(struct watch *w, const struct profile_request *request)
 	}
 }
 
-/* The program is the first file that a process has mapped. */
-static void
-begin(struct watch *w, bool joined)
-{
-	const struct target *t = &w->target;
-	struct recording *r = &w->heap.recording;
-	struct event start;
-
-	heap_init(&w->heap);
-	w->copy = xcalloc(SPAN_MOST, 1);
-	w->heap.keeps_history = r->sampled = true;
-	w->began = microseconds(CLOCK_MONOTONIC);
-	w->process = add_process(r, (uint64_t)t->pid,
-	    microseconds(CLOCK_REALTIME),
-	    t->file_count > 0 ? t->files[0].path : t->name);
-	r->processes[w->process].joined = joined;
-	start = event_now(w, EVENT_START);
-	deliver(r, &start);
-}
-
-static void
-finish(struct watch *w, const struct profile_request *request)
-{
-	struct event end = event_now(w, EVENT_END);
-
-	progress_done();
-	deliver(&w->heap.recording, &end);
-	heap_settle(&w->heap);
-	save_profile(&w->heap, request->path);
-	remove_children(request->path); /* Of a trace that it replaced. */
-	remark_on_few_samples(&w->heap, request->shift);
-	heap_free(&w->heap);
-	free(w->sites);
-	free(w->copy);
-}
-
 int
-profile_process(const struct profile_request *request, pid_t pid)
+profile_processes(const struct profile_request *request,
+    const struct selection *selection)
 {
 	static const int signals[] = { SIGHUP, SIGINT, SIGTERM };
 	struct sigaction action = { .sa_handler = on_signal };
-	struct watch w = { .sites = NULL };
-	struct target *t = &w.target;
-	int status = EXIT_TROUBLE;
-	bool joined, whole;
+	struct session s = { .request = request, .selection = selection };
+	struct rlimit files;
+	bool sampling;
 
 	check_replaceable(request->path);
-	post_watchman(pid);
+	/* Each process takes two descriptors, and a server may have many. */
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		(void)setrlimit(RLIMIT_NOFILE, &files);
+	}
+	post_watchman();
 	for (size_t i = 0; i < COUNT_OF(signals); i++)
 		sigaction(signals[i], &action, NULL);
-	if (!open_process(t, pid)) {
-		/* It has said why. */
-	} else if ((joined = !profiles_itself(t)) && request->duration == 0) {
-		target_resume(t);
-		warning("%s was not started with prof:true, so -t 0 would "
-			"show nothing",
-		    t->name);
-	} else if (joined && !start_counts_anew(t)) {
-		target_resume(t);
-		warning("cannot write to %s, to switch sampling on", t->name);
-	} else {
-		begin(&w, joined);
-		whole = follow(&w, request);
-		status = set_period(t, 0) ? 0 : EXIT_TROUBLE;
-		target_resume(t);
-		if (status != 0)
-			warning("cannot switch sampling off in %s", t->name);
-		if (!whole)
-			warning("%s has ended, or runs another program; the "
-				"profile goes up to there",
-			    t->name);
-		finish(&w, request);
-	}
-	target_close(t);
+	heap_init(&s.heap);
+	s.heap.keeps_history = s.heap.recording.sampled = true;
+	add_watches(&s);
+	/* A mistyped number is better refused now than after the wait. */
+	if ((sampling = s.count > 0 && !s.failed))
+		follow(&s);
+	while (s.count > 0)
+		end_watch(&s, &s.watches[0]);
 	dismiss_watchman();
-	return (status);
+	progress_done();
+	if (sampling) {
+		heap_settle(&s.heap);
+		save_profile(&s.heap, request->path);
+		remove_children(request
+				    ->path); /* Of a trace that it replaced. */
+		remark_on_few_samples(&s.heap, request->shift, s.joined);
+	}
+	heap_free(&s.heap);
+	pids_free(&s.tried);
+	free(s.watches);
+	return (sampling && !s.failed ? 0 : EXIT_TROUBLE);
 }

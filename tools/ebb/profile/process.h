@@ -13,7 +13,8 @@ bool is_still_there(struct target *t);
 bool profiles_itself(struct target *t);
 bool start_counts_anew(struct target *t);
 bool set_period(struct target *t, uint64_t period);
-void post_watchman(pid_t pid);
+void post_watchman(void);
+void tell_watchman(pid_t pid);
 void dismiss_watchman(void);
 
 #endif /* !EBB_PROFILE_PROCESS_H */

@@ -3,7 +3,7 @@
 /* ebb profile: the arguments, and the file that either form leaves. */
 
 #include <ctype.h>
-#include <limits.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +15,7 @@
 #define DEFAULT_SHIFT 19 /* As lg_prof_sample's. */
 #define MOST_SHIFT 30
 #define FEW_SAMPLES 10
+#define ENOUGH_SAMPLES 1000
 
 /* The old file stays until the new one is whole. */
 void
@@ -34,12 +35,31 @@ save_profile(const struct heap *heap, const char *path)
 	free(temporary);
 }
 
+/*
+ * Say what to change if a profile rests on too few samples.  They were taken
+ * 2^shift bytes apart; joined means that ebb switched the sampling on late.
+ */
 void
-remark_on_few_samples(const struct heap *heap, unsigned shift)
+remark_on_few_samples(const struct heap *heap, unsigned shift, bool joined)
 {
-	if (shift > 0 && heap->total.cost[BYTES] >> shift < FEW_SAMPLES)
-		warning("little was allocated, so the profile has few samples; "
-			"-i 1 takes every block");
+	uint64_t bytes = heap->total.cost[BYTES], better = 1;
+
+	while (2 * better * ENOUGH_SAMPLES <= bytes)
+		better *= 2;
+	if (bytes >> shift >= FEW_SAMPLES)
+		return;
+	if (shift > 0)
+		warning(
+		    "the profile has %s samples, since little was allocated "
+		    "beside the interval of %" PRIu64 " bytes; try -i %" PRIu64
+		    "%s",
+		    bytes == 0 ? "no" : "few", UINT64_C(1) << shift, better,
+		    joined ? ", or a longer time" : "");
+	if (bytes == 0 && joined)
+		warning(
+		    "a thread may make some hundreds of calls before it "
+		    "notices that sampling is on; to see a slower leak, use "
+		    "ebb lost -p, or restart with prof:true,lg_prof_sample:0");
 }
 
 /* The nearest power of two to a number such as 4096, 64k or 1 MiB. */
@@ -71,12 +91,15 @@ profile_main(int argc, char **argv)
 {
 	struct profile_request request = { PROFILE_DEFAULT_NAME, DEFAULT_SHIFT,
 		UINT64_MAX };
-	pid_t pid = 0;
-	int letter;
+	struct selection selection = { 0 };
+	int letter, status;
 	bool has_options = false;
 
-	while ((letter = next_option(argc, argv, "f:i:o:p:t:")) != -1) {
+	while ((letter = next_option(argc, argv, "df:i:o:p:t:")) != -1) {
 		switch (letter) {
+		case 'd':
+			selection.descendants = true;
+			break;
 		case 'f':
 			request.path = optarg;
 			break;
@@ -88,7 +111,7 @@ profile_main(int argc, char **argv)
 			has_options = true;
 			break;
 		case 'p':
-			pid = (pid_t)number_option(letter, optarg, 1, INT_MAX);
+			pids_option(&selection.named, optarg);
 			break;
 		default:
 			if (*read_seconds(optarg, &request.duration) != '\0' ||
@@ -97,24 +120,27 @@ profile_main(int argc, char **argv)
 				    optarg);
 		}
 	}
-	if ((pid != 0) == (optind < argc))
+	if ((selection.named.count != 0) == (optind < argc))
 		usage_error("give either -p or a command");
-	if (pid != 0 && has_options)
+	if (optind == argc && has_options)
 		usage_error("the options of a running process cannot be set");
-	if (pid != 0)
-		return (profile_process(&request, pid));
-	return (profile_command_line(&request, argc - optind, argv + optind));
+	status = optind == argc ?
+	    profile_processes(&request, &selection) :
+	    profile_command_line(&request, argc - optind, argv + optind);
+	pids_free(&selection.named);
+	return (status);
 }
 
 const struct command profile_command = {
 	.name = "profile",
 	.synopsis = "[-f file] [-i bytes] [-t seconds]\n"
-		    "           (-p pid | [-o options] command ...)",
-	.summary = "Sample what a command or a running process allocates.",
-	.help =
-	    "  -f file     write the profile here (" PROFILE_DEFAULT_NAME ")\n"
-	    "  -i bytes    the mean interval between samples (512k)\n" OPTIONS_HELP
-	    "  -p pid      switch sampling on in this process, until -t or ^C\n"
-	    "  -t seconds  stop after so long; a command is then sent SIGTERM\n",
+		    "           ([-d] -p pid ... | [-o options] command ...)",
+	.summary = "Sample what a command or running processes allocate.",
+	.help = DESCENDANTS_HELP
+	"  -f file     write the profile here (" PROFILE_DEFAULT_NAME ")\n"
+	"  -i bytes    the mean interval between samples (512k)\n" OPTIONS_HELP
+	"  -p pid      switch sampling on in this process, until -t or ^C;\n"
+	"              may be repeated, or be a list\n"
+	"  -t seconds  stop after so long; a command is then sent SIGTERM\n",
 	.main = profile_main,
 };

@@ -14,6 +14,7 @@
 #include "process.h"
 
 static pid_t watchman;
+static int to_watchman;
 
 /* After an exec, the same addresses are another program's. */
 bool
@@ -73,28 +74,41 @@ set_period(struct target *t, uint64_t period)
 		period));
 }
 
-/* A child that switches sampling off if we end without dismissing it. */
+/* Start a child that switches sampling off if we end without dismissing it. */
 void
-post_watchman(pid_t pid)
+post_watchman(void)
 {
+	struct pids pids = { 0 };
 	struct target t;
 	int ends[2];
-	char nothing;
+	pid_t pid;
 
 	if (pipe(ends) != 0 || (watchman = fork()) < 0)
 		fatal_errno("cannot fork");
 	close(ends[watchman == 0]);
+	to_watchman = ends[1];
 	if (watchman != 0)
 		return;
 	setsid();
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fd != ends[0])
 			close(fd);
-	if (read(ends[0], &nothing, 1) == 0 && open_process(&t, pid)) {
-		set_period(&t, 0);
+	while (read(ends[0], &pid, sizeof(pid)) == sizeof(pid))
+		pids_add(&pids, pid);
+	for (size_t i = 0; i < pids.count; i++) {
+		if (open_process(&t, pids.at[i]))
+			set_period(&t, 0);
 		target_close(&t);
 	}
 	_exit(0);
+}
+
+/* Call this before sampling is switched on in a process. */
+void
+tell_watchman(pid_t pid)
+{
+	if (write(to_watchman, &pid, sizeof(pid)) != sizeof(pid))
+		fatal_errno("cannot write to a pipe");
 }
 
 void

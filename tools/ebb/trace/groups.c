@@ -119,7 +119,9 @@ print_remarks(const struct heap *heap)
 
 	for (uint32_t i = 1; i < r->process_count; i++)
 		joined = joined || r->processes[i].joined;
-	if (r->sampled)
+	if (r->sampled && heap->total.cost[CALLS] == 0 && !is_growth(heap))
+		printf(NO_SAMPLES "\n");
+	else if (r->sampled)
 		printf("These are estimates from samples%s.\n",
 		    joined ? ", of the blocks made while the profile was on" :
 			     "");

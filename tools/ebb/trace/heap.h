@@ -78,6 +78,8 @@ struct groups {
 
 #define WINDOW_HELP \
 	"  -t from-to  only these seconds, as in 60-120, 60- or -0.5\n"
+#define NO_SAMPLES \
+	"No block was sampled.  Profile for longer, or with a smaller -i."
 #define BASE_HELP "  -b base     subtract this earlier recording\n"
 
 static inline uint64_t
@@ -113,7 +115,8 @@ void history_reach(struct heap *heap, uint64_t time);
 void history_note(struct heap *heap, uint32_t site, uint64_t time);
 
 /* pprof.c */
-void write_pprof(struct heap *heap, enum cost cost, uint32_t depth, FILE *out);
+void write_pprof(struct heap *heap, enum cost cost, uint32_t depth,
+    const char *path);
 
 /* ../profile/write.c */
 bool write_profile(const struct heap *heap, FILE *out);

@@ -185,6 +185,8 @@ recording_option(struct recording *r, int argc, char **argv,
 			add_name(&r->files, &r->file_count, argv[optind++]);
 		else if (letter == 'l')
 			r->long_names = true;
+		else if (letter == 'p' && r->only_pid != 0)
+			usage_error("this command takes only one -p");
 		else if (letter == 'p')
 			r->only_pid = number_option(letter, optarg, 1, INT_MAX);
 		else if (letter == 'r')

@@ -9,6 +9,8 @@
 
 #include "heap.h"
 
+#define DEFAULT_STACKS 1000
+
 struct excuses {
 	const char **patterns;
 	size_t count;
@@ -20,8 +22,8 @@ is_excused(const struct recording *r, uint32_t stack,
 {
 	const struct location *location;
 
-	for (; r->frames[stack].location != 0;
-	     stack = r->frames[stack].parent) {
+	for (int left = ALL_FRAMES; left > 0 && r->frames[stack].location != 0;
+	     left--, stack = r->frames[stack].parent) {
 		location = &r->locations[r->frames[stack].location];
 		for (size_t i = 0; i < location->source_count; i++)
 			if (source_matches(r->objects[location->object].name,
@@ -105,7 +107,7 @@ leaks_main(int argc, char **argv)
 {
 	struct excuses excuses = { xcalloc((size_t)argc, sizeof(char *)), 0 };
 	struct heap heap;
-	unsigned long allowed = 0, most = ULONG_MAX;
+	unsigned long allowed = 0, most = DEFAULT_STACKS;
 	int letter, status = EXIT_TROUBLE;
 
 	heap_init(&heap);
@@ -137,7 +139,7 @@ const struct command leaks_command = {
 	    "List what was never freed, and exit with 1 if there is any.",
 	.help = BASE_HELP
 	"  -m bytes    let this many pass\n"
-	"  -n count    show only the largest stacks\n" RECORDING_HELP
+	"  -n count    show this many of the largest stacks (1000)\n" RECORDING_HELP
 	    WINDOW_HELP
 	"  -x name     leave out stacks through this function, file or library;\n"
 	"              a shell pattern, and may be repeated\n",

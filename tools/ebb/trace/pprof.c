@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "heap.h"
 
@@ -163,14 +164,33 @@ put_heading(struct pprof *p, const char *command, enum cost chosen)
 	free(program);
 }
 
+/* The format requires the outermost message to be compressed with gzip. */
+static void
+save_message(struct message *message, const char *path)
+{
+	gzFile file;
+
+	if (ferror(message->fields) || fclose(message->fields) != 0)
+		fatal("out of memory");
+	if ((file = gzopen(path, "wb")) == NULL)
+		fatal_errno("cannot create %s", path);
+	if (gzfwrite(message->bytes, 1, message->length, file) !=
+		message->length ||
+	    gzclose(file) != Z_OK)
+		fatal_errno("cannot write %s", path);
+	free(message->bytes);
+}
+
+/* The chosen cost is the one that pprof shows first. */
 void
-write_pprof(struct heap *heap, enum cost chosen, uint32_t depth, FILE *out)
+write_pprof(struct heap *heap, enum cost chosen, uint32_t depth,
+    const char *path)
 {
 	const struct recording *r = &heap->recording;
 	const struct source *source;
 	struct groups groups = group_sites(heap, depth, COSTS, chosen);
-	struct pprof p = { .out = out };
-	struct message sample;
+	struct message profile, sample;
+	struct pprof p = { .out = message_begin(&profile) };
 	struct walk walk;
 
 	put_heading(&p, r->processes[r->process_count > 1].command, chosen);
@@ -183,8 +203,9 @@ write_pprof(struct heap *heap, enum cost chosen, uint32_t depth, FILE *out)
 		for (enum cost cost = 0; cost < COSTS; cost++)
 			put_number(sample.fields, SAMPLE_VALUE,
 			    groups.sites[i].cost[cost]);
-		message_end(&sample, out, PROFILE_SAMPLE);
+		message_end(&sample, p.out, PROFILE_SAMPLE);
 	}
+	save_message(&profile, path);
 	table_clear(&p.strings);
 	table_clear(&p.sources);
 	free(groups.sites);

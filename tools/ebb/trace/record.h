@@ -7,6 +7,7 @@
 
 #include <sys/types.h>
 
+#include "../tree/family.h"
 #include "heap.h"
 
 #define OPTIONS_HELP "  -o options  set MALLOC_OPTIONS; see malloc.conf(5)\n"
@@ -27,11 +28,13 @@ _Noreturn void exec_recorded(char *path, int argc, char **argv);
 
 /* profile.c */
 void save_profile(const struct heap *heap, const char *path);
-void remark_on_few_samples(const struct heap *heap, unsigned shift);
+void remark_on_few_samples(const struct heap *heap, unsigned shift,
+    bool joined);
 
 /* profile_command.c and profile_process.c return the exit status. */
 int profile_command_line(const struct profile_request *request, int argc,
     char **argv);
-int profile_process(const struct profile_request *request, pid_t pid);
+int profile_processes(const struct profile_request *request,
+    const struct selection *selection);
 
 #endif /* !EBB_RECORD_H */

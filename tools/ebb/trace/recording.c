@@ -25,9 +25,18 @@ printable(const char *text)
 static uint32_t
 add_frame(struct recording *r, uint32_t parent, uint32_t location)
 {
+	uint32_t depth = location == 0 ? 0 : r->frames[parent].depth + 1;
+
+	if (depth > ALL_FRAMES && !r->has_deep_stack) {
+		warning("a stack is over %d frames deep; only its innermost %d "
+			"are used",
+		    ALL_FRAMES, ALL_FRAMES);
+		r->has_deep_stack = true;
+	}
 	r->frames = grow_array(r->frames, r->frame_count, sizeof(*r->frames));
-	r->frames[r->frame_count] = (struct frame){ .parent = parent,
-		.location = location };
+	r->frames[r->frame_count] = (struct frame){
+		.parent = parent, .location = location, .depth = depth
+	};
 	return (r->frame_count++);
 }
 

@@ -15,7 +15,12 @@
 #include "table.h"
 
 #define BUILD_ID_MAX 64
-#define ALL_FRAMES UINT32_MAX
+
+/*
+ * A stack is shown to this depth, the most that the allocator records.  A file
+ * can describe deeper stacks so briefly that the output would be quadratic.
+ */
+#define ALL_FRAMES 128
 
 /* A program or library. */
 struct object {
@@ -56,7 +61,8 @@ struct frame {
 	uint32_t parent;
 	uint32_t location;
 	uint32_t site; /* For heap.c. */
-	bool wanted;   /* And so are all its callers. */
+	uint32_t depth;
+	bool wanted; /* And so are all its callers. */
 };
 
 /* One program in one process: exec starts another. */
@@ -114,7 +120,7 @@ struct recording {
 	void (*observe)(void *context, const struct event *event);
 	void *context;
 	enum soundness soundness;
-	bool pid_seen, symbolizer_sought;
+	bool has_deep_stack, pid_seen, symbolizer_sought;
 	bool sampled;		/* Figures are estimates. */
 	size_t children_unread; /* Files. */
 	char *symbolizer;

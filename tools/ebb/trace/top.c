@@ -151,7 +151,6 @@ static void
 report(struct heap *heap, struct request request)
 {
 	bool whole_stacks = request.folded || request.pprof != NULL;
-	FILE *out;
 
 	if (request.depth == 0)
 		request.depth = whole_stacks ? ALL_FRAMES : 1;
@@ -160,9 +159,7 @@ report(struct heap *heap, struct request request)
 	if (whole_stacks && request.cost == COSTS)
 		request.cost = first_ranking(heap);
 	if (request.pprof != NULL) {
-		out = create_report(request.pprof);
-		write_pprof(heap, request.cost, request.depth, out);
-		close_report(out, request.pprof);
+		write_pprof(heap, request.cost, request.depth, request.pprof);
 	} else if (request.folded) {
 		print_folded(heap, request.cost, request.depth, request.most);
 	} else {
@@ -184,7 +181,7 @@ top_main(int argc, char **argv)
 	    -1) {
 		if (letter == 'd')
 			request.depth = (uint32_t)number_option(letter, optarg,
-			    1, INT_MAX);
+			    1, ALL_FRAMES);
 		else if (letter == 'n')
 			request.most = number_option(letter, optarg, 1,
 			    INT_MAX);
