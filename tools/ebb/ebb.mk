@@ -18,5 +18,5 @@ $(B)/ebb: $(EBB_SOURCES) $(EBB_HEADERS) include/ebb/root_format.h
 	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -include gelf.h - </dev/null \
 	    >/dev/null 2>&1 || tools/need libelf-dev
 	$(CC) $(BASE_CFLAGS) -DEBB_VERSION='"$(VERSION)"' $(CPPFLAGS) \
-	    $(CFLAGS) $(LDFLAGS) -o $@ $(EBB_SOURCES) -lelf -lm \
+	    $(CFLAGS) $(LDFLAGS) -o $@ $(EBB_SOURCES) -lelf -lz -lm \
 	    $$($(CC) -dumpmachine | sed -n 's/.*linux.*/-ldl/p')
