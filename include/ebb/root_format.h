@@ -15,6 +15,7 @@
 #define ROOT_MAGIC "\177ebbmalloc root"
 #define ROOT_MAGIC_SIZE 16
 #define ROOT_FORMAT 2 /* Add 1 when the meaning of anything below changes. */
+#define ROOT_OPTIONS_SIZE 512
 #define ROOT_WIDTHS 9
 
 enum root_word {
@@ -34,6 +35,7 @@ enum root_word {
 	ROOT_LOWEST_ADDRESS,
 	ROOT_HIGHEST_ADDRESS,
 	ROOT_LAST_MESSAGE,
+	ROOT_OPTIONS, /* the text of those that are set, a line for each */
 	ROOT_SYSCALLS,
 	ROOT_MAP,
 	ROOT_META_MAPPINGS,

@@ -49,6 +49,7 @@ static const struct setting settings[OPTIONS_BUILT] = {
 	[OPT_HARDENED] = { "hardened", 'S', false, SWITCH },
 	[OPT_BACKGROUND] = { "background_thread", 0, false, SWITCH },
 	[OPT_LOG] = { "log_to", 0, 0, STRING },
+	[OPT_GUARD_BEFORE] = { "guard_before", 0, false, SWITCH },
 	[OPT_GUARD_EXACT] = { "guard_exact", 0, false, SWITCH },
 	[OPT_GUARD_INTERVAL] = { "guard_interval", 0, 200000,
 	    SIZE(1, 1 << 30) },
@@ -64,6 +65,7 @@ static const struct setting settings[OPTIONS_BUILT] = {
 	[OPT_SAMPLE_TRACE] = { "prof_utrace", 0, false, SWITCH },
 	[OPT_QUARANTINE] = { "quarantine", 0, 8 << 20, SIZE(0, 1 << 30) },
 	[OPT_STATS_OPTS] = { "stats_print_opts", 0, 0, STRING },
+	[OPT_STOP_FOR] = { "stop_for", 0, 0, NUMBER(0, INT_MAX) },
 	[OPT_TRACE_STACKS] = { "utrace_stacks", 0, true, SWITCH },
 #endif
 };

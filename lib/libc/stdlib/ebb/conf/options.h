@@ -40,6 +40,7 @@ enum option {
 	OPT_HARDENED,
 	OPT_BACKGROUND,
 	OPT_LOG,
+	OPT_GUARD_BEFORE,
 	OPT_GUARD_EXACT,
 	OPT_GUARD_INTERVAL,
 	OPT_MATCH,
@@ -54,6 +55,7 @@ enum option {
 	OPT_SAMPLE_TRACE,
 	OPT_QUARANTINE, /* always positive: 0 clears OPT_DELAY instead */
 	OPT_STATS_OPTS,
+	OPT_STOP_FOR, /* the pid of the "ebb lost" that waits for the exit */
 	OPT_TRACE_STACKS,
 	OPT_COUNT
 };

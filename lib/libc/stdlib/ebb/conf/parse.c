@@ -457,6 +457,7 @@ option_missing_for(const struct options *set, size_t option)
 		if (set->origin[OPT_PROFILE] != NULL)
 			return (NULL);
 		/* FALLTHROUGH */
+	case OPT_GUARD_BEFORE:
 	case OPT_GUARD_EXACT:
 		needed = OPT_GUARD;
 		spelling = "guard:true";
@@ -559,6 +560,10 @@ options_read(struct options *set, bool aloud)
 		    os_getenv("MALLOC_OPTIONS"));
 	}
 	parser_read_source(&parser, "_malloc_options", _malloc_options);
+	/* ebb(1) sets this, and no setting of the program's may undo it. */
+	if (!SMALL_BUILD && !set->setid)
+		parser_read_source(&parser, "EBB_OPTIONS",
+		    os_getenv("EBB_OPTIONS"));
 	if (!SMALL_BUILD)
 		parser_review(&parser);
 	options_derive(set);

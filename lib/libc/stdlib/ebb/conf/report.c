@@ -121,6 +121,22 @@ report_say(const char *call, struct text *text, bool fatal)
 	report_line(program_name(), where.bytes, severity, text->bytes);
 }
 
+/*
+ * The library of "ebb check" collects the lines of a message until this call.
+ */
+extern void (*ebb_message_end)(void);
+WEAK void (*ebb_message_end)(void);
+
+PRIVATE COLD void
+report_end(void)
+{
+	/*
+	 * Under option S we call through no pointer that could be overwritten.
+	 */
+	if (!SMALL_BUILD && !OPTION(HARDENED) && ebb_message_end != NULL)
+		ebb_message_end();
+}
+
 /* As report(), with the stacks of the block at "p" unless that is NULL. */
 static COLD void
 report_about(const char *call, struct text *text, const void *p, bool fatal)
@@ -130,6 +146,7 @@ report_about(const char *call, struct text *text, const void *p, bool fatal)
 	report_say(call, text, fatal);
 	if (p != NULL && options.report_stacks != NULL)
 		options.report_stacks(p);
+	report_end();
 	if (fatal)
 		abort();
 	errno = saved_errno;

@@ -63,8 +63,12 @@ PRIVATE void report_warning(const char *string);
  */
 PRIVATE void report(const char *call, struct text *text, bool fatal);
 
-/* Print as report() does, but never abort, so that more lines can follow. */
+/*
+ * Print as report() does, but never abort, so that more lines can follow.  Call
+ * report_end() after the last of them.
+ */
 PRIVATE void report_say(const char *call, struct text *text, bool fatal);
+PRIVATE void report_end(void);
 
 /*
  * Send one line, given in the four parts that _malloc_message takes.  The last

@@ -6,11 +6,15 @@
 #include "../conf/options.h"
 #include "explain.h"
 #include "guard.h"
+#include "guard_budget.h"
 #include "match.h"
 #include "profile.h"
 #include "root.h"
 #include "sample.h"
 #include "stats.h"
+
+#include <signal.h>
+#include <unistd.h>
 
 static COLD void
 debug_notify(enum process_event event)
@@ -29,6 +33,7 @@ debug_notify(enum process_event event)
 		break;
 	case EVENT_BEFORE_FORK:
 		lock_acquire(&guard_lock);
+		guard_budget_before_fork();
 		lock_acquire(&site_lock);
 		break;
 	case EVENT_IN_PARENT:
@@ -44,6 +49,11 @@ debug_notify(enum process_event event)
 			profile_exit();
 		if (OPTION(STATS))
 			stats_print_as(NULL, NULL, OPTION_STRING(STATS_OPTS));
+		/*
+		 * "ebb lost" has no other way to catch a static program here.
+		 */
+		if (OPTION(STOP_FOR) != 0 && OPTION(STOP_FOR) == getppid())
+			(void)raise(SIGSTOP);
 		break;
 	}
 }

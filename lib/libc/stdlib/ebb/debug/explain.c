@@ -2,16 +2,27 @@
 
 /* The stacks that follow a message, and the message for a fault. */
 
+#include "../call/fill.h"
 #include "../call/quarantine.h"
 #include "../conf/options.h"
 #include "../os/fault.h"
 #include "describe.h"
 #include "explain.h"
-#include "guard_table.h"
+#include "for_check.h"
+#include "guard.h"
 #include "sample.h"
 #include "segment.h"
 
 #include <signal.h>
+
+/*
+ * A pointer that was read from a freed block, and how far a use may offset it.
+ */
+#define JUNK_POINTER (UINTPTR_MAX / 0xff * JUNK_FREED)
+#define JUNK_REACH ((uintptr_t)1 << 20)
+
+_Static_assert(EBB_CANARY == CANARY && EBB_JUNK_FREED == JUNK_FREED,
+    "the library of ebb check knows these bytes");
 
 /*
  * Print a stack of up to "most" frames.  Each address is moved back into its
@@ -41,35 +52,72 @@ explain_site(const char *title, const struct site *site)
 		explain_stack(title, site->frames, site->depth);
 }
 
-static void
-explain_guard(const struct guard *guard)
+/* What is known of the block in or beside which an address lies. */
+struct suspect {
+	const char *base; /* NULL if there is no such block */
+	size_t size;
+	bool freed;
+	struct history past;
+};
+
+static struct suspect
+suspect_guarded(const struct guard *guard)
 {
-	if (guard->state == GUARD_FREED)
-		explain_site("freed", guard->freed);
-	explain_site("allocated", guard->allocated);
+	bool freed = guard->state == GUARD_FREED;
+
+	return ((struct suspect){ guard->base, guard->size, freed,
+	    { guard->allocated, freed ? guard->freed : NULL } });
+}
+
+/* Of a freed block, only one in the quarantine still has its size. */
+static struct suspect
+suspect_ordinary(const void *p)
+{
+	struct block block;
+	uint8_t state;
+
+	if (!block_around(p, &block) ||
+	    ((state = LOAD(*block_state(&block), RELAXED)) !=
+		    SLOT_QUARANTINED &&
+		!state_is_live(state)))
+		return ((struct suspect){ .base = NULL });
+	return ((struct suspect){ .base = block.base,
+	    .size = block_usable(&block),
+	    .freed = state == SLOT_QUARANTINED });
+}
+
+/* The history of an ordinary block is looked up only if it is to be printed. */
+static void
+suspect_recall(struct suspect *suspect)
+{
+	if (suspect->base == NULL || suspect->past.allocated != NULL)
+		return;
+	if (suspect->freed)
+		suspect->past = quarantine_history(suspect->base);
+	else
+		suspect->past.allocated = sample_find(suspect->base).site;
+}
+
+static void
+explain_history(const struct suspect *suspect)
+{
+	explain_site("freed", suspect->past.freed);
+	explain_site("allocated", suspect->past.allocated);
 }
 
 PRIVATE COLD void
 explain_call(const void *p)
 {
-	struct block block;
-	struct history past = { NULL, NULL };
 	const struct guard *guard = guard_around(p);
+	struct suspect suspect = guard != NULL ? suspect_guarded(guard) :
+						 suspect_ordinary(p);
 	uintptr_t frames[GUARD_DEPTH];
 
-	if (guard == NULL && block_around(p, &block)) {
-		if (LOAD(*block_state(&block), RELAXED) == SLOT_QUARANTINED)
-			past = quarantine_history(block.base);
-		else
-			past.allocated = sample_find(block.base).site;
-	}
-	if (guard == NULL && past.allocated == NULL && !options.guarded)
+	suspect_recall(&suspect);
+	if (guard == NULL && suspect.past.allocated == NULL && !options.guarded)
 		return;
 	explain_stack("called", frames, stack_capture(frames, GUARD_DEPTH));
-	if (guard != NULL)
-		explain_guard(guard);
-	explain_site("freed", past.freed);
-	explain_site("allocated", past.allocated);
+	explain_history(&suspect);
 }
 
 /* Return the start of the segment of code that holds an address, or 0. */
@@ -108,79 +156,181 @@ fault_stack(struct fault_place at, uintptr_t *frames)
 	return (depth);
 }
 
+/* Append where an access at p lay, which was not within a live block. */
 static void
-explain_access(const char *address, const struct guard *guard,
-    struct fault_place at)
+text_add_access(struct text *text, const char *p, const struct suspect *suspect)
 {
-	struct text text;
-	uintptr_t frames[GUARD_DEPTH];
-
-	text_start(&text, at.write ? "write" : at.read ? "read" : "access");
-	if (guard == NULL) {
-		text_add(&text, " at the bad address ");
-		text_add_address(&text, address);
-	} else {
-		text_add(&text,
-		    guard->state == GUARD_FREED ?
-			" after free" :
-			address < guard->base ?
-			" before the start of the block" :
-			" past the end of the block");
-		text_add_block(&text, guard->base, guard->size);
-		text_add(&text, " at ");
-		text_add_offset(&text, address, guard->base);
-	}
-	report_say(NULL, &text, true);
-	explain_stack("accessed", frames, fault_stack(at, frames));
-	if (guard != NULL)
-		explain_guard(guard);
+	text_add(text,
+	    suspect->freed	  ? " after free" :
+		p < suspect->base ? " before the start of the block" :
+				    " past the end of the block");
+	text_add_block(text, suspect->base, suspect->size);
+	text_add(text, " at ");
+	text_add_offset(text, p, suspect->base);
 }
 
-/* Unlike a signal that was sent, a page fault happens again on return. */
+/* Whether the kernel made the signal, so that it comes again on return. */
 static inline bool
-is_page_fault(const siginfo_t *info)
+is_fault(const siginfo_t *info)
 {
-	return (info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR);
+#ifdef __FreeBSD__
+	return (info->si_code > 0 && info->si_code < SI_USER);
+#elif defined(SI_NOINFO)
+	return (info->si_code > 0 && info->si_code != SI_NOINFO);
+#else
+	return (info->si_code > 0);
+#endif
 }
 
-/* The library of "ebb check" calls the first, and knows the second. */
-bool ebb_explain_fault(const siginfo_t *, void *, bool);
-void ebb_on_fault(int, siginfo_t *, void *);
+static inline bool
+is_access(const siginfo_t *info)
+{
+	return (info->si_signo == SIGSEGV || info->si_signo == SIGBUS);
+}
 
 /*
- * Explain a fault on a guard page or, with "anywhere", any page fault, and
- * return whether it was one of those.  Only a process's first is printed.
+ * Whether the program has followed a pointer that it read from a freed block.
+ * On x86-64 that is no address at all, and only the registers show it.
  */
-FOR_DEBUGGER bool
-ebb_explain_fault(const siginfo_t *info, void *context, bool anywhere)
+static bool
+follows_junk(const siginfo_t *info, const void *context, struct fault_place at)
 {
-	static struct lock lock; /* Other threads wait for the whole report. */
-	static bool explained;
-	const struct guard *guard = guard_around(info->si_addr);
+	if (!is_access(info) ||
+	    (!OPTION(DELAY) && (OPTION(JUNK) & JUNK_FREE) == 0))
+		return (false);
+	if (at.no_address)
+		return (os_fault_has_register(context, JUNK_POINTER,
+		    JUNK_REACH));
+	/* On arm64 the kernel leaves out the top byte of the address. */
+	return ((((uint64_t)(uintptr_t)info->si_addr -
+		     (JUNK_POINTER - JUNK_REACH)) &
+		    (UINT64_MAX >> 8)) <= 2 * JUNK_REACH);
+}
+
+/* Describe a fault that is not on a guard page. */
+static void
+text_add_crash(struct text *text, const siginfo_t *info, struct fault_place at)
+{
+	if (!is_access(info)) {
+		text_start(text,
+		    info->si_signo == SIGFPE ? "arithmetic fault" :
+					       "illegal instruction");
+	} else if (at.no_address) {
+		text_add(text, " at an impossible or misaligned address");
+	} else {
+		text_add(text, " at the bad address ");
+		text_add_address(text, info->si_addr);
+	}
+}
+
+/* Return the guarded block whose closed pages caused a fault, or NULL. */
+static struct guard *
+guard_of_fault(const siginfo_t *info)
+{
+	struct guard *guard = is_access(info) ? guard_around(info->si_addr) :
+						NULL;
 
 	/* A program may protect a block of its own. */
 	if (guard != NULL && guard->state == GUARD_LIVE &&
 	    (uintptr_t)info->si_addr - (uintptr_t)guard->base < guard->size)
-		guard = NULL;
-	if (!is_page_fault(info) || (guard == NULL && !anywhere))
-		return (false);
-	lock_raw_acquire(&lock);
-	if (!explained)
-		explain_access(info->si_addr, guard, os_fault_place(context));
-	explained = true;
-	lock_raw_release(&lock);
-	return (true);
+		return (NULL);
+	return (guard);
 }
 
+FOR_DEBUGGER enum ebb_verdict
+ebb_explain_fault(const siginfo_t *info, void *context, int flags)
+{
+	static struct lock lock; /* Other threads wait for the whole report. */
+	struct fault_place at;
+	struct suspect suspect = { .base = NULL };
+	struct text text;
+	struct guard *guard;
+	uintptr_t frames[GUARD_DEPTH];
+	bool goes_on = false;
+
+	if (!is_fault(info))
+		return (EBB_UNEXPLAINED);
+	at = os_fault_place(context);
+	text_start(&text, at.write ? "write" : at.read ? "read" : "access");
+	if ((guard = guard_of_fault(info)) != NULL) {
+		suspect = suspect_guarded(guard);
+		text_add_access(&text, info->si_addr, &suspect);
+		goes_on = (flags & EBB_GO_ON) != 0 &&
+		    guard_let_through(guard, info->si_addr);
+	} else if (follows_junk(info, context, at))
+		text_add(&text, " through a pointer from a freed block");
+	else if ((flags & EBB_EXPLAIN_ANY) != 0)
+		text_add_crash(&text, info, at);
+	else
+		return (EBB_UNEXPLAINED);
+	lock_raw_acquire(&lock);
+	report_say(NULL, &text, !goes_on);
+	explain_stack("accessed", frames, fault_stack(at, frames));
+	explain_history(&suspect);
+	report_end();
+	lock_raw_release(&lock);
+	return (goes_on ? EBB_GOES_ON : EBB_EXPLAINED);
+}
+
+/* If several threads fault at once, the process dies after the first report. */
 FOR_DEBUGGER void
 ebb_on_fault(int number, siginfo_t *info, void *context)
 {
+	static struct lock lock;
+	static bool explained;
 	const struct sigaction fatal = { .sa_handler = SIG_DFL };
 
-	(void)ebb_explain_fault(info, context, false);
+	lock_raw_acquire(&lock);
+	if (!explained)
+		explained = ebb_explain_fault(info, context, 0) !=
+		    EBB_UNEXPLAINED;
+	lock_raw_release(&lock);
 	(void)sigaction(number, &fatal, NULL);
-	if (!is_page_fault(info))
+	if (!is_fault(info))
 		(void)raise(number);
+}
+
+/*
+ * The allocator's own copies come here too, and may read a canary on purpose.
+ */
+FOR_DEBUGGER void
+ebb_explain_read(const char *name, void *caller, const void *p, size_t size)
+{
+	const struct guard *guard;
+	const char *bad = p;
+	struct call saved_call = current_call;
+	struct suspect suspect;
+	struct text text;
+	uintptr_t frames[GUARD_DEPTH];
+	int saved_errno = errno;
+
+	if (locks_held != 0 || !options.sized)
+		return;
+	if ((suspect = suspect_ordinary(p)).base == NULL &&
+	    (guard = guard_find_in_page(p)) != NULL)
+		suspect = suspect_guarded(guard);
+	if (suspect.base == NULL)
+		return;
+	if (!suspect.freed && bad >= suspect.base) {
+		if (bad + size <= suspect.base + suspect.size)
+			return;
+		if (bad < suspect.base + suspect.size)
+			bad = suspect.base + suspect.size;
+	}
+	if (code_start((uintptr_t)caller) == code_start((uintptr_t)code_start))
+		return;
+	suspect_recall(&suspect);
+	text_start(&text, "read");
+	text_add_access(&text, bad, &suspect);
+	report_say(name, &text, OPTION(ABORT));
+	current_call.caller = caller;
+	explain_stack("accessed", frames, stack_capture(frames, GUARD_DEPTH));
+	current_call = saved_call;
+	explain_history(&suspect);
+	report_end();
+	if (OPTION(ABORT))
+		abort();
+	errno = saved_errno;
 }
 
 /*

@@ -13,22 +13,9 @@
 /* A guarded block is copied whenever it grows, which would be quadratic. */
 #define GUARD_GROWING_MAX (64 * KIB)
 #define GUARD_SAMPLED_MAX (128 * KIB)
-/* So many frames tell one caller from another. */
-#define GUARD_CALLER_DEPTH 10
 
 /* The user has been told that blocks go unguarded.  guard_lock guards this. */
 static bool refusal_reported;
-
-static size_t
-guard_caller_hash(void)
-{
-	uintptr_t frames[GUARD_CALLER_DEPTH];
-	uint64_t hash = 0;
-
-	for (size_t i = stack_capture(frames, GUARD_CALLER_DEPTH); i-- > 0;)
-		hash = hash_mix(hash + frames[i]);
-	return ((size_t)hash);
-}
 
 /*
  * Return the site of the present call, to replace "old" in a record.  A process
@@ -48,11 +35,12 @@ guard_get(size_t size, size_t align)
 {
 	struct guard *guard;
 	enum guard_refusal refusal;
-	size_t caller = guard_caller_hash();
+	uintptr_t frames[GUARD_CALLER_DEPTH];
+	size_t depth = stack_capture(frames, GUARD_CALLER_DEPTH);
 	bool warn;
 
 	lock_acquire_global(&guard_lock);
-	guard = guard_budget_take(size, align, caller, &refusal);
+	guard = guard_budget_take(size, align, frames, depth, &refusal);
 	warn = guard == NULL && !refusal_reported;
 	refusal_reported |= warn;
 	lock_release(&guard_lock);
@@ -112,7 +100,7 @@ guard_take(const struct request *request)
 }
 
 PRIVATE struct guard *
-guard_find(const void *p)
+guard_find_in_page(const void *p)
 {
 	struct guard *guard;
 
@@ -124,6 +112,21 @@ guard_find(const void *p)
 	return (guard);
 }
 
+PRIVATE struct guard *
+guard_find(const void *p)
+{
+	struct guard *guard = guard_find_in_page(p);
+
+	return (guard != NULL && guard->base == p ? guard : NULL);
+}
+
+PRIVATE COLD bool
+guard_let_through(struct guard *guard, void *address)
+{
+	guard->reported = true;
+	return (os_unguard(align_down(address, page_size), page_size));
+}
+
 /*
  * Return the fault that has changed the rest of a live block's pages, or NULL.
  */
@@ -132,6 +135,8 @@ guard_damage(const struct guard *guard)
 {
 	char *end = guard->base + guard->size;
 
+	if (guard->reported)
+		return (NULL);
 	if (!is_filled_with(end, -(uintptr_t)end % page_size, CANARY))
 		return ("write past the end of the block");
 	if (!is_filled_with(align_down(guard->base, page_size),

@@ -12,6 +12,10 @@
 PRIVATE void *guard_take(const struct request *request);
 /* Return the record of the live guarded block at p, or NULL. */
 PRIVATE struct guard *guard_find(const void *p);
+/* The same for the one that begins anywhere in the page of p. */
+PRIVATE struct guard *guard_find_in_page(const void *p);
+/* Open the page of a block's mapping that has faulted.  False if that fails. */
+PRIVATE bool guard_let_through(struct guard *guard, void *address);
 /* These are the hooks "free_guarded" and "flush"; see call/hooks.h. */
 PRIVATE bool guard_free(const void *p);
 PRIVATE bool guard_flush(void);

@@ -10,10 +10,27 @@
 #define GUARDS_SAMPLED 128
 #define GUARD_CALLER_SHARE 8  /* what a caller gets however low the budget */
 #define GUARD_CALLER_BUSY 256 /* blocks from a caller that make it busy */
-#define SPARING_GAP 500	      /* microseconds between guards, in the long run */
 #define CLOCK_TICK_MAX 10000  /* A coarse clock grants so many at once. */
 /* The microseconds between sampled guards, which are 50,000 by default. */
 #define SAMPLED_GAP(calls) ((int64_t)(calls) / 4)
+
+/*
+ * Under guard:sparing, a guard is charged about twice the microseconds that it
+ * takes.  So guards may take half of the time, and a program gets them for
+ * every block if that slows it by no more than that.
+ */
+#define SPARING_GAP 30
+#define SPARING_BURST 16384 /* the guards for which credit can be saved up */
+/* Each time that a caller has so many more live, its next one costs more. */
+#define SPARING_LIVE_STEP 64
+
+/* A process may fork so often in a row, and then once a second, at no loss. */
+#define FREE_FORKS 4
+#define FORK_GAP_MS 1000
+#define FORK_CHEAP_BLOCKS 128 /* So few do not slow a fork much. */
+
+#define FRAME_COUNTERS 16384
+#define RARITIES 32 /* the bits of a counter */
 
 /* A place in the program, and any others with the same hash. */
 struct guard_caller {
@@ -23,10 +40,15 @@ struct guard_caller {
 
 static struct {
 	struct guard_caller *callers;
-	size_t caller_count;		 /* 0 until the table has been made */
+	size_t caller_count; /* 0 until the table has been made */
+	/* The allocations so far, by a hash of each return address. */
+	uint32_t *frame_counts;
+	/* The blocks made or freed since the guard pages were last opened. */
+	size_t changes;
 	size_t load, load_max;		 /* see guard_load() */
 	int64_t credit, credit_max, gap; /* in microseconds */
 	uint32_t credited_at, refusals;
+	uint32_t forked_at, recent_forks;
 	bool started;
 } budget;
 
@@ -48,7 +70,10 @@ budget_start(void)
 	blocks = min_size(room / (4 * page_size), GUARDS_MAX);
 	if (blocks == 0 || !guard_table_create(blocks, room) ||
 	    (budget.callers = meta_permanent(2 * blocks *
-		 sizeof(*budget.callers))) == NULL)
+		 sizeof(*budget.callers))) == NULL ||
+	    (OPTION(GUARD) == GUARD_SPARING &&
+		(budget.frame_counts = meta_permanent(FRAME_COUNTERS *
+		     sizeof(uint32_t))) == NULL))
 		return;
 	budget.caller_count = 2 * blocks;
 	budget.load_max = blocks / 2;
@@ -56,7 +81,7 @@ budget_start(void)
 	    OPTION(GUARD) == GUARD_SPARING ? SPARING_GAP :
 					     0;
 	budget.credit_max = sampled ? budget.gap + CLOCK_TICK_MAX :
-				      budget.gap * (GUARDS_MAX / 2);
+				      budget.gap * SPARING_BURST;
 	budget.credit = budget.credit_max;
 	budget.credited_at = os_milliseconds();
 }
@@ -68,21 +93,52 @@ guard_load(size_t size)
 	return (OPTION(GUARD) == GUARD_SAMPLE ? size / page_size + 1 : 1);
 }
 
-/* Reading the clock may be a system call, and sparing asks for every block. */
-static bool
-guard_has_time(void)
+static void
+budget_earn(void)
 {
-	uint32_t now;
+	uint32_t now = os_milliseconds();
 
-	if (budget.credit < budget.gap &&
-	    (OPTION(GUARD) == GUARD_SAMPLE || ++budget.refusals % 64 == 0)) {
-		now = os_milliseconds();
-		budget.credit += (int64_t)(now - budget.credited_at) * 1000;
-		budget.credited_at = now;
-		if (budget.credit > budget.credit_max)
-			budget.credit = budget.credit_max;
+	budget.credit += (int64_t)(now - budget.credited_at) * 1000;
+	budget.credited_at = now;
+	if (budget.credit > budget.credit_max)
+		budget.credit = budget.credit_max;
+}
+
+/*
+ * Return whether there is so much credit.  Reading the clock may be a system
+ * call, and guard:sparing asks for every block.
+ */
+static bool
+guard_has_time(int64_t needed)
+{
+	if (budget.credit < needed &&
+	    (OPTION(GUARD) == GUARD_SAMPLE || ++budget.refusals % 16 == 0))
+		budget_earn();
+	return (budget.credit >= needed);
+}
+
+/*
+ * Count an allocation, and return the credit that must be there for it to get a
+ * guard.  The more often its rarest frame has allocated, the more it must leave
+ * for others.  So code that seldom allocates, such as a plug-in, comes before
+ * the busy program around it, even if both go through the same wrapper.
+ */
+static int64_t
+credit_needed(const uintptr_t *frames, size_t depth)
+{
+	uint32_t *count, rarest = UINT32_MAX;
+
+	if (budget.frame_counts == NULL)
+		return (budget.gap);
+	for (size_t i = 0; i < depth; i++) {
+		count =
+		    &budget.frame_counts[hash_mix(frames[i]) % FRAME_COUNTERS];
+		*count += *count != UINT32_MAX;
+		if (*count < rarest)
+			rarest = *count;
 	}
-	return (budget.credit >= budget.gap);
+	return (budget.gap +
+	    budget.credit_max / RARITIES * (int64_t)highest_bit(rarest));
 }
 
 static bool
@@ -114,48 +170,56 @@ freed_allowed(void)
 		2 * saturating_sub(budget.load_max, budget.load));
 }
 
+/*
+ * New pages must be faulted in, and a block that stays costs every fork.  Only
+ * an owed guard can find too little credit, and it makes no debt.
+ */
 static void
 budget_charge(const struct guard *guard)
 {
-	budget.callers[guard->caller].live++;
+	struct guard_caller *caller = &budget.callers[guard->caller];
+	size_t price = 1 + min_size(guard->size, 16 * MIB) / (32 * KIB);
+
+	if (OPTION(GUARD) == GUARD_SPARING)
+		price += caller->live / SPARING_LIVE_STEP;
+	caller->live++;
+	budget.changes++;
 	budget.load += guard_load(guard->size);
-	/* New pages must be faulted in.  An owed guard makes no debt. */
 	if (budget.credit >= budget.gap)
-		budget.credit -= budget.gap *
-		    (int64_t)(1 + min_size(guard->size, 16 * MIB) / (32 * KIB));
+		budget.credit -= budget.gap * (int64_t)price;
 }
 
 PRIVATE void
 guard_budget_return(struct guard *guard)
 {
 	budget.callers[guard->caller].live--;
+	budget.changes++;
 	budget.load -= guard_load(guard->size);
 	guard_close(guard,
 	    budget.callers[guard->caller].seen > GUARD_CALLER_BUSY);
 }
 
 /*
- * The kernel is short, and the program comes first.  A live block whose closed
- * pages are opened is one mapping instead of two, and keeps its canaries.
+ * The kernel is short, and the program comes first.  Live blocks whose guard
+ * pages are opened need few mappings, and keep their canaries.
  */
 static COLD void
 guard_retreat(void)
 {
 	(void)guard_unmap_freed();
 	if (budget.load <= budget.load_max)
-		for (size_t i = 0; i < guards.used; i++)
-			if (guards.table[i].state == GUARD_LIVE)
-				(void)os_unguard(guards.table[i].pages,
-				    guards.table[i].span);
+		guard_open_all();
 	budget.load_max = min_size(budget.load_max, budget.load / 2);
 }
 
 PRIVATE struct guard *
-guard_budget_take(size_t size, size_t align, size_t caller_hash,
-    enum guard_refusal *refusal)
+guard_budget_take(size_t size, size_t align, const uintptr_t *frames,
+    size_t depth, enum guard_refusal *refusal)
 {
 	struct guard_caller *caller;
 	struct guard *guard;
+	uint64_t hash = 0;
+	int64_t needed;
 
 	ASSERT(lock_is_held(&guard_lock));
 	if (!budget.started)
@@ -163,8 +227,11 @@ guard_budget_take(size_t size, size_t align, size_t caller_hash,
 	*refusal = SHORT_OF_MEMORY;
 	if (budget.caller_count == 0)
 		return (NULL);
-	caller = &budget.callers[caller_hash % budget.caller_count];
-	if (!guard_is_owed(caller) && !guard_has_time()) {
+	for (size_t i = 0; i < depth; i++)
+		hash = hash_mix(hash + frames[i]);
+	caller = &budget.callers[hash % budget.caller_count];
+	needed = credit_needed(frames, depth);
+	if (!guard_is_owed(caller) && !guard_has_time(needed)) {
 		*refusal = SHORT_OF_TIME;
 		return (NULL);
 	}
@@ -183,5 +250,32 @@ PRIVATE bool
 guard_budget_has_time(void)
 {
 	ASSERT(lock_is_held(&guard_lock));
-	return (guard_has_time());
+	return (guard_has_time(budget.gap));
+}
+
+/*
+ * A fork copies two mappings for each live block, and the child then unmaps
+ * them, which can take fifty times as long as the fork alone.  So a process
+ * that forks often gives up the guard pages that it has, and the kernel joins
+ * the mappings.
+ */
+PRIVATE void
+guard_budget_before_fork(void)
+{
+	uint32_t now;
+
+	ASSERT(lock_is_held(&guard_lock));
+	if (OPTION(GUARD) != GUARD_SPARING ||
+	    min_size(budget.changes, budget.load) <= FORK_CHEAP_BLOCKS)
+		return;
+	now = os_milliseconds();
+	budget.recent_forks = (uint32_t)saturating_sub(budget.recent_forks,
+	    (now - budget.forked_at) / FORK_GAP_MS);
+	budget.forked_at = now;
+	if (budget.recent_forks < FREE_FORKS) {
+		budget.recent_forks++;
+		return;
+	}
+	guard_open_all();
+	budget.changes = 0;
 }

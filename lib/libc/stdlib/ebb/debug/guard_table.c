@@ -3,7 +3,11 @@
 /* The records and the mappings of the guarded blocks. */
 
 #include "../call/fill.h"
+#include "../conf/options.h"
 #include "guard_table.h"
+
+/* Addresses are mapped for so many blocks of one page at a time. */
+#define GUARD_BATCH 64
 
 /* Freed blocks, in the order in which they were freed. */
 struct guard_queue {
@@ -12,11 +16,12 @@ struct guard_queue {
 };
 
 static struct {
-	size_t places;		     /* how many records there can be */
-	size_t room;		     /* the bytes that may still be mapped */
-	struct guard **chains;	     /* the live, by a hash of the base */
+	size_t places;	       /* how many records there can be */
+	size_t room;	       /* the bytes that may still be mapped */
+	struct guard **chains; /* the live, by a hash of their first page */
 	struct guard_queue freed[2]; /* by whether the caller is busy */
 	struct guard *unused;
+	char *spare, *spare_end; /* closed pages that no record has yet */
 } records;
 
 PRIVATE bool
@@ -32,7 +37,7 @@ guard_table_create(size_t places, size_t room)
 	return (true);
 }
 
-PRIVATE COLD const struct guard *
+PRIVATE COLD struct guard *
 guard_around(const void *p)
 {
 	/* The table was made before the count that this acquires. */
@@ -45,25 +50,26 @@ guard_around(const void *p)
 }
 
 /*
- * Return the link that leads to a live block, or the one that ends its chain.
+ * Return the link that leads to the live block which begins in the page of p,
+ * or the one that ends its chain.
  */
 static struct guard **
-guard_link(const void *base)
+guard_link(const void *p)
 {
 	struct guard **link;
+	uintptr_t page = (uintptr_t)p & -page_size;
 
 	ASSERT(lock_is_held(&guard_lock));
-	link =
-	    &records.chains[(size_t)hash_mix((uintptr_t)base) % records.places];
-	while (*link != NULL && (*link)->base != base)
+	link = &records.chains[(size_t)hash_mix(page) % records.places];
+	while (*link != NULL && (uintptr_t)(*link)->base - page >= page_size)
 		link = &(*link)->next;
 	return (link);
 }
 
 PRIVATE struct guard *
-guard_look_up(const void *base)
+guard_look_up(const void *p)
 {
-	return (*guard_link(base));
+	return (*guard_link(p));
 }
 
 static void
@@ -129,13 +135,57 @@ guard_make_room(size_t size, size_t align, size_t freed_max)
 	return (guards_make_room(guard_span(size, align), freed_max));
 }
 
+/*
+ * Place a block in the accessible pages from "first" to "end", amid canaries.
+ */
+static void
+guard_place(struct guard *guard, char *first, char *end, size_t size,
+    size_t align)
+{
+	guard->base = OPTION(GUARD_BEFORE) ? first :
+					     align_down(end - size, align);
+	guard->size = size;
+	memset(first, CANARY, (size_t)(guard->base - first));
+	memset(guard->base + size, CANARY, (size_t)(end - guard->base) - size);
+}
+
+/*
+ * Return span bytes of closed pages, or NULL.  Most blocks fit in one page, and
+ * theirs are cut from a larger mapping, which saves system calls.  That is
+ * written to before it is closed: otherwise Linux gives each piece a record of
+ * its own for its pages, and can never join the pieces again.
+ */
+static char *
+guard_reserve(size_t span)
+{
+	size_t batch = GUARD_BATCH * span;
+	char *pages;
+
+	if (span != guard_span(1, 1) || OPTION(GUARD) == GUARD_SAMPLE)
+		return (os_reserve(NULL, span));
+	if (records.spare == records.spare_end) {
+		if ((pages = os_map(NULL, batch)) == NULL)
+			return (NULL);
+		/* This page is the first block's, so it is not wasted. */
+		*(volatile char *)(pages + page_size) = 0;
+		if (!os_guard(pages, batch)) {
+			(void)os_unmap(pages, batch);
+			return (NULL);
+		}
+		records.spare = pages;
+		records.spare_end = pages + batch;
+	}
+	records.spare += span;
+	return (records.spare - span);
+}
+
 PRIVATE struct guard *
 guard_map(size_t size, size_t align)
 {
 	struct guard *guard;
 	size_t inner = round_up(size, page_size);
 	size_t span = guard_span(size, align);
-	char *end;
+	char *first;
 
 	if ((guard = records.unused) != NULL)
 		records.unused = guard->next;
@@ -143,23 +193,41 @@ guard_map(size_t size, size_t align)
 		guard = &guards.table[guards.used];
 		STORE(guards.used, guards.used + 1, RELEASE);
 	}
-	if ((guard->pages = os_reserve(NULL, span)) != NULL) {
+	if ((guard->pages = guard_reserve(span)) != NULL) {
 		records.room -= guard->span = span;
-		end = align_up(guard->pages + page_size, align) + inner;
-		if (inner == 0 || os_unguard(end - inner, inner)) {
-			guard->base = align_down(end - size, align);
-			guard->size = size;
-			memset(end - inner, CANARY,
-			    (size_t)(guard->base - (end - inner)));
-			memset(guard->base + size, CANARY,
-			    (size_t)(end - guard->base) - size);
+		first = align_up(guard->pages + page_size, align);
+		if (inner == 0 || os_unguard(first, inner)) {
+			guard_place(guard, first, first + inner, size, align);
 			guard->state = GUARD_LIVE;
+			guard->reported = false;
 			guard->next = NULL;
 			return (*guard_link(guard->base) = guard);
 		}
 	}
 	guard_unmap(guard);
 	return (NULL);
+}
+
+/* Records that follow each other mostly have adjacent pages, opened at once. */
+PRIVATE COLD void
+guard_open_all(void)
+{
+	const struct guard *guard;
+	char *start = NULL, *end = NULL;
+
+	for (guard = guards.table; guard < guards.table + guards.used;
+	     guard++) {
+		if (guard->span == 0)
+			continue;
+		if (guard->pages != end) {
+			if (start != NULL)
+				(void)os_unguard(start, (size_t)(end - start));
+			start = guard->pages;
+		}
+		end = guard->pages + guard->span;
+	}
+	if (start != NULL)
+		(void)os_unguard(start, (size_t)(end - start));
 }
 
 PRIVATE void

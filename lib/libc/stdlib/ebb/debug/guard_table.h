@@ -6,6 +6,7 @@
  *
  *	| guard page | canary ........ | block | canary | guard page |
  *
+ * Under guard_before:true, the block is at the start of its first page.
  * Freeing makes all of it inaccessible.  The record and the addresses are kept
  * until either is needed again, oldest first.  Blocks from busy callers wait in
  * a queue of their own, so that they do not push the others out.
@@ -33,6 +34,7 @@ struct guard {
 	uint16_t caller; /* an index into the budget's table */
 	uint8_t family;
 	uint8_t state;
+	bool reported; /* A bad access was reported, and allowed to go on. */
 };
 
 /* No lock but that of the metadata is taken while this one is held. */
@@ -48,14 +50,14 @@ static struct {
  * Return the record whose mapping holds an address, or NULL.  This takes no
  * lock, since it runs after a fault, so what it finds may be changing.
  */
-PRIVATE const struct guard *guard_around(const void *p);
+PRIVATE struct guard *guard_around(const void *p);
 
 /* The rest needs guard_lock. */
 
 /* Make a table of so many records, whose mappings may take "room" bytes. */
 PRIVATE bool guard_table_create(size_t places, size_t room);
-/* Return the record of the live block at base, or NULL. */
-PRIVATE struct guard *guard_look_up(const void *base);
+/* Return the record of the live block that begins in the page of p, or NULL. */
+PRIVATE struct guard *guard_look_up(const void *p);
 /*
  * Forget freed blocks until another block fits, and until no more than
  * freed_max are left.  Return whether it fits.
@@ -65,6 +67,8 @@ PRIVATE bool guard_make_room(size_t size, size_t align, size_t freed_max);
 PRIVATE struct guard *guard_map(size_t size, size_t align);
 /* Free a live block.  busy says that its caller allocates many. */
 PRIVATE void guard_close(struct guard *guard, bool busy);
+/* Open the pages of every record.  Live blocks keep their canaries. */
+PRIVATE void guard_open_all(void);
 /* Forget every freed block.  Return whether there were any. */
 PRIVATE bool guard_unmap_freed(void);
 

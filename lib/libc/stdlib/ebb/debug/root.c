@@ -20,6 +20,8 @@
 
 extern char ebb_last_message[];
 
+static char options_text[ROOT_OPTIONS_SIZE];
+
 struct root {
 	_Alignas(ROOT_MAGIC_SIZE) char magic[ROOT_MAGIC_SIZE];
 	uintptr_t word[ROOT_WORDS];
@@ -35,6 +37,7 @@ __attribute__((__used__)) static struct root ebb_root = {
 		[ROOT_LOWEST_ADDRESS] = ADDRESS(map_lowest),
 		[ROOT_HIGHEST_ADDRESS] = ADDRESS(map_highest),
 		[ROOT_LAST_MESSAGE] = ADDRESS(ebb_last_message),
+		[ROOT_OPTIONS] = ADDRESS(options_text),
 		[ROOT_SYSCALLS] = ADDRESS(syscalls_made),
 		[ROOT_MAP] = ADDRESS(map_roots),
 		[ROOT_META_MAPPINGS] = ADDRESS(meta_mappings),
@@ -118,9 +121,38 @@ __attribute__((__used__)) static struct root ebb_root = {
 	},
 };
 
+/* Write the options that some source has set, as a user would type them. */
+static COLD void
+root_list_options(void)
+{
+	static const char cut[] = "...\n";
+	struct text text;
+	size_t used = 0;
+
+	for (size_t i = 0; i < OPT_COUNT; i++) {
+		if (i == OPT_CACHE ? OPTION(CACHE) == 0 :
+				     options.origin[i] == NULL)
+			continue;
+		text_start(&text, "");
+		if (i != OPT_CACHE)
+			option_spell(&text, i);
+		else
+			for (int n = abs(OPTION(CACHE)); n > 0; n--)
+				text_add(&text, OPTION(CACHE) > 0 ? ">" : "<");
+		if (used + text.length + 1 + sizeof(cut) >
+		    sizeof(options_text)) {
+			memcpy(options_text + used, cut, sizeof(cut));
+			return;
+		}
+		memcpy(options_text + used, text_line(&text), text.length + 1);
+		used += text.length + 1;
+	}
+}
+
 PRIVATE void
 root_start(void)
 {
+	root_list_options();
 	ebb_root.word[ROOT_PAGE_SIZE] = page_size;
 	ebb_root.word[ROOT_SIZED] = options.sized;
 	ebb_root.word[ROOT_SHORT_POOL] = (uintptr_t)

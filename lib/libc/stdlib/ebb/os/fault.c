@@ -43,12 +43,13 @@ os_fault_place(const void *signal_context)
 #else
 #define X86_LINK(sp) (*(const uintptr_t *)(sp))
 #endif
-#define X86_PLACE(pc, sp, fp, error)                             \
-	((struct fault_place){ (uintptr_t)(pc), (uintptr_t)(sp), \
-	    (uintptr_t)(fp), X86_LINK(sp), ((error)&2) == 0,     \
-	    ((error)&2) != 0 })
+/* A page fault in user mode sets bit 2 of the error code, and no other does. */
+#define X86_PLACE(pc, sp, fp, error)                                           \
+	((struct fault_place){ (uintptr_t)(pc), (uintptr_t)(sp),               \
+	    (uintptr_t)(fp), X86_LINK(sp), ((error)&6) == 4, ((error)&6) == 6, \
+	    ((error)&4) == 0 })
 #define ARM_PLACE(pc, sp, fp, link) \
-	((struct fault_place){ pc, sp, fp, link, false, false })
+	((struct fault_place){ pc, sp, fp, link, false, false, false })
 
 #if defined(__linux__) && defined(__x86_64__)
 	return (X86_PLACE(m->gregs[REG_RIP], m->gregs[REG_RSP],
@@ -78,4 +79,22 @@ os_fault_place(const void *signal_context)
 #else
 	return ((struct fault_place){ .pc = 0 });
 #endif
+}
+
+/* On x86 the general registers are among so many first words of the context. */
+#define GENERAL_REGISTERS 24
+
+PRIVATE bool
+os_fault_has_register(const void *signal_context, uintptr_t value,
+    uintptr_t reach)
+{
+	const ucontext_t *context = signal_context;
+	uintptr_t words[GENERAL_REGISTERS] = { 0 };
+
+	memcpy(words, &context->uc_mcontext,
+	    min_size(sizeof(words), sizeof(context->uc_mcontext)));
+	for (size_t i = 0; i < GENERAL_REGISTERS; i++)
+		if (words[i] - (value - reach) <= 2 * reach)
+			return (true);
+	return (false);
 }

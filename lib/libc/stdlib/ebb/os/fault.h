@@ -14,11 +14,17 @@ struct fault_place {
 	uintptr_t pc, sp, fp;
 	uintptr_t link; /* the return address, if the function has no frame */
 	bool read, write;
+	/* The processor has refused an address, without saying which. */
+	bool no_address;
 };
 
 /* Set a handler for SIGSEGV, if that signal has its default action. */
 PRIVATE void os_catch_faults(void (*handler)(int, siginfo_t *, void *));
 /* The argument is the third that a handler with SA_SIGINFO is given. */
 PRIVATE struct fault_place os_fault_place(const void *signal_context);
+
+/* Return whether a general register is within "reach" of a value. */
+PRIVATE bool os_fault_has_register(const void *signal_context, uintptr_t value,
+    uintptr_t reach);
 
 #endif /* !EBB_OS_FAULT_H */
