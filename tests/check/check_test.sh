@@ -5,16 +5,6 @@
 # shellcheck source=tests/check/common.sh
 . "$EBB_SRC/tests/check/common.sh"
 
-# finds PATTERN [OPTION...] COMMAND...
-finds() {
-	need_lines
-	pattern=$1
-	shift
-	atf_check -s exit:1 -o save:output -e save:report "$ebb" check "$@"
-	says "$pattern"
-	atf_check_equal 1 "$(grep -c ': error: ' report)"
-}
-
 build_cxx() {
 	command -v c++ >/dev/null || atf_skip "no C++ compiler"
 	source=faults.cc
@@ -89,6 +79,43 @@ one_byte_body() {
 	    -o guard_exact:true "$faults" read_past_end odd
 }
 
+atf_test_case underrun
+underrun_body() {
+	finds "error: read before the start of the block \($address, 48 bytes\) at offset -1\$" \
+	    -b "$faults" read_before_start
+	says 'stopped at an underrun$'
+	blames accessed read allocated made
+	finds 'in free\(\): error: write past the end' -b "$faults" write_past_end
+	atf_check -s exit:7 "$ebb" check -b "$faults" nothing
+}
+
+atf_test_case copies
+copies_body() {
+	finds 'in memcpy\(\): error: read before the start .* at offset -8$' \
+	    "$faults" copy_before_start
+	blames accessed 'copied from before' allocated made
+	finds 'in strncpy\(\): error: read after free' -o guard:false \
+	    "$faults" copy_after_free
+	blames accessed 'copied from freed' freed dropped allocated made
+}
+
+atf_test_case plugin_of_a_busy_program
+plugin_of_a_busy_program_body() {
+	finds 'error: read past the end' "$faults" read_in_plugin
+	says 'guarding fewer blocks'
+}
+
+atf_test_case forks_stay_cheap
+forks_stay_cheap_body() {
+	[ "$(uname -s)" = Linux ] || atf_skip "only Linux lists the mappings"
+	atf_check -s exit:7 -o save:few -e ignore \
+	    "$ebb" check "$faults" count_mappings crowd
+	atf_check test "$(cat few)" -lt 300
+	atf_check -s exit:7 -o save:all -e ignore \
+	    "$ebb" check -a "$faults" count_mappings crowd
+	atf_check test "$(cat all)" -gt 20000
+}
+
 atf_test_case in_a_crowd
 in_a_crowd_body() {
 	finds 'error: read after free' "$faults" read_after_free crowd
@@ -115,6 +142,22 @@ crash_body() {
 	need_lines
 	atf_check -s signal:segv -e save:report "$ebb" check "$faults" read_null
 	says '^faults_helper: error: read at the bad address 0x8$'
+	blames accessed read
+	finds 'stopped at a crash$' sh -c "'$faults' read_null; :"
+	for setting in masked reraiser prompt_reraiser; do
+		finds 'at the bad address 0x8$' "$faults" read_null forked $setting
+		blames accessed read
+	done
+	finds 'stopped at a crash$' "$faults" read_past_file forked
+	blames accessed read
+	finds '^    recurse at ' "$faults" overflow_in_thread forked
+}
+
+atf_test_case junk_pointer
+junk_pointer_body() {
+	finds 'error: .* through a pointer from a freed block$' -o guard:false \
+	    "$faults" follow_freed_pointer
+	says 'stopped at a use after free$'
 	blames accessed read
 }
 
@@ -209,7 +252,7 @@ out_of_reach_body() {
 	        return heap + sizeof(heap) - used; }
 	    void free(void *p) { (void)p; }' >own.c
 	${CC:-cc} -w main.c own.c -o own || atf_skip "no compiler"
-	atf_check -e match:'has a malloc of its own' "$ebb" check ./own
+	atf_check -s exit:2 -e match:'has a malloc of its own' "$ebb" check ./own
 	${CC:-cc} -static main.c -o static || atf_skip "no static libc"
 	atf_check -s exit:2 -e match:'statically linked, so it cannot be checked' \
 	    "$ebb" check ./static
@@ -217,7 +260,8 @@ out_of_reach_body() {
 
 atf_init_test_cases() {
 	for name in double_free invalid_free use_after_free overrun one_byte \
-	    in_a_crowd without_guards crash handlers descendants mismatch \
+	    underrun copies plugin_of_a_busy_program forks_stay_cheap in_a_crowd \
+	    without_guards crash junk_pointer handlers descendants mismatch \
 	    correct_programs signals_are_passed_on mistakes out_of_reach; do
 		atf_add_test_case $name
 	done

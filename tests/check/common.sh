@@ -3,11 +3,12 @@
 
 ebb=$EBB_BUILD/ebb
 faults=$EBB_BUILD/tests/check/faults_helper
+spawn=$EBB_BUILD/tests/check/spawn_helper
 sources=$EBB_SRC/tests/check
 source=faults_helper.c
 address='0x[0-9a-f]*'
 unset LD_PRELOAD MALLOC_OPTIONS MALLOC_CONF ADDR2LINE
-export ebb address
+export ebb spawn address
 
 need_lines() {
 	command -v addr2line >/dev/null || command -v llvm-addr2line >/dev/null ||
@@ -55,4 +56,14 @@ blames() {
 		}
 		shift 2
 	done
+}
+
+# finds PATTERN [OPTION...] COMMAND...: ebb check fails, with one report.
+finds() {
+	need_lines
+	pattern=$1
+	shift
+	atf_check -s exit:1 -o save:output -e save:report "$ebb" check "$@"
+	says "$pattern"
+	atf_check_equal 1 "$(grep -cE ': error: |lost memory$' report)"
 }

@@ -1,14 +1,16 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * usage: faults_helper FAULT [SETTING]
+ * usage: faults_helper FAULT [SETTING...]
  *
  * Planted faults.  The tests find the lines that a report must name by the
  * marks in comments.  A setting is what the program does beforehand.
  */
 
 #include <sys/mman.h>
+#include <sys/wait.h>
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -209,6 +211,141 @@ threaded_read(void)
 }
 
 static void
+copy_before_start(void)
+{
+	static char target[1 << 21];
+
+	memcpy(target, block - 8, size); /* copied from before */
+	sink = target[0];
+}
+
+static void
+copy_after_free(void)
+{
+	static char target[1 << 21];
+
+	drop();
+	strncpy(target, block, size); /* copied from freed */
+	sink = target[0];
+}
+
+static void
+follow_freed_pointer(void)
+{
+	*(char **)block = block;
+	drop();
+	block = *(char *volatile *)block;
+	peek(8);
+}
+
+static KEPT size_t
+recurse(size_t depth) /* NOLINT(misc-no-recursion) */
+{
+	volatile char frame[200];
+
+	frame[0] = 1;
+	return (depth == size << 24 ? 0 :
+				      recurse(depth + 1) + (size_t)frame[0]);
+}
+
+static void *
+overflow_here(void *unused)
+{
+	sink = (char)recurse(0);
+	return (unused);
+}
+
+static void
+overflow_in_thread(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, overflow_here, NULL);
+	pthread_join(thread, NULL);
+}
+
+static void
+read_past_file(void)
+{
+	block = mmap(NULL, size, PROT_READ, MAP_SHARED,
+	    open("empty", O_RDWR | O_CREAT, 0600), 0);
+	peek(8);
+}
+
+static void
+leak(void)
+{
+	block = NULL;
+}
+
+static void
+killed(void)
+{
+	raise(SIGKILL);
+}
+
+/* Three faults a hundred times each, and a leak. */
+static void
+several(void)
+{
+	for (volatile int i = 0; i < 100; i++) {
+		double_free();
+		peek(8);
+		make();
+		read_past_end();
+		drop();
+		make();
+	}
+	leak();
+	puts("done");
+}
+
+static KEPT void *
+wrapped_malloc(void)
+{
+	void *volatile result = malloc(size);
+
+	return (result);
+}
+
+/*
+ * An interpreter that allocates all the time, and a plug-in that now and then
+ * does so through the same wrapper.  Late in the run, it makes one bad read.
+ */
+static void
+read_in_plugin(void)
+{
+	for (volatile int call = 1; call <= 3000; call++) {
+		for (volatile int i = 0; i < 300; i++)
+			free(wrapped_malloc());
+		block = wrapped_malloc();
+		if (call == 2777)
+			read_past_end();
+		drop();
+	}
+}
+
+/* Print how many mappings a driver has after it has run some tests. */
+static void
+count_mappings(void)
+{
+	FILE *maps;
+	int byte, count = 0;
+
+	for (int i = 0; i < 20; i++) {
+		if (fork() == 0)
+			_exit(0);
+		wait(NULL);
+	}
+	if ((maps = fopen("/proc/self/maps", "r")) == NULL)
+		return;
+	while ((byte = getc(maps)) != EOF)
+		count += byte == '\n';
+	fclose(maps);
+	printf("%d\n", count);
+}
+
+static void
 nothing(void)
 {
 	poke(0);
@@ -309,6 +446,108 @@ daemonic(void)
 	(void)!chdir("/");
 }
 
+/* The parent ignores how its child ends. */
+static void
+forked(void)
+{
+	if (fork() != 0)
+		exit(wait(NULL) < 0);
+}
+
+/* The child goes on only after its parent has ended. */
+static void
+orphaned(void)
+{
+	pid_t parent = getpid();
+
+	if (fork() != 0)
+		exit(0);
+	setsid();
+	while (getppid() == parent)
+		usleep(1000);
+	usleep(200000);
+}
+
+static void
+nobody(void)
+{
+	if (setgid(65534) != 0 || setuid(65534) != 0)
+		exit(2);
+}
+
+static void
+jailed(void)
+{
+	if (chroot(getenv("TMPDIR")) != 0 || chdir("/") != 0)
+		exit(2);
+}
+
+static void
+masked(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+}
+
+static void
+raise_again(int number)
+{
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+/* As the crash handlers of interpreters and test frameworks do. */
+static void
+reraiser(void)
+{
+	signal(SIGSEGV, raise_again);
+}
+
+static void
+prompt_reraiser(void)
+{
+	sigaction(SIGSEGV,
+	    &(struct sigaction){
+		.sa_handler = raise_again, .sa_flags = SA_NODEFER },
+	    NULL);
+}
+
+static void
+leave_at_once(void)
+{
+	_exit(0);
+}
+
+static void
+quick_leaver(void)
+{
+	atexit(leave_at_once);
+}
+
+static void *
+hold_block(void *unused)
+{
+	void *volatile held = malloc(size);
+
+	sink = 1;
+	while (held != NULL)
+		pause();
+	return (unused);
+}
+
+static void
+holding_thread(void)
+{
+	pthread_t thread;
+
+	sink = 0;
+	pthread_create(&thread, NULL, hold_block, NULL);
+	while (sink == 0)
+		usleep(1000);
+}
+
 static void
 run(const char *name)
 {
@@ -327,7 +566,13 @@ run(const char *name)
 		ACT(read_in_crowd), ACT(read_unset), ACT(read_null),
 		ACT(threaded_read), ACT(nothing), ACT(odd), ACT(large),
 		ACT(crowd), ACT(handler), ACT(spawner), ACT(prober),
-		ACT(daemonic) };
+		ACT(daemonic), ACT(copy_before_start), ACT(copy_after_free),
+		ACT(follow_freed_pointer), ACT(overflow_in_thread),
+		ACT(read_past_file), ACT(leak), ACT(killed), ACT(several),
+		ACT(read_in_plugin), ACT(count_mappings), ACT(forked),
+		ACT(orphaned), ACT(nobody), ACT(jailed), ACT(masked),
+		ACT(reraiser), ACT(prompt_reraiser), ACT(quick_leaver),
+		ACT(holding_thread) };
 
 	for (size_t i = 0; i < sizeof(acts) / sizeof(acts[0]); i++)
 		if (strcmp(acts[i].name, name) == 0) {
@@ -342,8 +587,8 @@ run(const char *name)
 int
 main(int argc, char **argv)
 {
-	if (argc > 2)
-		run(argv[2]);
+	for (int i = 2; i < argc; i++)
+		run(argv[i]);
 	make();
 	run(argc > 1 ? argv[1] : "");
 	return (7);

@@ -14,7 +14,8 @@ atf_test_case interleaved
 interleaved_body() {
 	atf_check -o ignore "$ebb" compare -n 3 -o J sh -c "$log"
 	s=: e=libebbmalloc.so: j=libebbmalloc.so:J
-	printf '%s\n' $s $s $e $j $e $j $s $j $s $e >expected
+	# A trial and a warm-up come before the rounds.
+	printf '%s\n' $e $s $s $e $j $e $j $s $j $s $e >expected
 	atf_check -o file:expected cat log
 }
 
@@ -125,7 +126,22 @@ mistakes_body() {
 	    "$ebb" compare -n 1 -o '?' true
 }
 
+atf_test_case own_malloc
+own_malloc_body() {
+	echo 'static _Alignas(16) char heap[1 << 20]; static unsigned long used;
+	    void *malloc(unsigned long n) { used += (n | 15) + 1;
+	        return heap + sizeof(heap) - used; }
+	    void free(void *p) { (void)p; }
+	    int main(void) { return 0; }' >own.c
+	${CC:-cc} -w own.c -o own || atf_skip "no compiler"
+	atf_check -s exit:2 -e match:'own has a malloc of its own' \
+	    "$ebb" compare -n 3 ./own
+	atf_check -o match:'no verdict' -e match:'own has a malloc of its own' \
+	    "$ebb" compare -n 3 sh -c './own; :'
+}
+
 atf_init_test_cases() {
+	atf_add_test_case own_malloc
 	for name in interleaved system_means_system figures advice_is_quoted \
 	    noise same_output failures other_allocator input_and_kept_output \
 	    mistakes; do

@@ -30,8 +30,9 @@ json_head() {
 	atf_set require.progs jq
 }
 json_body() {
-	start '' fill
+	start '>X' fill
 	atf_check -o save:out "$ebb" stats -j -p "$pid"
+	atf_check -o inline:'["inspect_helper",["X",">"]]\n' jq -c '[.name, .options]' out
 	atf_check -o inline:"[$pid,750,true,true,true,1]\n" jq -c '[.pid,
 	    (.classes[] | select(.size == 1536) | .blocks),
 	    .bytes.live == ([.classes[].live] | add),
@@ -105,7 +106,7 @@ static_and_stripped_body() {
 	atf_check -o match:"$filled" "$ebb" stats -p "$pid"
 	dump_with ./static keep fill abort
 	atf_check -o match:"$filled" "$ebb" stats dump
-	atf_check -s exit:1 -o match:'^144 bytes in 1 block lost' \
+	atf_check -s exit:1 -e match:'^144 bytes in 1 block lost' \
 	    "$ebb" lost ./static keep leak
 }
 

@@ -9,45 +9,45 @@ only_144='^144 bytes in 1 block lost; '
 
 atf_test_case command_clean
 command_clean_body() {
-	atf_check -o match:"$nothing" "$ebb" lost "$inspected"
-	atf_check -o match:"$nothing" "$ebb" lost "$inspected" keep fill
-	atf_check -o match:"$nothing" "$ebb" lost "$inspected" keep thread-exits
-	atf_check -o match:"$nothing" "$ebb" lost "$inspected" keep busy fill
+	atf_check -e match:"$nothing" "$ebb" lost "$inspected"
+	atf_check -e match:"$nothing" "$ebb" lost "$inspected" keep fill
+	atf_check -e match:"$nothing" "$ebb" lost "$inspected" keep thread-exits
+	atf_check -e match:"$nothing" "$ebb" lost "$inspected" keep busy fill
 }
 
 atf_test_case command_leaks
 command_leaks_body() {
 	need_lines
 	for ending in fill thread-exits fail; do
-		atf_check -s exit:1 -o match:"$only_144" \
-		    -o match:"^    leak at .*$(line inspect_helper.c leak)" \
+		atf_check -s exit:1 -e match:"$only_144" \
+		    -e match:"^    leak at .*$(line inspect_helper.c leak)" \
 		    "$ebb" lost "$inspected" keep leak "$ending"
 	done
-	atf_check -s exit:1 -o match:"$only_144" \
+	atf_check -s exit:1 -e match:"$only_144" \
 	    "$ebb" lost sh -c "exec '$inspected' leak"
 }
 
 atf_test_case stale_pointers
 stale_pointers_body() {
 	for step in leak-deep leak-behind-free; do
-		atf_check -s exit:1 -o match:"$only_144" \
+		atf_check -s exit:1 -e match:"$only_144" \
 		    "$ebb" lost "$inspected" "$step"
 	done
 	[ "$(uname -sm)" != "Linux x86_64" ] ||
-	    atf_check -s exit:1 -o match:"$only_144" \
+	    atf_check -s exit:1 -e match:"$only_144" \
 		"$ebb" lost "$inspected" leak-in-thread
 }
 
 atf_test_case groups
 groups_body() {
 	need_lines
-	atf_check -s exit:1 -o save:out \
+	atf_check -s exit:1 -e save:out \
 	    "$ebb" lost "$inspected" leak leak-ring leak-large
 	atf_check -o inline:'1048576\n480\n144\n1049200\n' \
 	    sed -n 's/^\([0-9]*\) bytes.*/\1/p' out
 	atf_check -o ignore grep \
 	    '^480 bytes in 10 blocks of 48 at .* (10 held by other lost' out
-	atf_check -s exit:1 -o match:'^2 more not shown' -o not-match:'^480' \
+	atf_check -s exit:1 -e match:'^2 more not shown' -e not-match:'^480' \
 	    "$ebb" lost -n 1 "$inspected" leak leak-ring leak-large
 }
 
@@ -73,22 +73,31 @@ cxx_body() {
 	}
 	EOF
 	atf_check c++ -pthread -o clean clean.cc
-	atf_check -o match:"$nothing" "$ebb" lost ./clean
-	atf_check -s exit:1 -o match:"$only_144" "$ebb" lost ./clean leak
+	atf_check -o ignore -e match:"$nothing" "$ebb" lost ./clean
+	atf_check -s exit:1 -o ignore -e match:"$only_144" "$ebb" lost ./clean leak
 }
 
 atf_test_case command_status
 command_status_body() {
-	atf_check -s exit:7 -o match:"$nothing" "$ebb" lost "$inspected" fail
+	atf_check -s exit:7 -e match:"$nothing" "$ebb" lost "$inspected" fail
 	atf_check -s exit:143 -e match:'died of signal 15.*nothing was searched' \
 	    "$ebb" lost sh -c 'kill $$'
 	atf_check -s exit:127 -e match:'cannot run no-such' "$ebb" lost no-such
 	atf_check -s exit:2 -e match:'one of a process' "$ebb" lost -p 1 true
 	atf_check -s exit:2 -e match:'a process needs -p' "$ebb" lost 12345
 	echo in >in
-	atf_check -o match:'^in$' -o match:'^caught$' -x "'$ebb' lost sh -c \
+	atf_check -o inline:'caught\nin\n' -e match:"$nothing" -x "'$ebb' lost -x cat sh -c \
 	    'trap \"echo caught\" USR1; kill -USR1 \$\$; cat; exec \"\$0\"' \
 	    '$inspected' <in"
+}
+
+atf_test_case signal_reaches_command
+signal_reaches_command_body() {
+	start_with "$ebb" lost "$inspected" keep rest
+	goes_on
+	kill "$pid"
+	wait "$pid"
+	atf_check_equal 143 $?
 }
 
 atf_test_case process
@@ -186,7 +195,7 @@ core_body() {
 atf_init_test_cases() {
 	for name in command_clean command_leaks stale_pointers groups cxx \
 	    command_status process guarded main_has_left busy killed \
-	    command_outlives stays_stopped core; do
+	    command_outlives stays_stopped core signal_reaches_command; do
 		atf_add_test_case "$name"
 	done
 }

@@ -42,9 +42,11 @@ status_and_options_body() {
 	atf_check -s exit:7 "$ebb" trace sh -c 'exit 7'
 	# shellcheck disable=SC2016
 	show='echo $MALLOC_OPTIONS'
-	atf_check -o inline:'JuU\n' env MALLOC_OPTIONS=Ju "$ebb" trace sh -c "$show"
-	atf_check env MALLOC_OPTIONS=junk:true "$ebb" trace "$leaker"
-	has_calls 1 'malloc(4321)'
+	atf_check -o inline:'Ju\n' env MALLOC_OPTIONS=Ju "$ebb" trace sh -c "$show"
+	for prefix in MALLOC_OPTIONS=u MALLOC_OPTIONS=junk:true -i; do
+		record env "$prefix" "$leaker"
+		has_calls 1 'malloc(4321)'
+	done
 }
 
 atf_test_case nothing_precious_is_lost

@@ -165,7 +165,7 @@ pprof_body() {
 atf_test_case trace_options
 trace_options_body() {
 	# shellcheck disable=SC2016
-	atf_check -o inline:'JU\n' "$ebb" trace -o J sh -c 'echo $MALLOC_OPTIONS'
+	atf_check -o inline:'J\n' "$ebb" trace -o J sh -c 'echo $MALLOC_OPTIONS'
 	atf_check "$ebb" trace -o junk=true "$leaker"
 	has_calls 1 'malloc(4321)'
 	atf_check -s exit:2 -e match:'name the file with -f' \

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "../../lib/check/launch.h"
+
 #define SHIM_NAME "libebbmalloc.so"
 
 #define PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
@@ -70,9 +72,13 @@ char *xasprintf(const char *format, ...) PRINTF_LIKE(1);
 char *find_program(const char *name);
 char *find_self(void);
 char *find_shim(void);
+const char *describe_obstacle(enum obstacle obstacle);
 const char *preload_obstacle(const char *name, const char *library);
+const char *preload_name(const char *library, char **directory);
 void preload(const char *library);
+void stop_preloading(void);
 void set_variable(const char *name, const char *value);
+_Noreturn void exit_for_exec(const char *name, int error);
 _Noreturn void exec_command(char **argv);
 
 #endif /* !EBB_TOOL_H */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* Strings in JSON output.  Everything else in it is a number or our own word.
+/*
+ * Strings in JSON output.  Everything else in it is a number or our own word.
  */
 
 #include <stdio.h>

@@ -35,6 +35,7 @@ progress(const char *format, ...)
 	va_end(ap);
 	fprintf(stderr, "\r%-*s", progress_width, line);
 	progress_width = (int)strlen(line);
+	fflush(stderr);
 }
 
 void
@@ -42,6 +43,7 @@ progress_done(void)
 {
 	if (progress_width > 0)
 		fprintf(stderr, "\r%*s\r", progress_width, "");
+	fflush(stderr);
 	progress_width = 0;
 }
 
@@ -55,6 +57,7 @@ complain(int error, const char *format, va_list ap)
 	if (error != 0)
 		fprintf(stderr, ": %s", strerror(error));
 	fputc('\n', stderr);
+	fflush(stderr);
 }
 
 void

@@ -2,59 +2,20 @@
 
 /* Find the shim, and start a command on it. */
 
-#include <sys/stat.h>
-
-#include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <paths.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "ebb.h"
 
-#define MOST_INTERPRETERS 4 /* A script may be run by a script. */
-
-#if UINTPTR_MAX > UINT32_MAX
-#define NATIVE_CLASS ELFCLASS64
-#define NATIVE_ELF(type) Elf64_##type
-#else
-#define NATIVE_CLASS ELFCLASS32
-#define NATIVE_ELF(type) Elf32_##type
-#endif
-
-/* The start of a file: an ELF header or the first line of a script. */
-union file_head {
-	NATIVE_ELF(Ehdr) elf;
-	char text[256];
-};
-
 /* The file that execvp(3) would run, or NULL.  The caller frees it. */
 char *
 find_program(const char *name)
 {
-	struct stat status;
-	const char *search = getenv("PATH");
-	char *path;
-	int length;
+	char path[PATH_MAX];
 
-	if (strchr(name, '/') != NULL)
-		return (xstrdup(name));
-	if (search == NULL)
-		search = _PATH_DEFPATH;
-	for (;; search += length + 1) {
-		length = (int)strcspn(search, ":");
-		path = xasprintf("%.*s%s/%s", length, search,
-		    length == 0 ? "." : "", name);
-		if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-		    access(path, X_OK) == 0)
-			return (path);
-		free(path);
-		if (search[length] == '\0')
-			return (NULL);
-	}
+	return (find_on_path(name, path) ? xstrdup(path) : NULL);
 }
 
 /* The absolute path of this program.  The caller frees it. */
@@ -95,65 +56,22 @@ find_shim(void)
 	return (path);
 }
 
-static bool
-is_elf(const union file_head *head)
+/* Words to follow the name of the program that has the obstacle. */
+const char *
+describe_obstacle(enum obstacle obstacle)
 {
-	return (memcmp(head->elf.e_ident, ELFMAG, SELFMAG) == 0);
-}
+	static const char *const words[OBSTACLES] = {
+		[IS_STATIC] = "is statically linked",
+		[HAS_STATIC_INTERPRETER] =
+		    "has a statically linked interpreter",
+		[IS_SET_ID] = "is set-id",
+		[HAS_SET_ID_INTERPRETER] = "has a set-id interpreter",
+		[IS_FOREIGN] = "is built for another machine than the library",
+		[IS_OUT_OF_REACH] = "was started by a user, or under a root, "
+				    "that cannot open ebb's files",
+	};
 
-/* Returns the open file, or -1.  What the file lacks reads as zeroes. */
-static int
-read_head(const char *path, union file_head *head)
-{
-	int fd;
-
-	memset(head, 0, sizeof(*head));
-	fd = open(path, O_RDONLY | O_NONBLOCK);
-	if (fd >= 0 && read(fd, head, sizeof(*head) - 1) < 0)
-		memset(head, 0, sizeof(*head));
-	return (fd);
-}
-
-static bool
-is_static(int fd, const union file_head *head)
-{
-	NATIVE_ELF(Phdr) segment;
-
-	if (head->elf.e_ident[EI_CLASS] != NATIVE_CLASS)
-		return (false);
-	for (size_t i = 0; i < head->elf.e_phnum; i++) {
-		if (pread(fd, &segment, sizeof(segment),
-			(off_t)(head->elf.e_phoff + i * sizeof(segment))) !=
-			(ssize_t)sizeof(segment) ||
-		    segment.p_type == PT_INTERP)
-			return (false);
-	}
-	return (true);
-}
-
-static bool
-changes_id(const char *path)
-{
-	struct stat status;
-
-	return (stat(path, &status) == 0 &&
-	    (((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
-		((status.st_mode & S_ISGID) != 0 &&
-		    status.st_gid != getgid())));
-}
-
-static bool
-same_machine(const union file_head *head, const char *library)
-{
-	union file_head other;
-	int fd;
-
-	fd = read_head(library, &other);
-	if (fd >= 0)
-		close(fd);
-	return (!is_elf(&other) ||
-	    (head->elf.e_ident[EI_CLASS] == other.elf.e_ident[EI_CLASS] &&
-		head->elf.e_machine == other.elf.e_machine));
+	return (words[obstacle]);
 }
 
 /*
@@ -163,35 +81,12 @@ same_machine(const union file_head *head, const char *library)
 const char *
 preload_obstacle(const char *name, const char *library)
 {
-	union file_head head;
-	const char *obstacle = NULL;
-	char *path, *word;
-	int depth, fd;
+	char interpreter[PATH_MAX], path[PATH_MAX];
 
-	if ((path = find_program(name)) == NULL)
+	if (!find_on_path(name, path))
 		return (NULL);
-	fd = read_head(path, &head);
-	for (depth = 0;
-	     depth < MOST_INTERPRETERS && memcmp(head.text, "#!", 2) == 0;
-	     depth++) {
-		word = head.text + 2 + strspn(head.text + 2, " \t");
-		word[strcspn(word, " \t\n")] = '\0';
-		free(path);
-		path = xstrdup(word);
-		close(fd);
-		fd = read_head(path, &head);
-	}
-	if (changes_id(path))
-		obstacle = depth > 0 ? "has a set-id interpreter" : "is set-id";
-	else if (is_elf(&head) && !same_machine(&head, library))
-		obstacle = "is built for another machine than the library";
-	else if (is_elf(&head) && is_static(fd, &head))
-		obstacle = depth > 0 ? "has a statically linked interpreter" :
-				       "is statically linked";
-	if (fd >= 0)
-		close(fd);
-	free(path);
-	return (obstacle);
+	return (describe_obstacle(examine_program(path, machine_of(library),
+	    interpreter)));
 }
 
 void
@@ -213,35 +108,78 @@ prepend_to_list(const char *name, const char *item)
 	free(list);
 }
 
-/* Have the programs that we start load a library, given by absolute path. */
-void
-preload(const char *library)
+/*
+ * What to put in LD_PRELOAD for a library that is given by its absolute path.
+ * A space ends a path there, but not in LD_LIBRARY_PATH.  So *directory is set
+ * to what must be added to that, which the caller frees, or else to NULL.
+ */
+const char *
+preload_name(const char *library, char **directory)
 {
 	const char *file = strrchr(library, '/') + 1;
-	char *directory;
 
 	if (strpbrk(library, ":;") != NULL || strchr(file, ' ') != NULL)
 		fatal("cannot preload %s: the run-time linker would split "
 		      "that path",
 		    library);
-	if (strchr(library, ' ') == NULL) {
-		prepend_to_list("LD_PRELOAD", library);
-		return;
-	}
-	/* A space ends a path in LD_PRELOAD, but not in the search path. */
-	directory = xasprintf("%.*s", (int)(file - library), library);
-	prepend_to_list("LD_LIBRARY_PATH", directory);
-	prepend_to_list("LD_PRELOAD", file);
+	*directory = strchr(library, ' ') == NULL ?
+	    NULL :
+	    xasprintf("%.*s", (int)(file - library), library);
+	return (*directory != NULL ? file : library);
+}
+
+/* Have the programs that we start load a library, given by absolute path. */
+void
+preload(const char *library)
+{
+	char *directory;
+
+	prepend_to_list("LD_PRELOAD", preload_name(library, &directory));
+	if (directory != NULL)
+		prepend_to_list("LD_LIBRARY_PATH", directory);
 	free(directory);
+}
+
+/* We may be running on our own libraries, which are not to be inherited. */
+void
+stop_preloading(void)
+{
+	const char *file, *list = getenv("LD_PRELOAD");
+	char *entries, *entry, *kept, *rest;
+	size_t length = 0, room;
+
+	if (list == NULL)
+		return;
+	rest = entries = xstrdup(list);
+	room = strlen(list) + sizeof(":");
+	kept = xcalloc(room, 1);
+	while ((entry = strsep(&rest, ": ")) != NULL) {
+		file = last_part(entry);
+		if (*entry != '\0' && strcmp(file, SHIM_NAME) != 0 &&
+		    strcmp(file, FOLLOW_LIBRARY) != 0 &&
+		    strcmp(file, CHECK_LIBRARY) != 0)
+			length += (size_t)snprintf(kept + length, room - length,
+			    "%s%s", length > 0 ? ":" : "", entry);
+	}
+	if (length > 0)
+		set_variable("LD_PRELOAD", kept);
+	else
+		unsetenv("LD_PRELOAD");
+	free(entries);
+	free(kept);
+}
+
+/* Leave as the shell does when exec has failed with this errno. */
+void
+exit_for_exec(const char *name, int error)
+{
+	warning("cannot run %s: %s", name, strerror(error));
+	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
 void
 exec_command(char **argv)
 {
-	int error;
-
 	execvp(argv[0], argv);
-	error = errno;
-	warning("cannot run %s: %s", argv[0], strerror(error));
-	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+	exit_for_exec(argv[0], errno);
 }

@@ -1,183 +1,156 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* ebb check: run a command with every check on, and listen for its faults. */
+/* ebb check: run a command's whole tree, and tell what it does to the heap. */
 
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "check.h"
 
-#define CHECKS                                                        \
-	"abort:true,canary:true,quarantine:16m,match:true,prof:true," \
+/* Every block gets a canary, a stack, and a wait in the quarantine. */
+#define OPTIONS                                                           \
+	"hardened:false,canary:true,quarantine:16m,match:true,prof:true," \
 	"prof_active:true,lg_prof_sample:0"
-#define QUIET_MS 100 /* So long a silence ends a report. */
-#define HELD_MAX ((size_t)1 << 20)
 
-/* Those that the terminal sends reach the command by themselves. */
-static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1,
-	SIGUSR2, SIGALRM };
-
-static char *directory, *pipe_path;
-static int pipe_ends[2];
-static pid_t child;
-
-static void
-remove_pipe(void)
-{
-	unlink(pipe_path);
-	rmdir(directory);
-}
-
-/* We keep it open for writing too, so that it never reads as ended. */
-static void
-make_pipe(void)
-{
-	const char *parent = getenv("TMPDIR");
-
-	directory = xasprintf("%s/ebb.XXXXXX",
-	    parent != NULL && parent[0] == '/' ? parent : "/tmp");
-	if (mkdtemp(directory) == NULL)
-		fatal_errno("cannot create %s", directory);
-	pipe_path = xasprintf("%s/pipe", directory);
-	atexit(remove_pipe);
-	if (mkfifo(pipe_path, 0600) != 0)
-		fatal_errno("cannot create %s", pipe_path);
-	for (int i = 0; i < 2; i++)
-		if ((pipe_ends[i] = open(pipe_path,
-			 (i == 0 ? O_RDONLY : O_WRONLY) | O_NONBLOCK |
-			     O_CLOEXEC)) < 0)
-			fatal_errno("cannot open %s", pipe_path);
-}
-
-static void
-on_signal(int number, siginfo_t *info, void *context)
-{
-	int saved_errno = errno;
-
-	(void)context;
-	if (number == SIGCHLD)
-		(void)!write(pipe_ends[1], "\n", 1); /* to end the poll */
-	else if (child > 0 && (info->si_code == SI_USER || number == SIGHUP) &&
-	    info->si_pid != child)
-		kill(child, number);
-	errno = saved_errno;
-}
-
-static _Noreturn void
-become_command(char **argv, const char *shim, const char *library,
-    const char *options)
-{
-	preload(shim);
-	preload(library);
-	set_variable("MALLOC_OPTIONS", options);
-	set_variable(CHECK_VARIABLE, pipe_path);
-	exec_command(argv);
-}
-
-/* Only the child's environment changes: the symbolizer is not to be checked. */
-static void
-start_command(char **argv, const char *options)
-{
-	struct sigaction action = { .sa_sigaction = on_signal,
-		.sa_flags = SA_SIGINFO | SA_RESTART };
-	struct sigaction inherited;
-	sigset_t all, mask;
-	const char *obstacle;
-	char *library, *shim = find_shim();
-
-	library = xasprintf("%.*s" CHECK_LIBRARY,
-	    (int)(strrchr(shim, '/') + 1 - shim), shim);
-	if (access(library, R_OK) != 0)
-		fatal_errno("cannot read %s", library);
-	if ((obstacle = preload_obstacle(argv[0], shim)) != NULL)
-		fatal("%s %s, so it cannot be checked", argv[0], obstacle);
-	make_pipe();
-
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &mask);
-	sigaction(SIGCHLD, &action, &inherited);
-	if ((child = fork()) < 0)
-		fatal_errno("cannot start a process");
-	if (child == 0) {
-		sigaction(SIGCHLD, &inherited, NULL);
-		sigprocmask(SIG_SETMASK, &mask, NULL);
-		become_command(argv, shim, library, options);
-	}
-	for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-		sigaction(passed_on[i], &action, NULL);
-	sigdelset(&mask, SIGCHLD);
-	sigprocmask(SIG_SETMASK, &mask, NULL);
-	free(library);
-	free(shim);
-}
-
-/* Print reports until the command ends.  Returns whether there was a fault. */
 static bool
-listen_to_command(int *status)
+take_report(void *context, pid_t pid, const char *program, char *text)
 {
-	struct pollfd input = { .fd = pipe_ends[0], .events = POLLIN };
-	char *held = xcalloc(HELD_MAX, 1);
-	size_t length = 0, whole;
-	ssize_t got;
-	bool fault = false;
+	struct checker *c = context;
+	struct finding finding = read_message(&c->recording, pid, program,
+	    text);
 
-	do {
-		if (waitpid(child, status, WNOHANG) == child)
-			child = 0;
-		while (length < HELD_MAX &&
-		    poll(&input, 1,
-			child == 0     ? 0 :
-			    length > 1 ? QUIET_MS :
-					 -1) > 0 &&
-		    (got = read(input.fd, held + length, HELD_MAX - length)) >
-			0) {
-			length += (size_t)got;
-			if (child != 0 &&
-			    waitpid(child, status, WNOHANG) == child)
-				child = 0;
-		}
-		for (whole = length; whole > 0 && held[whole - 1] != '\n';)
-			whole--;
-		fault |= print_reports(held, whole);
-		length = whole == 0 ? 0 : length - whole;
-		memmove(held, held + whole, length);
-	} while (child != 0);
-	free(held);
-	return (fault);
+	add_finding(c, &finding);
+	return (finding.fatal);
 }
 
-/* Leave the core file to the command. */
-static void
-die_likewise(int number)
+static bool
+search_process(void *context, struct target *t, const char *program)
 {
-	const struct rlimit no_core = { 0, 0 };
+	struct checker *c = context;
 
-	remove_pipe();
-	setrlimit(RLIMIT_CORE, &no_core);
-	signal(number, SIG_DFL);
-	raise(number);
+	return (losses_search(&c->losses, t, program));
+}
+
+static void
+take_gap(void *context, const struct gap *gap)
+{
+	add_finding(context,
+	    &(struct finding){ .kind = gap->serious ? UNCHECKED : REMARK,
+		.program = gap->program,
+		.headline = xasprintf("%s %s%s", gap->program, gap->cause,
+		    gap->serious ? ", so it is not checked" : "") });
+}
+
+/* Lost blocks are told at the end, since many processes may share a leak. */
+static void
+add_losses(struct checker *c)
+{
+	const struct loss *loss;
+	struct finding finding;
+
+	losses_sort(&c->losses);
+	for (size_t i = 0; i < c->losses.count; i++) {
+		loss = &c->losses.at[i];
+		finding = (struct finding){ .kind = LOST,
+			.program = loss->program,
+			.pid = loss->pid,
+			.headline = describe_losers(loss),
+			.message = describe_loss(loss),
+			.loss = loss,
+			.stacks = { { "allocated", loss->stack } },
+			.stack_count = loss->stack != 0 };
+		add_finding(c, &finding);
+	}
+}
+
+/* A log must not take the place of a file that this run depends on. */
+static FILE *
+open_log(const char *path, const char *const *kept, size_t count)
+{
+	struct stat log, other;
+	FILE *out;
+
+	protect_recording(path);
+	for (size_t i = 0; i < count; i++)
+		if (stat(path, &log) == 0 && S_ISREG(log.st_mode) &&
+		    stat(kept[i], &other) == 0 && log.st_dev == other.st_dev &&
+		    log.st_ino == other.st_ino)
+			usage_error("the log would overwrite %s", kept[i]);
+	if ((out = fopen(path, "we")) == NULL)
+		fatal_errno("cannot create %s", path);
+	return (out);
+}
+
+/* The worst of what happened decides; see EXIT STATUS in ebb(1). */
+static int
+exit_status(const struct checker *c, struct tree *tree)
+{
+	size_t found = count_faults(c) + c->counts[LOST];
+
+	if (found > c->counts[CRASH] ||
+	    (found > 0 && !WIFSIGNALED(tree->status)))
+		return (EXIT_FINDING);
+	if (tree->status != 0)
+		return (end_like_command(tree));
+	return (c->counts[UNCHECKED] > 0 ? EXIT_TROUBLE : 0);
+}
+
+/* A clean run prints nothing on the standard error, unless it is JSON. */
+static void
+finish_report(struct checker *c, const struct tree *tree, const char *log)
+{
+	bool clean = count_faults(c) + c->counts[LOST] + c->counts[UNCHECKED] ==
+	    0;
+
+	if (log != NULL || c->json || !clean)
+		print_totals_of_check(c, c->out, c->json, tree->programs);
+	if (log != NULL) {
+		close_report(c->out, log);
+		if (!clean) {
+			print_totals_of_check(c, stderr, false, tree->programs);
+			warning("the reports are in %s", log);
+		}
+	}
+	close_suppressions(&c->suppressions);
 }
 
 static int
 check_main(int argc, char **argv)
 {
-	const char *guard = "sparing", *more = NULL;
+	static struct checker c;
+	struct tree tree;
+	const char **inputs = xcalloc((size_t)argc + 1, sizeof(*inputs));
+	const char *guard = "sparing", *log = NULL, *more = NULL, *side = "";
 	char *options;
-	int letter, status;
+	size_t input_count = 0;
+	int letter;
 
-	while ((letter = next_option(argc, argv, "ao:")) != -1) {
+	tree_init(&tree);
+	while ((letter = next_option(argc, argv, "abf:jkLo:S:s:t:x:")) != -1) {
 		if (letter == 'a')
 			guard = "true";
+		else if (letter == 'b')
+			side = ",guard_before:true";
+		else if (letter == 'f')
+			log = optarg;
+		else if (letter == 'j')
+			c.json = true;
+		else if (letter == 'k')
+			tree.goes_on = true;
+		else if (letter == 'L')
+			tree.on_exit = search_process;
+		else if (letter == 'S')
+			append_suppressions_to(&c.suppressions,
+			    inputs[input_count++] = optarg);
+		else if (letter == 's')
+			(void)read_suppressions(&c.suppressions,
+			    inputs[input_count++] = optarg);
+		else if (tree_option(&tree, letter))
+			continue;
 		else if (more != NULL)
 			usage_error("give all the options in one -o");
 		else if (strpbrk(more = optarg, ":=") == NULL)
@@ -185,23 +158,46 @@ check_main(int argc, char **argv)
 	}
 	if (optind == argc)
 		usage_error("no command to check");
-	options = xasprintf(CHECKS ",guard:%s,%s", guard,
+	tree.command = argv + optind;
+	tree.verb = "checked";
+	require_command(tree.command);
+	inputs[input_count++] = argv[optind];
+	/* A report is written at once, and does not mix with other output. */
+	setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
+	c.out = log != NULL ? open_log(log, inputs, input_count) : stderr;
+	free(inputs);
+
+	recording_init(&c.recording);
+	c.losses.recording = &c.recording;
+	tree.options = options = xasprintf(OPTIONS ",abort:%s,guard:%s%s,%s",
+	    tree.goes_on ? "false" : "true", guard, side,
 	    more != NULL ? more : "");
-	start_command(argv + optind, options);
+	tree.context = &c;
+	tree.on_report = take_report;
+	tree.on_gap = take_gap;
+	unsetenv("MALLOC_OPTIONS");
+	follow_tree(&tree);
 	free(options);
-	if (listen_to_command(&status))
-		return (EXIT_FINDING);
-	if (WIFEXITED(status))
-		return (WEXITSTATUS(status));
-	die_likewise(WTERMSIG(status));
-	return (128 + WTERMSIG(status));
+	add_losses(&c);
+	finish_report(&c, &tree, log);
+	return (exit_status(&c, &tree));
 }
 
 const struct command check_command = {
 	.name = "check",
-	.synopsis = "[-a] [-o options] command ...",
-	.summary = "Run a command, and say where it misuses the heap.",
-	.help = "  -a          guard all blocks, also where that is slow\n"
-		"  -o options  add name:value settings; see malloc.conf(5)\n",
+	.synopsis = "[-abjkL] [-f log] [-o options] [-S file] [-s file]\n"
+		    "           [-t seconds] [-x program] command ...",
+	.summary =
+	    "Run a command's whole tree, and say where it misuses the heap.",
+	.help =
+	    "  -a          guard all blocks, also where that is slow\n"
+	    "  -b          put the guard page before each block, and not after it\n"
+	    "  -f log      write the reports here, and not to the standard error\n"
+	    "  -j          write a line of JSON for each report\n"
+	    "  -k          go on after a fault; the run still fails\n"
+	    "  -L          also report the blocks that are lost at each exit\n"
+	    "  -o options  add name:value settings; see malloc.conf(5)\n"
+	    "  -S file     add a suppression to this file for each report\n"
+	    "  -s file     read suppressions from this file; may be repeated\n" TREE_HELP,
 	.main = check_main,
 };

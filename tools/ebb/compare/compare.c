@@ -126,7 +126,7 @@ compare_main(int argc, char **argv)
 	static struct comparison comparison = { .rounds = DEFAULT_ROUNDS };
 	const char *obstacle, *probed = getenv(PROBE_VARIABLE);
 	char *shim;
-	bool agreed, tabular = false;
+	bool agreed;
 	int letter;
 
 	if (probed != NULL)
@@ -152,7 +152,7 @@ compare_main(int argc, char **argv)
 			add_options(&comparison, optarg);
 			break;
 		default:
-			tabular = true;
+			comparison.tabular = true;
 		}
 	}
 	if (optind == argc)
@@ -170,7 +170,7 @@ compare_main(int argc, char **argv)
 		    argv[optind], obstacle);
 
 	agreed = run_rounds(&comparison);
-	if (tabular)
+	if (comparison.tabular)
 		print_samples(&comparison);
 	else
 		print_summary(&comparison);

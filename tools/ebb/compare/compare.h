@@ -33,6 +33,13 @@ struct allocator {
 	bool failed;
 };
 
+/* How many of the command's programs a preloaded malloc serves. */
+enum coverage {
+	ALL_SERVED,
+	SOME_SERVED,
+	NONE_SERVED
+};
+
 struct comparison {
 	struct allocator *allocators;
 	size_t count;
@@ -40,6 +47,8 @@ struct comparison {
 	char **command;
 	const char *keep_in; /* The directory for each run's output, or NULL. */
 	bool same_output;
+	bool tabular; /* Only the figures are wanted, and no verdict. */
+	enum coverage coverage;
 };
 
 /* run.c */

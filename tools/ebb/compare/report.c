@@ -207,7 +207,10 @@ void
 print_summary(const struct comparison *comparison)
 {
 	print_table(comparison);
-	if (comparison->rounds >= FEWEST_ROUNDS)
+	if (comparison->coverage != ALL_SERVED)
+		printf("There is no verdict, since a part of the command did "
+		       "not run on ebbmalloc.\n");
+	else if (comparison->rounds >= FEWEST_ROUNDS)
 		print_verdict(comparison);
 	else
 		printf("It takes %d rounds to tell a difference from noise.\n",

@@ -17,10 +17,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../tree/tree.h"
 #include "compare.h"
 #include "../ebb.h"
 
 #define ERRORS_SHOWN 4096 /* Bytes from the end of a failed run's errors. */
+
+#define COVERAGE_STATUS 10 /* A trial exits with this plus its coverage. */
 
 /* Where standard input begins, or -1 if the command is not to read it. */
 static off_t input_start;
@@ -45,34 +48,6 @@ answer_probe(const char *library)
 	    serving.st_ino == wanted.st_ino)
 		return (0);
 	return (EXIT_FINDING);
-}
-
-/* We may be running on the shim ourselves; the system's runs must not. */
-static void
-stop_preloading_shim(void)
-{
-	const char *list = getenv("LD_PRELOAD");
-	char *entries, *entry, *file, *kept, *rest;
-	size_t length = 0, room;
-
-	if (list == NULL)
-		return;
-	rest = entries = xstrdup(list);
-	room = strlen(list) + sizeof(":");
-	kept = xcalloc(room, 1);
-	while ((entry = strsep(&rest, ": ")) != NULL) {
-		file = strrchr(entry, '/');
-		if (*entry != '\0' &&
-		    strcmp(file != NULL ? file + 1 : entry, SHIM_NAME) != 0)
-			length += (size_t)snprintf(kept + length, room - length,
-			    "%s%s", length > 0 ? ":" : "", entry);
-	}
-	if (length > 0)
-		set_variable("LD_PRELOAD", kept);
-	else
-		unsetenv("LD_PRELOAD");
-	free(entries);
-	free(kept);
 }
 
 /* fork(2), with the child's environment set up for the allocator. */
@@ -276,14 +251,63 @@ run_once(const struct comparison *comparison, struct allocator *allocator,
 }
 
 static void
+name_unserved(void *context, const struct gap *gap)
+{
+	bool *unserved = context;
+
+	if (!gap->serious || gap->is_running)
+		return;
+	warning("%s %s, so ebbmalloc does not serve it", gap->program,
+	    gap->cause);
+	*unserved = true;
+}
+
+/*
+ * Run the command once, untimed and unseen, to learn whether preloading reaches
+ * all of its programs.  A child does it, since following a tree takes over the
+ * signals and the orphans of the process that follows.
+ */
+static enum coverage
+try_command(char **command)
+{
+	struct tree tree;
+	pid_t child;
+	int status;
+	bool unserved = false;
+
+	rewind_input();
+	if ((child = fork()) < 0)
+		fatal_errno("cannot fork");
+	if (child == 0) {
+		tree_init(&tree);
+		tree.command = command;
+		tree.is_silenced = true;
+		tree.patience = 0;
+		tree.on_gap = name_unserved;
+		tree.context = &unserved;
+		follow_tree(&tree);
+		_exit(COVERAGE_STATUS +
+		    (!unserved		      ? ALL_SERVED :
+			    tree.programs > 0 ? SOME_SERVED :
+						NONE_SERVED));
+	}
+	status = wait_for(child, NULL);
+	if (!WIFEXITED(status) || WEXITSTATUS(status) < COVERAGE_STATUS ||
+	    WEXITSTATUS(status) > COVERAGE_STATUS + NONE_SERVED)
+		exit(EXIT_TROUBLE);
+	return ((enum coverage)(WEXITSTATUS(status) - COVERAGE_STATUS));
+}
+
+static void
 prepare(struct comparison *comparison)
 {
 	struct allocator *allocator;
 
-	/* Were it inherited as ignored, there would be no status to wait for.
+	/*
+	 * Were it inherited as ignored, there would be no status to wait for.
 	 */
 	signal(SIGCHLD, SIG_DFL);
-	stop_preloading_shim();
+	stop_preloading();
 	unsetenv("MALLOC_OPTIONS");
 	input_start = find_input_start();
 	if (comparison->keep_in != NULL &&
@@ -310,6 +334,10 @@ run_rounds(struct comparison *comparison)
 	bool agreed = true;
 
 	prepare(comparison);
+	if (!comparison->tabular && comparison->rounds > 1 &&
+	    (comparison->coverage = try_command(comparison->command)) ==
+		NONE_SERVED)
+		fatal("there is nothing to compare");
 	if (comparison->rounds > 1) {
 		progress("warming up");
 		run_once(comparison, &comparison->allocators[SYSTEM], 0);

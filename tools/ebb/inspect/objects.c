@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* From a target's return addresses to programs and libraries, for their names.
+/*
+ * From a target's return addresses to programs and libraries, for their names.
  */
 
 #include <sys/param.h>

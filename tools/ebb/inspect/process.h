@@ -24,12 +24,6 @@ size_t process_copy(struct target *t, uint64_t address, void *buffer,
 /* Of TRANSFER_MAX bytes or less, the first stretch that may have been used. */
 struct range process_touched(struct target *t, struct range range);
 
-/*
- * Close the gate that a child of ours waits at, and follow it until it is about
- * to exit.  It is then open and stopped.  False if it ended some other way.
- */
-bool process_follow(struct target *t, int gate);
-
 /* target.c */
 void target_init(struct target *t, pid_t pid);
 bool process_refused(const struct target *t, int error);

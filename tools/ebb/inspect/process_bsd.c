@@ -238,7 +238,7 @@ link_create(struct target *t)
 
 /* One that was stopped before stays so afterwards. */
 static bool
-hold(struct target *t, int not_inherited)
+hold(struct target *t)
 {
 	struct process_link *link = t->link;
 	int error;
@@ -246,7 +246,7 @@ hold(struct target *t, int not_inherited)
 	if (link->tracer.pid != 0 || link->refused)
 		return (!link->refused);
 	if (tracer_start(&link->tracer, t->pid,
-		is_stopped(t->pid) ? SIGSTOP : 0, not_inherited) == 0)
+		is_stopped(t->pid) ? SIGSTOP : 0) == 0)
 		return (true);
 	error = errno;
 	tracer_end(&link->tracer);
@@ -263,13 +263,13 @@ process_open(struct target *t)
 	link_create(t);
 	snprintf(path, sizeof(path), "/proc/%ld/mem", (long)t->pid);
 	t->fd = open(path, O_RDWR | O_CLOEXEC);
-	return (t->fd >= 0 || hold(t, -1) || process_refused(t, errno));
+	return (t->fd >= 0 || hold(t) || process_refused(t, errno));
 }
 
 bool
 process_stop(struct target *t)
 {
-	if (!hold(t, -1))
+	if (!hold(t))
 		return (process_refused(t, errno));
 	add_threads(t);
 	return (true);
@@ -319,7 +319,7 @@ process_copy(struct target *t, uint64_t address, void *buffer, size_t size,
 	if (t->fd >= 0)
 		count = write ? pwrite(t->fd, buffer, size, (off_t)address) :
 				pread(t->fd, buffer, size, (off_t)address);
-	else if (hold(t, -1))
+	else if (hold(t))
 		count = copy_stopped(t, address, buffer, size, write);
 	return (count < 0 ? 0 : (size_t)count);
 }
@@ -330,20 +330,6 @@ process_touched(struct target *t, struct range range)
 {
 	(void)t;
 	return (range);
-}
-
-bool
-process_follow(struct target *t, int gate)
-{
-	link_create(t);
-	if (!hold(t, gate)) {
-		process_refused(t, errno);
-		kill(t->pid, SIGKILL);
-		exit(EXIT_TROUBLE);
-	}
-	close(gate);
-	return (tracer_ask(&t->link->tracer, TRACER_AWAIT_EXIT, 0, 0) == 0 &&
-	    process_stop(t));
 }
 
 #endif /* __FreeBSD__ || __NetBSD__ */

@@ -13,7 +13,6 @@
 
 #include <sys/param.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -33,9 +32,8 @@
 struct process_link {
 	pid_t task; /* One that has the memory: the first may have exited. */
 	int pagemap;
-	bool following; /* Every thread is ours already. */
-	struct table
-	    held; /* By thread: the signal that it was about to take. */
+	/* By thread: the signal that it was about to take. */
+	struct table held;
 };
 
 static int
@@ -126,18 +124,12 @@ open_memory(struct target *t)
 	return (true);
 }
 
-static void
-link_create(struct target *t)
+bool
+process_open(struct target *t)
 {
 	t->system = SYSTEM_LINUX;
 	t->link = xcalloc(1, sizeof(*t->link));
 	t->link->pagemap = -1;
-}
-
-bool
-process_open(struct target *t)
-{
-	link_create(t);
 	return (choose_task(t) && open_memory(t));
 }
 
@@ -278,9 +270,8 @@ seize(struct target *t, pid_t task)
 {
 	int error;
 
-	if (t->link->following ||
-	    (trace(PTRACE_SEIZE, task, 0) == 0 &&
-		trace(PTRACE_INTERRUPT, task, 0) == 0))
+	if (trace(PTRACE_SEIZE, task, 0) == 0 &&
+	    trace(PTRACE_INTERRUPT, task, 0) == 0)
 		return (true);
 	error = errno;
 	if (has_ended(t, task))
@@ -331,73 +322,6 @@ process_resume(struct target *t)
 			(void)trace(PTRACE_DETACH, (pid_t)held->entries[i].key,
 			    held->entries[i].index);
 	table_clear(&t->link->held);
-}
-
-/* Whether this thread is the one that ends the process. */
-static bool
-note_exit(struct target *t, pid_t task)
-{
-	const char *text = read_value(t, task, "syscall", "");
-	long call = strtol(text, NULL, 10);
-
-	/* One that another takes along may be heard of first. */
-	if (*text != '\0' && call != SYS_exit)
-		read_registers(t, task);
-	return (call == SYS_exit_group);
-}
-
-/* Returns the thread that is stopped at the exit, or 0. */
-static pid_t
-await_exit(struct target *t)
-{
-	siginfo_t info;
-	int event, signal;
-
-	while (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOWAIT | __WALL) ==
-	    0) {
-		if (info.si_code != CLD_TRAPPED) {
-			if (info.si_pid == t->pid)
-				break;
-			(void)waitpid(info.si_pid, NULL, __WALL | WUNTRACED);
-			continue;
-		}
-		event = info.si_status >> 8;
-		signal = info.si_status & 0xff;
-		if (event == PTRACE_EVENT_EXIT && note_exit(t, info.si_pid))
-			return (info.si_pid);
-		if (event == PTRACE_EVENT_EXEC) {
-			forget_threads(t);
-			/* The kernel wants this one collected. */
-			(void)waitpid(info.si_pid, NULL, __WALL);
-		}
-		if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
-			(void)trace(PTRACE_LISTEN, info.si_pid, 0);
-		else
-			(void)trace(PTRACE_CONT, info.si_pid,
-			    event == 0 ? signal : 0);
-	}
-	return (0);
-}
-
-bool
-process_follow(struct target *t, int gate)
-{
-	link_create(t);
-	t->link->following = true;
-	if (trace(PTRACE_SEIZE, t->pid,
-		PTRACE_O_TRACEEXIT | PTRACE_O_TRACECLONE |
-		    PTRACE_O_TRACEEXEC) != 0) {
-		process_refused(t, errno);
-		kill(t->pid, SIGKILL);
-		exit(EXIT_TROUBLE);
-	}
-	close(gate);
-	if ((t->link->task = await_exit(t)) == 0)
-		return (false);
-	table_enter(&t->link->held, (uint64_t)t->link->task);
-	if (!open_memory(t) || !process_stop(t))
-		exit(EXIT_TROUBLE);
-	return (true);
 }
 
 #endif /* __linux__ */

@@ -140,7 +140,7 @@ ended_thread(struct target *t, const struct mapping *m,
 	uint8_t top[THREAD_RECORD_MOST];
 	uint64_t at = m->range.end - sizeof(top);
 
-	if (t->system != SYSTEM_LINUX || t->machine != EM_X86_64 ||
+	if (t->system != SYSTEM_LINUX || t->machine != EM_X86_64 || t->forked ||
 	    meets(in_registers, m->range.start, m->range.end) ||
 	    !target_read(t, at, top, sizeof(top)))
 		return (0);

@@ -77,6 +77,7 @@ stats_gather(struct stats *s, struct target *t)
 	*s = (struct stats){ .target = t };
 	if (!walk_runs(t, add_run, s))
 		return (false);
+	s->options = target_text(t, t->root[ROOT_OPTIONS], ROOT_OPTIONS_SIZE);
 	good = count_bookkeeping(t, &s->bytes[BOOKKEEPING], &s->threads);
 	for (size_t i = 0; good && i < COUNT_OF(s->calls); i++)
 		good = target_word(t, t->root[ROOT_SYSCALLS] + i * t->word_size,
@@ -116,6 +117,7 @@ stats_add(struct stats *total, const struct stats *s)
 void
 stats_free(struct stats *s)
 {
+	free(s->options);
 	free(s->classes);
 	table_clear(&s->index);
 }

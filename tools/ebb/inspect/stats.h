@@ -33,10 +33,11 @@ struct stats {
 	struct target *target;
 	uint64_t bytes[FIGURES], calls[CALL_KINDS];
 	uint64_t threads; /* Those that have a thread cache. */
+	char *options;	  /* A line for each that is set; NULL in a total. */
 	struct class *classes;
 	size_t class_count;
-	struct table
-	    index; /* From a size to its class, until they are sorted. */
+	/* From a size to its class, until they are sorted. */
+	struct table index;
 };
 
 /* stats.c */
@@ -44,7 +45,8 @@ bool stats_gather(struct stats *s, struct target *t);
 void stats_add(struct stats *total, const struct stats *s);
 void stats_free(struct stats *s);
 
-/* stats_print.c.  These sort the classes, so nothing can be added afterwards.
+/*
+ * stats_print.c.  These sort the classes, so nothing can be added afterwards.
  */
 void print_stats_text(struct stats *s);
 void print_stats_json(struct stats *s);

@@ -94,6 +94,20 @@ print_object(const char *title, const char *const *names,
 	printf("}");
 }
 
+static void
+print_options(char *lines)
+{
+	const char *comma = "", *line;
+
+	printf("\"options\":[");
+	for (; (line = strsep(&lines, "\n")) != NULL && *line != '\0';
+	     comma = ",") {
+		fputs(comma, stdout);
+		put_json_string(stdout, line);
+	}
+	printf("],");
+}
+
 /* The last members of an object that the caller has opened, and its end. */
 void
 print_stats_json(struct stats *s)
@@ -101,6 +115,8 @@ print_stats_json(struct stats *s)
 	const struct class *c;
 
 	sort_classes(s);
+	if (s->options != NULL)
+		print_options(s->options);
 	print_object("bytes", figure_names, s->bytes, FIGURES);
 	printf(",\"threads\":%" PRIu64, s->threads);
 	printf(",\"fragmentation\":%.1f,\"classes\":[",

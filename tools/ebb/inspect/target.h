@@ -55,6 +55,7 @@ struct target {
 	pid_t pid;  /* 0 for a core. */
 	int fd;	    /* The core, or the process's memory, or -1. */
 	struct process_link *link;
+	bool forked; /* The stacks of its parent's threads count as in use. */
 
 	enum system system;
 	unsigned machine; /* ELF's EM_ number. */

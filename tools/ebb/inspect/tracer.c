@@ -15,7 +15,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define EXIT_CALL 1 /* Its name varies. */
 #define IN_PLACE ((void *)1)
 
 struct question {
@@ -53,85 +52,6 @@ attach(pid_t traced)
 	return (0);
 }
 
-enum trap {
-	TRAP_OF_PROGRAM,
-	TRAP_OF_TRACING,
-	TRAP_AT_EXIT
-};
-
-#ifdef __FreeBSD__
-#define TO_NEXT_CALL PT_TO_SCE
-#define let_signals_pass(traced) 0
-
-static enum trap
-examine_trap(pid_t traced)
-{
-	struct ptrace_lwpinfo info;
-
-	if (ptrace(PT_LWPINFO, traced, (void *)&info, sizeof(info)) != 0 ||
-	    (info.pl_flags & (PL_FLAG_SCE | PL_FLAG_SCX | PL_FLAG_EXEC)) == 0)
-		return (TRAP_OF_PROGRAM);
-	return ((info.pl_flags & PL_FLAG_SCE) != 0 &&
-		    info.pl_syscall_code == EXIT_CALL ?
-		TRAP_AT_EXIT :
-		TRAP_OF_TRACING);
-}
-#else
-#define TO_NEXT_CALL PT_SYSCALL
-
-/* A signal that we passed on ourselves would be lost to a sleeping thread. */
-static int
-let_signals_pass(pid_t traced)
-{
-	static const int seen[] = { SIGTRAP, SIGSTOP, SIGTSTP, SIGTTIN,
-		SIGTTOU };
-	sigset_t set;
-
-	sigfillset(&set);
-	for (size_t i = 0; i < COUNT_OF(seen); i++)
-		sigdelset(&set, seen[i]);
-	return (ptrace(PT_SET_SIGPASS, traced, &set, sizeof(set)));
-}
-
-static enum trap
-examine_trap(pid_t traced)
-{
-	ptrace_siginfo_t info;
-	int code;
-
-	if (ptrace(PT_GET_SIGINFO, traced, &info, sizeof(info)) != 0)
-		return (TRAP_OF_PROGRAM);
-	code = info.psi_siginfo.si_code;
-	if (code == TRAP_SCE && info.psi_siginfo.si_sysnum == EXIT_CALL)
-		return (TRAP_AT_EXIT);
-	return (code == TRAP_SCE || code == TRAP_SCX || code == TRAP_EXEC ?
-		TRAP_OF_TRACING :
-		TRAP_OF_PROGRAM);
-}
-#endif
-
-/* Neither system stops a process at its exit, so look at each system call. */
-static int
-await_exit(pid_t traced)
-{
-	enum trap trap = TRAP_OF_TRACING;
-	int signal = 0;
-
-	if (let_signals_pass(traced) != 0)
-		return (-1);
-	while (trap != TRAP_AT_EXIT) {
-		if (ptrace(TO_NEXT_CALL, traced, IN_PLACE,
-			trap == TRAP_OF_PROGRAM ? signal : 0) != 0 &&
-		    errno != EBUSY && errno != ESRCH)
-			return (-1);
-		if ((signal = await_stop(traced)) == 0)
-			return (-1);
-		trap = signal == SIGTRAP ? examine_trap(traced) :
-					   TRAP_OF_PROGRAM;
-	}
-	return (0);
-}
-
 static bool
 reply(int socket, int result)
 {
@@ -151,9 +71,7 @@ serve(const struct tracer *tracer, pid_t traced, int parting_signal)
 	result = attach(traced);
 	while (reply(tracer->socket, result) &&
 	    recv(tracer->socket, &q, sizeof(q), MSG_WAITALL) == sizeof(q))
-		result = q.request == TRACER_AWAIT_EXIT ?
-		    await_exit(traced) :
-		    ptrace(q.request, q.id, tracer->shared, q.data);
+		result = ptrace(q.request, q.id, tracer->shared, q.data);
 	/* FreeBSD drops the signal if the process was stopped when we came. */
 	if (ptrace(PT_DETACH, traced, IN_PLACE, parting_signal) == 0 &&
 	    parting_signal != 0)
@@ -174,8 +92,7 @@ await_answer(const struct tracer *tracer)
 }
 
 int
-tracer_start(struct tracer *tracer, pid_t traced, int parting_signal,
-    int not_inherited)
+tracer_start(struct tracer *tracer, pid_t traced, int parting_signal)
 {
 	sigset_t all, old;
 	int ends[2];
@@ -191,10 +108,8 @@ tracer_start(struct tracer *tracer, pid_t traced, int parting_signal,
 		fatal_errno("cannot fork");
 	tracer->socket = ends[tracer->pid == 0];
 	close(ends[tracer->pid != 0]);
-	if (tracer->pid == 0) {
-		close(not_inherited);
+	if (tracer->pid == 0)
 		serve(tracer, traced, parting_signal);
-	}
 	sigprocmask(SIG_SETMASK, &old, NULL);
 	return (await_answer(tracer));
 }

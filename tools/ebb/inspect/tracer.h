@@ -11,7 +11,6 @@
 #include "target.h"
 
 #define TRACER_ROOM (TRANSFER_MAX + SMALLEST_PAGE)
-#define TRACER_AWAIT_EXIT (-1) /* A request beside those of ptrace(2). */
 
 struct tracer {
 	pid_t pid; /* Or 0 if there is none. */
@@ -20,8 +19,7 @@ struct tracer {
 };
 
 /* These two set errno and return -1 if they fail. */
-int tracer_start(struct tracer *tracer, pid_t traced, int parting_signal,
-    int not_inherited);
+int tracer_start(struct tracer *tracer, pid_t traced, int parting_signal);
 int tracer_ask(struct tracer *tracer, int request, pid_t id, int data);
 void tracer_end(struct tracer *tracer);
 

@@ -5,8 +5,6 @@
  * takes in its descendants and outlasts any death.  That is then condensed.
  */
 
-#include <sys/resource.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 
 #include <errno.h>
@@ -16,62 +14,6 @@
 #include <unistd.h>
 
 #include "../trace/record.h"
-
-static const int relayed[] = { SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM,
-	SIGUSR1, SIGUSR2 };
-static pid_t child;
-static volatile sig_atomic_t time_is_up;
-
-/* What the terminal sends has reached the command already. */
-static void
-relay(int number, siginfo_t *info, void *context)
-{
-	int saved_errno = errno;
-
-	(void)context;
-	if (number == SIGALRM) {
-		time_is_up = true;
-		kill(child, SIGTERM);
-	} else if (info->si_pid != 0 && info->si_pid != child) {
-		kill(child, number);
-	}
-	errno = saved_errno;
-}
-
-/* Returns its wait status.  From then on, those signals are held back. */
-static int
-run(char *path, uint64_t duration, int argc, char **argv)
-{
-	struct sigaction action = { .sa_sigaction = relay,
-		.sa_flags = SA_SIGINFO };
-	struct itimerval timer = { .it_value = { (time_t)(duration / 1000000),
-				       (suseconds_t)(duration % 1000000) } };
-	sigset_t before;
-	void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
-	int status;
-
-	sigemptyset(&action.sa_mask);
-	for (size_t i = 0; i < COUNT_OF(relayed); i++)
-		sigaddset(&action.sa_mask, relayed[i]);
-	sigprocmask(SIG_BLOCK, &action.sa_mask, &before);
-	if ((child = fork()) < 0)
-		fatal_errno("cannot fork");
-	if (child == 0) {
-		signal(SIGCHLD, on_child);
-		sigprocmask(SIG_SETMASK, &before, NULL);
-		exec_recorded(path, argc, argv);
-	}
-	for (size_t i = 0; i < COUNT_OF(relayed); i++)
-		sigaction(relayed[i], &action, NULL);
-	if (duration != UINT64_MAX && setitimer(ITIMER_REAL, &timer, NULL) != 0)
-		fatal_errno("cannot set a timer");
-	sigprocmask(SIG_UNBLOCK, &action.sa_mask, NULL);
-	while (waitpid(child, &status, 0) < 0)
-		if (errno != EINTR)
-			fatal_errno("cannot wait for the command");
-	sigprocmask(SIG_BLOCK, &action.sa_mask, NULL);
-	return (status);
-}
 
 static uint64_t
 find_survivor(const struct recording *r)
@@ -89,7 +31,8 @@ find_survivor(const struct recording *r)
  * the file of a descendant that begins only now.
  */
 static void
-condense(const char *path, const struct profile_request *request)
+condense(const char *path, const struct profile_request *request,
+    bool time_is_up)
 {
 	struct heap heap;
 	uint64_t survivor;
@@ -117,46 +60,30 @@ condense(const char *path, const struct profile_request *request)
 	free_list(children);
 }
 
-/* As the command did, but leave its core file alone. */
-static void
-die_of(int number)
-{
-	sigset_t set;
-
-	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
-	signal(number, SIG_DFL);
-	sigemptyset(&set);
-	sigaddset(&set, number);
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
-	raise(number);
-}
-
 int
-profile_command_line(const struct profile_request *request, int argc,
-    char **argv)
+profile_command_line(const struct profile_request *request, char **argv)
 {
-	char *path, *settings;
-	int status;
+	struct tree tree;
+	char *options, *path;
 
 	if (request->duration == 0)
 		usage_error("-t 0 leaves a command no time to run");
-	path = prepare_recording(request->path, argv);
-	settings = xasprintf(
+	tree_init(&tree);
+	tree.command = argv;
+	tree.duration = request->duration;
+	tree.options = options = xasprintf(
 	    "prof:true,prof_active:true,prof_utrace:true,lg_prof_sample:%u",
 	    request->shift);
-	add_settings(settings, NULL);
-	free(settings);
-	status = run(path, request->duration, argc, argv);
+	path = record_tree(&tree, request->path);
 	if (access(path, F_OK) == 0)
-		condense(path, request);
+		condense(path, request, tree.time_was_up);
 	else
 		warning(
 		    "the command left no profile: it never called ebbmalloc");
+	free(options);
 	free(path);
-	if (WIFEXITED(status))
-		return (WEXITSTATUS(status));
-	if (time_is_up && WTERMSIG(status) == SIGTERM)
+	if (tree.time_was_up && WIFSIGNALED(tree.status) &&
+	    WTERMSIG(tree.status) == SIGTERM)
 		return (0);
-	die_of(WTERMSIG(status));
-	return (EXIT_TROUBLE);
+	return (end_like_command(&tree));
 }

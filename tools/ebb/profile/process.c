@@ -10,6 +10,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "../tree/tree.h"
 #include "process.h"
 
 #define SECOND 1000000
@@ -53,15 +54,6 @@ on_signal(int number)
 {
 	(void)number;
 	interrupted = true;
-}
-
-static uint64_t
-microseconds(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return ((uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec / 1000);
 }
 
 static uint64_t

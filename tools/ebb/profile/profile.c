@@ -124,9 +124,8 @@ profile_main(int argc, char **argv)
 		usage_error("give either -p or a command");
 	if (optind == argc && has_options)
 		usage_error("the options of a running process cannot be set");
-	status = optind == argc ?
-	    profile_processes(&request, &selection) :
-	    profile_command_line(&request, argc - optind, argv + optind);
+	status = optind == argc ? profile_processes(&request, &selection) :
+				  profile_command_line(&request, argv + optind);
 	pids_free(&selection.named);
 	return (status);
 }

@@ -43,7 +43,8 @@ struct mark {
 	uint32_t site;
 };
 
-/* When the slices run out, they merge in pairs.  A site's marks are in order.
+/*
+ * When the slices run out, they merge in pairs.  A site's marks are in order.
  */
 struct history {
 	struct mark *marks;

@@ -57,59 +57,13 @@ check_replaceable(const char *path)
 }
 
 /* Unlink, not truncate: a process may still have the old file mapped. */
-void
+static void
 make_way(const char *path)
 {
 	check_replaceable(path);
 	remove_children(path);
 	if (unlink(path) != 0 && errno != ENOENT)
 		fatal_errno("cannot replace %s", path);
-}
-
-static bool
-is_letters(const char *options)
-{
-	return (options[0] != '\0' && strpbrk(options, ":=") == NULL);
-}
-
-static const char *
-variable(const char *name)
-{
-	const char *value = getenv(name);
-
-	return (value != NULL ? value : "");
-}
-
-static void
-append(const char *name, const char *separator, const char *text)
-{
-	char *value = xasprintf("%s%s%s", variable(name),
-	    variable(name)[0] != '\0' ? separator : "", text);
-
-	set_variable(name, value);
-	free(value);
-}
-
-/*
- * Add name:value settings, or the letters that mean the same, if any do.  One
- * variable cannot hold both kinds.  MALLOC_CONF is the last resort, since a
- * program with a jemalloc of its own reads that too.
- */
-void
-add_settings(const char *pairs, const char *letters)
-{
-	const char *old = variable("MALLOC_OPTIONS");
-
-	if (letters != NULL && (old[0] == '\0' || is_letters(old))) {
-		append("MALLOC_OPTIONS", "", letters);
-	} else if (!is_letters(old)) {
-		append("MALLOC_OPTIONS", ",", pairs);
-	} else if (!is_letters(variable("MALLOC_CONF"))) {
-		append("MALLOC_CONF", ",", pairs);
-	} else {
-		append("MALLOC_CONF", "", old);
-		set_variable("MALLOC_OPTIONS", pairs);
-	}
 }
 
 #ifdef __linux__
@@ -120,12 +74,11 @@ libc_can_trace(void)
 	return (false);
 }
 
-void
-exec_recorded(char *path, int argc, char **argv)
+/* The shim writes the file by itself. */
+static void
+direct_records(struct tree *tree, char *path)
 {
-	(void)argc;
-	set_variable(TRACE_VARIABLE, path);
-	exec_command(argv);
+	tree->variable = xasprintf(TRACE_VARIABLE "=%s", path);
 }
 
 #else
@@ -145,52 +98,56 @@ libc_can_trace(void)
 	    strstr(version, "ebbmalloc") != NULL);
 }
 
-void
-exec_recorded(char *path, int argc, char **argv)
+/* The kernel writes the file, for a command that runs under ktrace(1). */
+static void
+direct_records(struct tree *tree, char *path)
 {
 	static char words[][8] = { "ktrace", "-i", "-tu", "-f", "", "--" };
-	char **line = xcalloc(COUNT_OF(words) + (size_t)argc + 1,
-	    sizeof(*line));
+	size_t count = 0;
+	char **line;
 
+	while (tree->command[count] != NULL)
+		count++;
+	line = xcalloc(COUNT_OF(words) + count + 1, sizeof(*line));
 	for (size_t i = 0; i < COUNT_OF(words); i++)
 		line[i] = words[i][0] != '\0' ? words[i] : path;
-	memcpy(line + COUNT_OF(words), argv, (size_t)argc * sizeof(*line));
-	exec_command(line);
+	memcpy(line + COUNT_OF(words), tree->command, count * sizeof(*line));
+	tree->command = line;
 }
 
 #endif /* __linux__ */
 
+/* A static program that was linked with ebbmalloc records by itself. */
 static void
-preload_shim(const char *command)
+name_gap(void *context, const struct gap *gap)
 {
-	const char *obstacle;
-	char *shim;
-
-	shim = find_shim();
-	if ((obstacle = preload_obstacle(command, shim)) != NULL)
+	(void)context;
+	if (gap->serious && !gap->is_running)
 		warning(
-		    "%s %s, so it cannot be preloaded and may record nothing",
-		    command, obstacle);
-	preload(shim);
-	free(shim);
+		    "%s %s, so it cannot be preloaded and may have recorded "
+		    "nothing",
+		    gap->program, gap->cause);
 }
 
-/* Set the environment up, and return the recording's absolute path. */
+/*
+ * Run the tree's command so that it records into the named file.  Returns the
+ * file's absolute path, which the caller frees.  Processes that outlive the
+ * command are not waited for, and go on recording.
+ */
 char *
-prepare_recording(const char *name, char **command)
+record_tree(struct tree *tree, const char *name)
 {
-	char *path, *program;
+	char *path = absolute_path(name);
 
 	/* A mistyped command must not cost the last recording. */
-	program = find_program(command[0]);
-	if (program == NULL || access(program, X_OK) != 0)
-		exec_command(command);
-	free(program);
-
-	if (!libc_can_trace())
-		preload_shim(command[0]);
-	path = absolute_path(name);
+	require_command(tree->command);
 	make_way(path);
+	direct_records(tree, path);
+	tree->records = true;
+	tree->patience = 0;
+	if (!(tree->without_shim = libc_can_trace()))
+		tree->on_gap = name_gap;
+	follow_tree(tree);
 	return (path);
 }
 
@@ -202,7 +159,7 @@ options_option(const char *options)
 
 	if (given)
 		usage_error("give all the options in one -o");
-	if (is_letters(options) && strpbrk(options, "./") != NULL)
+	if (strpbrk(options, ":=") == NULL && strpbrk(options, "./") != NULL)
 		usage_error("-o takes malloc's options; name the file with -f");
 	set_variable("MALLOC_OPTIONS", options);
 	given = true;

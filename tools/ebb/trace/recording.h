@@ -55,7 +55,8 @@ struct location {
 	size_t source_count;
 };
 
-/* A stack is its innermost frame.  Each process has a root, with no location.
+/*
+ * A stack is its innermost frame.  Each process has a root, with no location.
  */
 struct frame {
 	uint32_t parent;
@@ -204,8 +205,9 @@ struct walk walk_start(const struct recording *recording, uint32_t stack,
     uint32_t depth);
 const struct source *walk_next(struct walk *walk);
 char *describe_source(const struct source *source);
-void print_stack(const struct recording *recording, uint32_t stack,
+void write_stack(FILE *out, const struct recording *recording, uint32_t stack,
     uint32_t depth, const char *first, const char *rest);
+#define print_stack(...) write_stack(stdout, __VA_ARGS__)
 
 /* elf.c */
 struct elf_facts {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-/* ebb trace: become the command, with the U option on. */
+/* ebb trace: run a command with the U option on. */
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "../../../include/ebb/trace_format.h"
@@ -11,7 +12,7 @@ static int
 trace_main(int argc, char **argv)
 {
 	const char *name = TRACE_DEFAULT_NAME;
-	char *path;
+	struct tree tree;
 	int letter;
 
 	while ((letter = next_option(argc, argv, "f:o:")) != -1) {
@@ -22,9 +23,11 @@ trace_main(int argc, char **argv)
 	}
 	if (optind == argc)
 		usage_error("no command to trace");
-	path = prepare_recording(name, argv + optind);
-	add_settings("utrace:true", "U");
-	exec_recorded(path, argc - optind, argv + optind);
+	tree_init(&tree);
+	tree.command = argv + optind;
+	tree.options = "utrace:true";
+	free(record_tree(&tree, name));
+	return (end_like_command(&tree));
 }
 
 const struct command trace_command = {

@@ -64,18 +64,18 @@ describe_source(const struct source *source)
 
 /* A line for each source.  The first has a prefix of its own. */
 void
-print_stack(const struct recording *r, uint32_t stack, uint32_t depth,
-    const char *first, const char *rest)
+write_stack(FILE *out, const struct recording *r, uint32_t stack,
+    uint32_t depth, const char *first, const char *rest)
 {
 	struct walk walk = walk_start(r, stack, depth);
 	const struct source *source;
 	char *text;
 
 	if (r->frames[stack].location == 0)
-		printf("%s(no stack was recorded)\n", first);
+		fprintf(out, "%s(no stack was recorded)\n", first);
 	for (; (source = walk_next(&walk)) != NULL; first = rest) {
 		text = describe_source(source);
-		printf("%s%s\n", first, text);
+		fprintf(out, "%s%s\n", first, text);
 		free(text);
 	}
 }

@@ -183,7 +183,8 @@ read_arguments(pid_t pid, char *text, size_t room)
 
 #endif /* __linux__ */
 
-/* The start of a process's arguments, joined by blanks.  The caller frees it.
+/*
+ * The start of a process's arguments, joined by blanks.  The caller frees it.
  */
 char *
 read_command_line(pid_t pid)
