@@ -99,6 +99,7 @@ log_body() {
 	atf_check "$ebb" check -f log true
 	atf_check -o inline:'ebb: 0 faults in 1 checked program\n' cat log
 	atf_check -s exit:2 -e match:'cannot create no/log' "$ebb" check -f no/log true
+	atf_check -s exit:1 -x "'$ebb' check -kL '$faults' several >&- 2>&-"
 	# The program's standard error is not ebb's, even if it is its output.
 	atf_check -s exit:1 -e match:'already free' \
 	    "$ebb" check sh -c "exec '$faults' double_free 2>&1"

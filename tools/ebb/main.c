@@ -4,6 +4,8 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <paths.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -128,12 +130,29 @@ number_option(int letter, const char *text, unsigned long least,
 	return (number);
 }
 
+/*
+ * If one of the standard descriptors is closed, no file of ours may take its
+ * place and receive our messages.  A command still finds it closed.
+ */
+static void
+reserve_standard_descriptors(void)
+{
+	int fd;
+
+	while ((fd = open(_PATH_DEVNULL, O_RDONLY | O_CLOEXEC)) >= 0 &&
+	    fd <= STDERR_FILENO)
+		continue;
+	if (fd >= 0)
+		close(fd);
+}
+
 int
 main(int argc, char **argv)
 {
 	if (argc < 2)
 		usage_error("no command given");
 	invoked_as = argv[0];
+	reserve_standard_descriptors();
 	if (strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "--help") == 0)
 		print_help();
 	if (strcmp(argv[1], "--version") == 0) {
