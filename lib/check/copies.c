@@ -75,6 +75,7 @@ memmove(void *to, const void *from, size_t size)
 }
 
 /* The same three functions exist for characters and for wide characters. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define STRING_FORMS(type, length, bounded_length, cpy, ncpy, cat)    \
 	EXPORT type *cpy(type *to, const type *from)                  \
 	{                                                             \
@@ -96,6 +97,7 @@ memmove(void *to, const void *from, size_t size)
 		    (length(from) + 1) * sizeof(type));               \
 		return (to);                                          \
 	}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 STRING_FORMS(char, strlen, strnlen, strcpy, strncpy, strcat)
 STRING_FORMS(wchar_t, wcslen, wcsnlen, wcscpy, wcsncpy, wcscat)

@@ -478,7 +478,7 @@ nobody(void)
 static void
 jailed(void)
 {
-	if (chroot(getenv("TMPDIR")) != 0 || chdir("/") != 0)
+	if (chroot(".") != 0 || chdir("/") != 0)
 		exit(2);
 }
 

@@ -67,8 +67,8 @@ describe_obstacle(enum obstacle obstacle)
 		[IS_SET_ID] = "is set-id",
 		[HAS_SET_ID_INTERPRETER] = "has a set-id interpreter",
 		[IS_FOREIGN] = "is built for another machine than the library",
-		[IS_OUT_OF_REACH] = "was started by a user, or under a root, "
-				    "that cannot open ebb's files",
+		[IS_OUT_OF_REACH] =
+		    "was started by a user or in a root that cannot reach ebb",
 	};
 
 	return (words[obstacle]);

@@ -160,7 +160,7 @@ bool
 read_suppressions(struct suppressions *s, const char *path)
 {
 	struct parser p = { .suppressions = s, .path = path };
-	char line[LINE_MOST + 1];
+	char line[LINE_MOST + 1] = "";
 
 	if ((p.in = fopen(path, "r")) == NULL)
 		fatal_errno("cannot open %s", path);

@@ -19,7 +19,7 @@
  * takes.  So guards may take half of the time, and a program gets them for
  * every block if that slows it by no more than that.
  */
-#define SPARING_GAP 30
+#define SPARING_GAP 36
 #define SPARING_BURST 16384 /* the guards for which credit can be saved up */
 /* Each time that a caller has so many more live, its next one costs more. */
 #define SPARING_LIVE_STEP 64
