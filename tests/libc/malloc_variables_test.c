@@ -50,6 +50,26 @@ TEST(set_id, "A set-id program ignores the environment and always aborts")
 	    ABORTS | JUNKS | NEVER_FAILS | NULL_FOR_ZERO, NULL, NULL);
 }
 
+/* On a BSD, issetugid(2) is true from the first change of any id. */
+SCENARIO(dump_as_daemon)
+{
+	const char *path = "profile";
+
+	free(get(1));
+	CHECK(setgid(getgid() + 1) == 0);
+	CHECK(control("prof.dump", NULL, NULL, &path, sizeof(path)) == 0);
+}
+
+TEST(changed_id, "A daemon that changes its ids later still writes a profile")
+{
+	struct stat status;
+
+	if (geteuid() != 0)
+		atf_tc_skip("only root can change its ids");
+	passes(&dump_as_daemon, "prof:true", 0);
+	CHECK(stat("profile", &status) == 0 && status.st_size > 0);
+}
+
 ATF_TP_ADD_TCS(tp)
 {
 	return (add_tests(tp));

@@ -138,7 +138,7 @@ profile_write(const char *path, bool follow_link)
 	struct tally live, taken;
 	int closed, saved_errno = errno;
 
-	if (os_is_setid() || (dump.fd = file_create(path, follow_link)) < 0)
+	if (options.setid || (dump.fd = file_create(path, follow_link)) < 0)
 		return (-dump.fd);
 	(void)profile_sum(&live, &taken);
 	dump_text(&dump, "heap_v2/0");
@@ -175,7 +175,7 @@ profile_dump(const char *kind, unsigned *serial)
 
 	if (options.origin[OPT_PROFILE_PREFIX] == NULL)
 		prefix = "jeprof";
-	if (prefix[0] == '\0' || os_is_setid())
+	if (prefix[0] == '\0' || options.setid)
 		return (EPERM);
 	dump_text(&path, prefix);
 	dump_number(&path, ".", (uint64_t)getpid(), 10);
@@ -217,7 +217,7 @@ profile_exit(void)
 
 	if (OPTION(PROFILE_FINAL))
 		(void)profile_dump(".f", NULL);
-	if (!OPTION(PROFILE_LEAK) || live.weight == 0 || os_is_setid())
+	if (!OPTION(PROFILE_LEAK) || live.weight == 0 || options.setid)
 		return;
 	text_start(&text, "Leak approximation summary: ~");
 	text_add_number(&text, live.bytes, 10, 0);
