@@ -41,6 +41,12 @@ update_policy(void)
 	return (policy_update(&page_usage));
 }
 
+static bool
+has_excess_addresses(void)
+{
+	return (free_totals()->clean > policy_clean_limit());
+}
+
 static void
 page_enter(void)
 {
@@ -56,7 +62,7 @@ page_leave(void)
 
 	(void)update_policy();
 	due = metadata_dirty_bytes() > policy_metadata_limit() ||
-	    region_uses_break();
+	    (region_uses_break() && has_excess_addresses());
 	if (due != tidying_is_due)
 		STORE(tidying_is_due, due, RELAXED);
 	lock_release(&page_lock);
@@ -115,8 +121,7 @@ smaller_clean_run(const struct run *dirty, size_t size, size_t align)
 {
 	struct run *clean;
 
-	if (free_totals()->clean <= policy_clean_limit() ||
-	    POLICY(mode) == PURGE_NEVER)
+	if (!has_excess_addresses() || POLICY(mode) == PURGE_NEVER)
 		return (NULL);
 	clean = free_find(RUN_CLEAN, size, align);
 	return (clean != NULL && clean->size < dirty->size ? clean : NULL);
@@ -397,9 +402,9 @@ page_purge(struct purge_quota *quota, bool skip_slabs)
 		action = ACTION_TRY_SLABS;
 	else if (excess != 0 && (run = free_largest(RUN_DIRTY)) != NULL)
 		bytes = purge_dirty(run, min_size(excess, quota->bytes), false);
-	else if (!region_lower_break(policy_clean_limit()) &&
-	    !(page_usage.clean > policy_clean_limit() &&
-		region_release_any(false)) &&
+	else if (!(has_excess_addresses() &&
+		     (region_lower_break(SUPERPAGE) ||
+			 region_release_any(false))) &&
 	    !purge_metadata(policy_metadata_limit()))
 		action = ACTION_NONE;
 	page_leave();
@@ -446,7 +451,7 @@ page_trim(bool failing)
 	(void)update_policy();
 	policy_forget();
 	(void)region_lower_break(0);
-	while ((failing || free_totals()->clean > policy_clean_limit()) &&
+	while ((failing || has_excess_addresses()) &&
 	    region_release_any(failing))
 		continue;
 	page_leave();
