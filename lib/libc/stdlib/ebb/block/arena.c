@@ -17,8 +17,8 @@ struct arena {
 	unsigned number;
 	unsigned threads; /* ring_lock guards this one. */
 	/* Other arenas read these two without the lock. */
-	size_t resident; /* bytes of its slabs that are not purged */
-	size_t taken;	 /* bytes in the slots that are not free */
+	size_t size;  /* bytes in its slabs */
+	size_t taken; /* bytes in the slots that are not free */
 	/* The page heap is told of the next three only as they drift. */
 	size_t dirty, dirty_told;
 	size_t purged, purged_told;
@@ -124,12 +124,12 @@ arena_lock_for(const struct run *slab)
 	}
 }
 
-/* Add to an arena's resident and taken bytes.  To subtract, pass a negated
+/* Add to an arena's size and taken bytes.  To subtract, pass a negated
  * size. */
 static void
-arena_add(struct arena *arena, size_t resident, size_t taken)
+arena_add(struct arena *arena, size_t size, size_t taken)
 {
-	STORE(arena->resident, arena->resident + resident, RELAXED);
+	STORE(arena->size, arena->size + size, RELAXED);
 	STORE(arena->taken, arena->taken + taken, RELAXED);
 }
 
@@ -139,7 +139,7 @@ arena_account_slab(struct arena *arena, const struct run *slab, int sign)
 {
 	size_t purged = slab_purged_bytes(slab), times = (size_t)sign;
 
-	arena_add(arena, times * (slab->size - purged),
+	arena_add(arena, times * slab->size,
 	    times * slab->taken * slab->slot_size);
 	arena->purged += times * purged;
 	arena->classes[slab->sclass].slots += times * slab->slots;
@@ -248,23 +248,24 @@ slab_adopt(struct arena *arena, struct run *slab, bool is_dirty)
 }
 
 /*
- * Move a slab of a class to a locked arena from any that has many free slots.
- * Threads that take turns would otherwise each keep the slots of their own
- * peak.
+ * Move a slab of a class to a locked arena from any that has many free slots,
+ * or with insist from any at all. Threads that take turns would otherwise each
+ * keep the slots of their own peak.
  */
 static bool
-slab_borrow(struct arena *own, unsigned sclass)
+slab_borrow(struct arena *own, unsigned sclass, bool insist)
 {
 	struct arena *arena;
 	struct run *slab = NULL;
 	unsigned count = arena_count(), i;
-	size_t resident, spare = SPARE_BYTES / count;
+	size_t size, spare = SPARE_BYTES / count;
 
 	for (i = 1; i < count && slab == NULL; i++) {
 		arena = arena_at((own->number + i) % count);
-		resident = LOAD(arena->resident, RELAXED);
-		if (resident <
-			LOAD(arena->taken, RELAXED) + resident / 8 + spare ||
+		size = LOAD(arena->size, RELAXED);
+		if ((!insist &&
+			size <
+			    LOAD(arena->taken, RELAXED) + size / 8 + spare) ||
 		    LOAD_ONCE(arena->partial[sclass]) == NULL ||
 		    !lock_try(&arena->lock))
 			continue;
@@ -292,11 +293,13 @@ slab_add(struct arena *arena, unsigned sclass, size_t wanted)
 	size_t pages = slots * class_size(sclass) >> lowest_bit(page_size);
 	bool is_dirty;
 
-	if (slab_borrow(arena, sclass))
+	if (slab_borrow(arena, sclass, false))
 		return;
 	slab = slab_create(sclass, highest_bit(pages + 1), &is_dirty);
 	if (slab != NULL)
 		slab_adopt(arena, slab, is_dirty);
+	else
+		(void)slab_borrow(arena, sclass, true);
 }
 
 PRIVATE size_t
@@ -318,7 +321,7 @@ arena_take(unsigned number, unsigned sclass, struct entry *entries,
 				       0;
 		slab_move(arena, slab,
 		    slab->taken == slab->slots ? SLAB_UNLISTED : slab->place);
-		arena_add(arena, faulted, count * slab->slot_size);
+		arena_add(arena, 0, count * slab->slot_size);
 		arena->purged -= faulted;
 		arena->faulted += faulted;
 		total += count;

@@ -297,12 +297,20 @@ resize_run(struct block *block, size_t need, bool may_move)
 	    may_move));
 }
 
+/* How far live_fit() may go. */
+enum fit {
+	FIT_IN_PLACE,
+	FIT_MAY_MOVE, /* The kernel may move the block's pages. */
+	FIT_ANY_WASTE /* Memory has run out, so a block that is too big will do.
+		       */
+};
+
 /*
  * Make a block fit a size without allocating another, and return whether that
- * was done.  Its address changes only if may_move is set.
+ * was done.  With zero, the bytes that it gains are cleared.
  */
 static bool
-live_fit(struct live_block *live, size_t size, bool zero, bool may_move)
+live_fit(struct live_block *live, size_t size, bool zero, enum fit how)
 {
 	struct block *block = &live->block;
 	size_t had = live->usable, need = fill_padded(size);
@@ -315,7 +323,11 @@ live_fit(struct live_block *live, size_t size, bool zero, bool may_move)
 	    !(suits && fence_suits(block, size));
 	if (moves_fence && !fence_remove(block))
 		return (false);
-	fits = suits || resize_run(block, need, may_move);
+	fits = suits || resize_run(block, need, how == FIT_MAY_MOVE);
+	if (!fits && how == FIT_ANY_WASTE)
+		fits = resize_run(block, max_size(need, SMALL_MAX + 1),
+			   false) ||
+		    block->size - need <= SPARE_ROOM_MAX;
 	if (fits && options.slow)
 		fill_resized(block, had, size);
 	if (moves_fence)
@@ -338,16 +350,25 @@ live_reallocate(struct live_block *live, size_t size, size_t align, bool zero)
 	char *p = live->block.base;
 	void *result;
 	size_t had = live->block.run != NULL ? live->block.size : live->usable;
-
+	bool may_stay = !OPTION(MOVE) &&
+	    ((uintptr_t)p & saturating_sub(align, 1)) == 0;
 	/* A trace must show a free before another thread gets the address. */
-	if (!OPTION(MOVE) && ((uintptr_t)p & saturating_sub(align, 1)) == 0 &&
-	    live_fit(live, size, zero, align <= CACHE_LINE && !OPTION(TRACE))) {
+	bool may_move = align <= CACHE_LINE && !OPTION(TRACE);
+
+	if (may_stay &&
+	    live_fit(live, size, zero,
+		may_move ? FIT_MAY_MOVE : FIT_IN_PLACE)) {
 		record_call(p, size, live->block.base);
 		return (live->block.base);
 	}
 	result = take_block((struct request){ size, had, align, zero });
+	/* Programs such as Lua rely on a shrinking block never being refused.
+	 */
+	if (result == NULL && may_stay && size <= live->usable &&
+	    live_fit(live, size, zero, FIT_ANY_WASTE))
+		result = p;
 	record_call(p, size, result);
-	if (result != NULL) {
+	if (result != NULL && result != p) {
 		copy_block(result, p, min_size(size, live->usable));
 		live_free(live);
 	}
@@ -407,7 +428,7 @@ live_reallocate_wiped(struct live_block *live, size_t had, size_t size)
 	/* No run may shrink or move, which would give bytes up as they are. */
 	if (!OPTION(MOVE) && size != 0 &&
 	    (need > block->size || block_suits(block->size, need)) &&
-	    live_fit(live, size, false, false)) {
+	    live_fit(live, size, false, FIT_IN_PLACE)) {
 		if (size > had)
 			memset(p + had, 0, size - had);
 		else if (!OPTION(HARDENED)) {
@@ -460,10 +481,10 @@ call_resize(struct call call, void *p, size_t size, size_t most, bool zero)
 		most = size;
 	if (live_find(p, &live)) {
 		live_verify(&live);
-		if (live_fit(&live, most, zero, false))
+		if (live_fit(&live, most, zero, FIT_IN_PLACE))
 			record_call(p, most, p);
 		else if (live.usable < size &&
-		    live_fit(&live, size, zero, false))
+		    live_fit(&live, size, zero, FIT_IN_PLACE))
 			record_call(p, size, p);
 		usable = live.usable;
 	}

@@ -170,8 +170,11 @@ reallocate_block(void *p, size_t size, struct call call)
 	result = size < cache->size_limit ?
 	    allocate_from(cache, call.function, size, false) :
 	    allocate_slowly(size, false, call);
+	/* The general path lets a block shrink even when memory has run out. */
 	if (UNLIKELY(result == NULL))
-		return (NULL);
+		return (size < block.size ?
+			call_reallocate(call, p, size, 0, false) :
+			NULL);
 	memcpy(result, p, min_size(size, block.size));
 	if (UNLIKELY(!release_into(cache, call.function, block.run, p,
 		SIZE_UNKNOWN)))

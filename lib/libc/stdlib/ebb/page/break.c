@@ -40,7 +40,9 @@ break_lower(char *start, size_t size)
 	bool done;
 
 	lock_acquire_global(&break_lock);
-	done = os_sbrk(0) == start + size && os_sbrk(-(intptr_t)size) != NULL;
+	/* glibc reports success even if the kernel has refused. */
+	done = os_sbrk(0) == start + size && os_sbrk(-(intptr_t)size) != NULL &&
+	    os_sbrk(0) != start + size;
 	lock_release(&break_lock);
 	return (done);
 }

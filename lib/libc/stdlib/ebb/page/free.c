@@ -4,6 +4,8 @@
 #include "free.h"
 
 #define FREE_LISTS WORD_BITS /* Each has a bit in a word. */
+/* There are 2 to this power lists for each doubling of the size. */
+#define LIST_SHIFT (FREE_LISTS > 32 ? 2 : 1)
 #define SHORT_SLOTS 16
 
 /* These bound the time of a search. */
@@ -113,17 +115,17 @@ lists_of(enum run_kind kind)
 	return (&free_lists[kind - RUN_DIRTY]);
 }
 
-/* There is a list for each size up to 15 pages, then four to each doubling. */
+/* The smallest sizes have a list each, and the largest all share the last. */
 static unsigned
 list_for(size_t size)
 {
 	unsigned long pages = size / MAP_PAGE;
 	unsigned list, shift;
 
-	if (pages < 16)
+	if (pages < 4 << LIST_SHIFT)
 		return ((unsigned)pages);
-	shift = highest_bit(pages) - 2;
-	list = 4 * shift + (unsigned)(pages >> shift) + 4;
+	shift = highest_bit(pages) - LIST_SHIFT;
+	list = ((shift + 1) << LIST_SHIFT) + (unsigned)(pages >> shift);
 	return (list < FREE_LISTS ? list : FREE_LISTS - 1);
 }
 
@@ -252,16 +254,30 @@ free_find(enum run_kind kind, size_t size, size_t align)
 	return (NULL);
 }
 
+/* Return the oldest run on the highest of the lists that have a bit in mask. */
+static struct run *
+oldest_of_highest(const struct free_lists *lists, unsigned long mask)
+{
+	if ((mask &= lists->occupied) == 0)
+		return (NULL);
+	return (lists->list[highest_bit(mask)]->link[LIST_BY_SIZE].prev);
+}
+
 PRIVATE struct run *
 free_largest(enum run_kind kind)
 {
-	const struct free_lists *lists = lists_of(kind);
+	return (oldest_of_highest(lists_of(kind), ULONG_MAX));
+}
 
-	if (lists->occupied == 0)
-		return (NULL);
-	return (lists->list[highest_bit(lists->occupied)]
-		    ->link[LIST_BY_SIZE]
-		    .prev);
+PRIVATE struct run *
+free_next_largest(const struct run *run)
+{
+	const struct free_lists *lists = lists_of(run->kind);
+	unsigned list = list_for(run->size);
+
+	if (run != lists->list[list])
+		return (run->link[LIST_BY_SIZE].prev);
+	return (oldest_of_highest(lists, (1UL << list) - 1));
 }
 
 PRIVATE char *

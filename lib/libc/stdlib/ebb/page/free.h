@@ -65,6 +65,8 @@ PRIVATE struct run *free_find(enum run_kind kind, size_t size, size_t align);
 PRIVATE struct run *free_find_row(size_t size);
 /* Return the oldest run on a kind's list of the largest sizes, or NULL. */
 PRIVATE struct run *free_largest(enum run_kind kind);
+/* Return the run that comes after a given one in that order, or NULL. */
+PRIVATE struct run *free_next_largest(const struct run *run);
 /* Return where the row that starts at an address ends, or has enough bytes. */
 PRIVATE char *free_row_end(char *start, size_t enough);
 /* Return where the row that ends at an address starts, or has enough bytes. */

@@ -33,25 +33,6 @@ node_add(const void *p)
 	return (node);
 }
 
-/*
- * Free the unused nodes at the end of a path.  One that has children stays, so
- * that a reader on the way to them never loses its path.
- */
-static void
-node_prune(struct map_node *node, uintptr_t path)
-{
-	struct map_node *child = node->child[path % 2];
-
-	if (child == NULL)
-		return;
-	node_prune(child, path / 2);
-	if (child->key == 0 && child->child[0] == NULL &&
-	    child->child[1] == NULL) {
-		STORE(node->child[path % 2], NULL, RELAXED);
-		meta_free(child);
-	}
-}
-
 PRIVATE void
 map_set(const void *p, struct run *run)
 {
@@ -90,7 +71,9 @@ map_widen(const char *start, size_t size)
 		STORE(map_highest, (uintptr_t)start + size, RELAXED);
 }
 
-/* A node keeps its pointer to a freed leaf, for a reader with a bad pointer. */
+/* The node stays in the tree, so that readers keep their way past it, and is
+ * used again by the next address whose path leads through it.  It keeps its
+ * pointer to the freed leaf, for a reader with a bad pointer. */
 PRIVATE void
 map_prune(const char *start, size_t size)
 {
@@ -106,7 +89,6 @@ map_prune(const char *start, size_t size)
 			continue;
 		STORE(node->key, 0, RELAXED);
 		meta_free(node->leaf);
-		node_prune(map_root(p), number / MAP_ROOTS);
 	}
 }
 

@@ -8,8 +8,6 @@
 #define ROW_MIN (128 * KIB)
 /* A piece of a run is small if the run is so many times as large. */
 #define SPLIT_RATIO 8
-/* Below this size, copying a block is cheaper than remapping it. */
-#define REMAP_MIN (2 * MIB)
 
 static struct lock page_lock;
 static struct page_usage page_usage;

@@ -13,6 +13,9 @@
 #include "map.h"
 #include "policy.h"
 
+/* Below this size, copying a block is cheaper than remapping it. */
+#define REMAP_MIN (2 * MIB)
+
 /* Where page_alloc() may take its pages from. */
 enum page_source {
 	PAGES_ANY,

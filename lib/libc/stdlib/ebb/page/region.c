@@ -15,6 +15,8 @@
 #define APART_MIN (64 * MIB)
 /* Beyond this many regions, none is made or split without need. */
 #define REGIONS_MAX 1024
+/* Some clean runs cannot be unmapped, so this many of the largest are tried. */
+#define RELEASE_TRIES 8
 
 static struct {
 	char *frontier; /* the upper guard of the region that grows, or NULL */
@@ -187,8 +189,9 @@ grow_by_mapping(size_t size)
 	void *hint = regions.frontier == NULL ? quiet_address() : NULL;
 	size_t step;
 
+	/* Under option h it would stay for ever, and fit no larger request. */
 	if (size >= max_size(APART_MIN, regions.mapped / 16) &&
-	    regions.count < REGIONS_MAX)
+	    POLICY(mode) != PURGE_NEVER && regions.count < REGIONS_MAX)
 		return (map_region(NULL, size));
 	if (regions.frontier != NULL) {
 		start = free_row_start(regions.frontier, size);
@@ -358,15 +361,22 @@ release_if_larger(struct run *run, size_t least, bool failing)
 PRIVATE bool
 region_release_any(bool failing)
 {
-	struct run *run;
+	struct run *run = free_largest(RUN_CLEAN);
 	size_t least = max_size(regions.mapped / 64, SUPERPAGE);
+	unsigned tries;
 
 	if (release_if_larger(region_last_clean(), SUPERPAGE, failing))
 		return (true);
-	if ((run = free_largest(RUN_CLEAN)) != NULL &&
-	    map_get(run_end(run)) != NULL)
-		least = max_size(least, OS_HOLE_MIN);
-	return (release_if_larger(run, least, failing));
+	for (tries = RELEASE_TRIES; run != NULL && tries != 0; tries--) {
+		if (release_if_larger(run,
+			map_get(run_end(run)) == NULL ?
+			    least :
+			    max_size(least, OS_HOLE_MIN),
+			failing))
+			return (true);
+		run = free_next_largest(run);
+	}
+	return (false);
 }
 
 PRIVATE bool

@@ -35,7 +35,7 @@ PRIVATE struct run *region_last_clean(void);
 /* Unmap a clean run, if that can be done, and free its descriptor. */
 PRIVATE bool region_release(struct run *run);
 /*
- * Unmap the clean run that ends the growing region, or else the largest one.
+ * Unmap the clean run that ends the growing region, or else one of the largest.
  * Unless an allocation is failing, the run must be large enough to be worth it.
  * Return false if nothing was unmapped.
  */

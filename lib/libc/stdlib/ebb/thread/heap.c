@@ -9,8 +9,6 @@
 
 /* libc frees a few blocks after a thread's last hook, so those get no cache. */
 #define FREES_TO_ATTACH 256
-/* A block that must move and is at least this large gets a region to itself. */
-#define REALLOC_APART_MIN (2 * MIB)
 /* A shrinking block that keeps at least this much is never moved. */
 #define REALLOC_COPY_MAX (64 * MIB)
 
@@ -203,6 +201,19 @@ heap_allocate(size_t size, size_t align, bool zero, bool insist)
 	return (p);
 }
 
+/*
+ * The thread is watched from its first free, so that it is known to have ended
+ * if the free that would give it a cache is one of libc's last.
+ */
+static void
+note_free_without_cache(void)
+{
+	if (++frees_without_cache == 1)
+		os_watch_thread();
+	else if (frees_without_cache == FREES_TO_ATTACH)
+		thread_attach();
+}
+
 PRIVATE void
 heap_free(const struct block *block)
 {
@@ -210,9 +221,8 @@ heap_free(const struct block *block)
 	struct tcache *cache;
 	size_t sclass = block->run->sclass;
 
-	if (UNLIKELY(!tcache_is_own(my_tcache)) &&
-	    ++frees_without_cache == FREES_TO_ATTACH)
-		thread_attach();
+	if (UNLIKELY(!tcache_is_own(my_tcache)))
+		note_free_without_cache();
 	cache = my_tcache;
 	if (sclass == 0 || !tcache_is_own(cache)) {
 		STORE(*entry.state, SLOT_CACHED, RELAXED);
@@ -256,7 +266,7 @@ heap_resize(struct block *block, size_t size, size_t roomy, bool may_move)
 	/*
 	 * It will probably grow again, and then the kernel can move its pages.
 	 */
-	if (!done && may_move && roomy >= REALLOC_APART_MIN)
+	if (!done && may_move && size > block->size && roomy >= REMAP_MIN)
 		apart = large_create(roomy, 0, PAGES_APART, &nonzero);
 	upkeep_and_unlock(cache);
 	if (apart.block != NULL) {

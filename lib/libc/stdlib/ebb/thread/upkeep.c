@@ -162,7 +162,7 @@ finish(struct tcache *cache, bool ticking)
 		raced_block = NULL;
 	}
 	thread_unlock(cache);
-	if (UNLIKELY(starved) && locks_held == 0)
+	if (UNLIKELY(starved))
 		threads_seek_budget();
 	if (UNLIKELY(raced != NULL))
 		block_complain_of_race(raced);
