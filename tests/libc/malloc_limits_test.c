@@ -4,6 +4,7 @@
  * Resource limits, and the heap that shares the break with its program.
  */
 
+#include "malloc_pool.h"
 #include "malloc_tests.h"
 
 static size_t
@@ -110,6 +111,69 @@ TEST(out_of_memory, "With no memory left each call fails cleanly, and recovers")
 	run.options = "X";
 	launch(&fail_every_call, &run);
 	EXPECT(&run, is_abort(run.status) && said(&run, "out of memory"));
+}
+
+SCENARIO(shrink_with_no_memory)
+{
+	static const size_t sizes[][2] = { { 1000, 100 }, { 100000, 5000 },
+		{ 16 * MIB, 10 }, { 32 * MIB, MIB } };
+	char *blocks[LENGTH(sizes)];
+	void *chain = NULL;
+
+	for (size_t i = 0; i < LENGTH(sizes); i++)
+		blocks[i] = get_filled(sizes[i][0], 7);
+	for (size_t i = 0; i < LENGTH(sizes); i++) {
+		for (size_t size = 16 * MIB; size >= 16; size /= 4)
+			exhaust(size, &chain);
+		exhaust(sizes[i][1], &chain);
+		blocks[i] = resize(blocks[i], sizes[i][1]);
+		CHECK(holds(blocks[i], sizes[i][1], 7));
+	}
+	for (size_t i = 0; i < LENGTH(sizes); i++)
+		free(blocks[i]);
+	free_chain(&chain);
+	exercise_heap(500, 18);
+}
+
+TEST(shrinking, "realloc shrinks a block even when memory has run out")
+{
+	struct run run = { .prepare = limit_address_space };
+
+	run_passes(&shrink_with_no_memory, &run);
+	need_full_build();
+	run.options = "C";
+	run_passes(&shrink_with_no_memory, &run);
+	run.options = "S";
+	run_passes(&shrink_with_no_memory, &run);
+}
+
+static void
+use_up_the_rest(size_t thread __attribute__((__unused__)))
+{
+	void *chain = NULL;
+
+	AT_LEAST(exhaust(4 * KIB, &chain), 170 * MIB);
+}
+
+SCENARIO(fill_slabs_of_another)
+{
+	struct burst burst;
+
+	pool_start(1);
+	burst = burst_get(180 * MIB, 4 * KIB);
+	for (size_t i = 0; i < burst.count; i++)
+		if (i % 16 != 0)
+			free(burst.blocks[i]);
+	purge_heap();
+	pool_run(0, use_up_the_rest);
+}
+
+TEST(purged_slots, "A thread gets the purged slots in another's slabs")
+{
+	struct run run = { .prepare = limit_address_space };
+
+	need_memory(256 * MIB);
+	run_passes(&fill_slabs_of_another, &run);
 }
 
 SCENARIO_TEST(delayed_blocks_yield, "F",

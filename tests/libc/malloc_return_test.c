@@ -328,6 +328,17 @@ SCENARIO_TEST(huge_block_kept, "h", "Under h even a huge block stays")
 	AT_LEAST(resident_since(before), 128 * MIB);
 }
 
+SCENARIO_TEST(huge_blocks_reused, "h",
+    "Under h, ever larger blocks take the place of those before")
+{
+	size_t before = mapped();
+
+	need_real_kernel();
+	for (size_t size = 64 * MIB; size <= 100 * MIB; size += MIB)
+		free(get(size));
+	AT_MOST(mapped() - before, 200 * MIB);
+}
+
 SCENARIO(trim_after_bursts)
 {
 	size_t before = resident();

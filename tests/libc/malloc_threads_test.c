@@ -242,6 +242,41 @@ SCENARIO_TEST(last_destructor, "",
 	AT_MOST(resident_since(before), scaled(512 * KIB));
 }
 
+static struct burst late_gifts;
+
+static void
+free_in_last_round(void *round)
+{
+	if ((uintptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS)
+		CHECK(pthread_setspecific(key, (char *)round + 1) == 0);
+	else
+		burst_free(late_gifts);
+}
+
+static void *
+free_now_and_later(void *block)
+{
+	free(block);
+	CHECK(pthread_setspecific(key, (void *)1) == 0);
+	return (NULL);
+}
+
+SCENARIO_TEST(late_frees, "",
+    "A thread that only frees, mostly as it ends, leaves nothing behind")
+{
+	size_t before = 0;
+
+	need_real_kernel();
+	CHECK(pthread_key_create(&key, free_in_last_round) == 0);
+	for (int i = 0; i < 1000; i++) {
+		if (i == 100)
+			before = resident();
+		late_gifts = burst_get(300 * 64, 64);
+		in_thread(free_now_and_later, get(64));
+	}
+	AT_MOST(resident_since(before), scaled(MIB));
+}
+
 static void
 wait_on(sem_t *semaphore)
 {

@@ -117,6 +117,43 @@ TEST(pages_of_the_program, "No refusal costs the program a page of its own")
 	}
 }
 
+static size_t refusals_left;
+
+static void
+refuse_for_a_moment(const struct system_call *call)
+{
+	if (call->number == SYS_MMAP && refusals_left != 0) {
+		refusals_left--;
+		refusals++;
+		errno = ENOMEM;
+		watch_answer(call, -1);
+	}
+}
+
+/* Now and then, the tail that a block gives up needs new bookkeeping. */
+SCENARIO(shrink_while_refused)
+{
+	start_watching(refuse_for_a_moment);
+	for (int i = 0; i < 3000; i++) {
+		char *block = get(5 * MIB);
+
+		block[5 * MIB - 1] = 1;
+		refusals_left = 2;
+		block = resize(block, 3 * MIB);
+		refusals_left = 0;
+		for (int more = i % 3; more > 0; more--)
+			(void)get(20000);
+	}
+	AT_LEAST(refusals, 2);
+}
+
+TEST(shrinking, "A shrinking block that moves is copied only as far as it fits")
+{
+	struct run run = { .options = "d", .conf = AS_UNWATCHED };
+
+	run_passes(&shrink_while_refused, &run);
+}
+
 ATF_TP_ADD_TCS(tp)
 {
 	return (add_tests(tp));
