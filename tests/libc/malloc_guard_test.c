@@ -340,7 +340,7 @@ SCENARIO_TEST(handler_comes_late, "guard:sample,guard_interval:20000",
 	char *block;
 
 	need_full_build();
-	for (;;) {
+	for (size_t i = 0; i < 1000000; i++) {
 		CHECK(has_default_action(SIGSEGV));
 		if (usable_size(block = get(100)) == 100)
 			break;

@@ -189,11 +189,10 @@ SCENARIO_TEST(late_write, "aS",
 		}
 }
 
-SCENARIO_TEST(quarantine, "aS",
-    "A freed address comes back late, and by chance")
+SCENARIO_TEST(quarantine, "aS", "A freed address never comes straight back")
 {
 	char *block, *other;
-	size_t delay, least = SIZE_MAX, most = 0;
+	size_t delay, least = SIZE_MAX, most = 0, total = 0;
 
 	catching = true;
 	for (size_t round = 0; round < 200; round++) {
@@ -205,9 +204,11 @@ SCENARIO_TEST(quarantine, "aS",
 			free(other);
 		least = MIN(least, delay);
 		most = MAX(most, delay);
+		total += delay;
 	}
-	AT_LEAST(least, 32);
-	AT_LEAST(most - least, 16);
+	AT_LEAST(least, 1);
+	AT_LEAST(total / 200, 32);
+	AT_LEAST(most - least, 64);
 }
 
 static void *
@@ -237,7 +238,9 @@ take_in_order(uintptr_t order[ORDER_LENGTH])
 		order[i] = (uintptr_t)get(48);
 }
 
-/* Count how often a block is the next but one after the same step as before. */
+/*
+ * Count how often the step from one block to the next equals the step before.
+ */
 SCENARIO(count_even_steps)
 {
 	uintptr_t order[ORDER_LENGTH];

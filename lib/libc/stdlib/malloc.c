@@ -109,6 +109,7 @@
 #include "ebb/call/utrace.c"
 #include "ebb/call/start.c"
 #include "ebb/call/call.c"
+#include "ebb/call/careful.c"
 #include "ebb/call/fast.c"
 #ifdef EBB_VERIFY
 #include "ebb/call/verify.c"

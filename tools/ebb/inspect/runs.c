@@ -21,6 +21,7 @@
 #define STATE_SIZE_MOST 4
 #define GUARD_SIZE_MOST 4096
 
+#define SMALLEST_BLOCK 16
 #define SLOTS_MOST UINT16_MAX
 #define TREE_DEPTH_MOST 64 /* Each level uses up a bit of the address. */
 
@@ -333,13 +334,15 @@ count_bookkeeping(struct target *t, uint64_t *bytes, uint64_t *threads)
 uint64_t
 size_asked(struct target *t, const struct run *run, uint32_t block)
 {
-	uint64_t unasked,
-	    table = run->descriptor + t->root[ROOT_RUN_STATE] +
-	    roundup(run->blocks, t->word_size) * t->root[ROOT_STATE_SIZE];
-	size_t width = run->block_size < t->root[ROOT_UNASKED_WIDE] ?
-	    (size_t)t->root[ROOT_STATE_SIZE] :
-	    sizeof(uint32_t);
+	bool narrow = run->block_size < t->root[ROOT_UNASKED_WIDE];
+	size_t width = narrow ? (size_t)t->root[ROOT_STATE_SIZE] :
+				sizeof(uint32_t);
+	uint64_t table, unasked;
 
+	table = run->descriptor + t->root[ROOT_RUN_STATE] +
+	    t->root[ROOT_STATE_SIZE] *
+		(narrow ? t->root[ROOT_PAGE_SIZE] / SMALLEST_BLOCK :
+			  roundup(run->blocks, t->word_size));
 	if (run->kind == RUN_GUARDED || t->root[ROOT_SIZED] == 0 ||
 	    !target_number(t, table + (uint64_t)block * width, width, &unasked))
 		return (run->block_size);

@@ -92,6 +92,12 @@ pages_up_to(size_t offset)
 }
 
 /*
+ * Option S shuffles slots in groups of so many.  Larger groups slow a program
+ * down more, since its blocks are then too scattered to be prefetched.
+ */
+#define SHUFFLE_GROUP 16
+
+/*
  * Take slots as option S wants them: the free ones that follow a random place,
  * going round at the end of the slab, in a random order.
  */
@@ -99,7 +105,7 @@ static NOINLINE size_t
 slab_take_at_random(struct run *slab, struct entry *entries, size_t count)
 {
 	size_t offset, other, purged = slab_purged_bytes(slab), taken = 0;
-	size_t slot = random_below(slab->slots, 16);
+	size_t slot = random_bits(16) * slab->slots >> 16;
 	slot_state state;
 
 	for (; taken < count; slot = slot + 1 < slab->slots ? slot + 1 : 0) {
@@ -109,7 +115,8 @@ slab_take_at_random(struct run *slab, struct entry *entries, size_t count)
 		STORE(slab->state[slot], state ^ (SLOT_FREE ^ SLOT_CACHED),
 		    RELAXED);
 		offset = slot * slab->slot_size;
-		other = random_below(taken + 1, 12);
+		other = taken -
+		    (random_bits(7) * (taken % SHUFFLE_GROUP + 1) >> 7);
 		entries[taken++] = entries[other];
 		entries[other] = (struct entry){ slab->first + offset,
 			&slab->state[slot] };

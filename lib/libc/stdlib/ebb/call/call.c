@@ -24,7 +24,8 @@ choose_paths(void)
 		mode = TCACHE_CLOSED;
 		if (OS_HAS_TLS && !options.guarded && !OPTION(TRACE) &&
 		    !renewal_is_due)
-			careful_limit = SMALL_MAX - fill_padded(0);
+			careful_limit = SMALL_MAX -
+			    fill_padded(fills_in_force(), 0);
 	} else if (UNLIKELY(cache->until_sample != 0 || OPTION(SYSV)))
 		mode = TCACHE_FREES;
 	if (UNLIKELY(cache->mode != mode))
@@ -118,7 +119,7 @@ take_block(struct request request)
 {
 	struct call call = current_call;
 	struct block block;
-	size_t padded = fill_padded(request.size);
+	size_t padded = fill_padded(fills_in_force(), request.size);
 	size_t roomy = block_growth(request.had, request.size);
 	void *guarded, *p = NULL;
 
@@ -130,8 +131,8 @@ take_block(struct request request)
 	}
 	request.zero |= OPTION(ZERO) != 0;
 	if (roomy > request.size)
-		p = heap_allocate(fill_padded(roomy), request.align,
-		    request.zero, false);
+		p = heap_allocate(fill_padded(fills_in_force(), roomy),
+		    request.align, request.zero, false);
 	if (p == NULL)
 		p = heap_allocate(padded, request.align, request.zero, true);
 	if (UNLIKELY(p == NULL) && flush_held_blocks())
@@ -147,7 +148,8 @@ take_block(struct request request)
 		p = guarded;
 	} else {
 		if (options.slow)
-			fill_new(&block, request.size, request.zero);
+			fill_block(fills_in_force(), &block,
+			    request.zero ? block.size : 0, request.size);
 		if (OPTION(HARDENED) && block.size > FENCE_MIN)
 			fence_raise(&block);
 		meter_add(METER_ALLOCATED, block_usable(&block));
@@ -224,7 +226,8 @@ live_may_free(const struct live_block *live, size_t claimed)
 				  !empty_holds(block->base)) &&
 	    !HOOK(may_free, true, block->base, live->usable, claimed))
 		return (false);
-	if (claimed == SIZE_UNKNOWN || fill_size_matches(claimed, live->usable))
+	if (claimed == SIZE_UNKNOWN ||
+	    fill_size_matches(fills_in_force(), claimed, live->usable))
 		return (true);
 	report_fault("size does not match the block", block->base, live->usable,
 	    OPTION(ABORT));
@@ -247,7 +250,7 @@ live_free(const struct live_block *live)
 
 	meter_add(METER_FREED, live->usable);
 	if (block->run != NULL)
-		quarantine_or_free(block, unsample(block));
+		quarantine_or_free(fills_in_force(), block, unsample(block));
 	else if (OPTION(HARDENED) && empty_holds(block->base))
 		(void)empty_find(block->base, true);
 	else
@@ -258,8 +261,11 @@ live_free(const struct live_block *live)
 static void
 live_verify(const struct live_block *live)
 {
-	if (live->block.run != NULL)
-		fill_verify_canary(&live->block);
+	if (live->block.run != NULL &&
+	    !fill_canary_is_intact(fills_in_force(), &live->block,
+		live->usable))
+		report_fault("write past the end of the block",
+		    live->block.base, live->usable, OPTION(ABORT));
 }
 
 PRIVATE NOINLINE void
@@ -287,9 +293,10 @@ resize_run(struct block *block, size_t need, bool may_move)
 {
 	if (block->run->kind != RUN_LARGE || need <= SMALL_MAX ||
 	    need > BLOCK_MAX ||
-	    (need < block->size && (fill_junks_freed() || OPTION(HARDENED))))
+	    (need < block->size &&
+		(fills_in_force() & (FILL_JUNK_FREED | FILL_HARDENED))))
 		return (false);
-	may_move = may_move && !fill_junks_freed();
+	may_move = may_move && !(fills_in_force() & FILL_JUNK_FREED);
 	/* Another thread may get the old address, and sample it. */
 	if (may_move)
 		(void)unsample(block);
@@ -313,7 +320,7 @@ static bool
 live_fit(struct live_block *live, size_t size, bool zero, enum fit how)
 {
 	struct block *block = &live->block;
-	size_t had = live->usable, need = fill_padded(size);
+	size_t had = live->usable, need = fill_padded(fills_in_force(), size);
 	bool fits, moves_fence, suits;
 
 	if (block->run == NULL)
@@ -329,7 +336,7 @@ live_fit(struct live_block *live, size_t size, bool zero, enum fit how)
 			   false) ||
 		    block->size - need <= SPARE_ROOM_MAX;
 	if (fits && options.slow)
-		fill_resized(block, had, size);
+		fill_resized(fills_in_force(), block, had, size);
 	if (moves_fence)
 		fence_raise(block);
 	if (!fits)
@@ -423,7 +430,7 @@ live_reallocate_wiped(struct live_block *live, size_t had, size_t size)
 {
 	struct block *block = &live->block;
 	char *p = block->base, *result;
-	size_t need = fill_padded(size);
+	size_t need = fill_padded(fills_in_force(), size);
 
 	/* No run may shrink or move, which would give bytes up as they are. */
 	if (!OPTION(MOVE) && size != 0 &&
@@ -434,7 +441,7 @@ live_reallocate_wiped(struct live_block *live, size_t had, size_t size)
 		else if (!OPTION(HARDENED)) {
 			/* This overwrites the new canary, which is put back. */
 			memset(p + size, 0, had - size);
-			fill_resized(block, size, size);
+			fill_resized(fills_in_force(), block, size, size);
 		}
 		record_call(p, size, p);
 		return (p);
@@ -528,7 +535,7 @@ call_usable_size_for(struct call call, size_t size, size_t align)
 	if (!call_enter(call))
 		return (0);
 	size = max_size(size, 1);
-	whole = block_size_for(fill_padded(size), align);
+	whole = block_size_for(fill_padded(fills_in_force(), size), align);
 	call_leave();
 	return (options.sized && whole != 0 ? size : whole);
 }

@@ -2,7 +2,7 @@
 
 /*
  * The general path: each kind of call with every option that applies to it.  A
- * public function comes here when no path of fast.h can serve it.
+ * public function comes here when no path of careful.h can serve it.
  */
 
 #ifndef EBB_CALL_CALL_H
@@ -12,8 +12,8 @@
 #include "hooks.h"
 
 /*
- * The careful path of fast.h serves this thread's requests of fewer bytes than
- * this.  It is 0 unless that path is open.
+ * The careful path of careful.h serves this thread's requests of up to so many
+ * bytes.  It is 0 unless that path is open.
  */
 static THREAD_LOCAL size_t careful_limit;
 

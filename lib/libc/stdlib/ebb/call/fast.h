@@ -6,7 +6,7 @@
  * away.  Such a call goes to fast.c, which tries these in turn:
  *
  *   - the same steps, if it was turned away only for the sampler to count it;
- *   - the careful path, which also fills and verifies a small block;
+ *   - the careful path of careful.h, which also fills and verifies a block;
  *   - the general path of call.h.
  *
  * Each function takes the public function on whose behalf it works.
@@ -15,7 +15,7 @@
 #ifndef EBB_CALL_FAST_H
 #define EBB_CALL_FAST_H
 
-#include "call.h"
+#include "careful.h"
 #include "fill.h"
 
 /*
@@ -87,33 +87,38 @@ allocate_aligned(const struct function *function, size_t size, size_t align)
 	return (call_allocate(CALL_OF(function), size, align, false));
 }
 
+enum release_result {
+	RELEASE_DONE,
+	RELEASE_NEEDS_MORE, /* The path is closed, or the block is not plain. */
+	RELEASE_NO_SLOT	    /* No slot of the size starts there. */
+};
+
 /*
- * Put the block at p, in the given run or in none, into a bin.  Return false if
- * it is not a live block that needs no more than that, or if the path is
- * closed.
+ * Put the block at p, in the given run or in none, into a bin.  Unless there is
+ * no such slot, its number is stored.
  */
-static ALWAYS_INLINE bool
+static ALWAYS_INLINE enum release_result
 release_into(struct tcache *cache, const struct function *function,
-    struct run *run, void *p, size_t size)
+    struct run *run, void *p, size_t size, size_t *slot)
 {
 	struct entry entry;
-	size_t sclass, slot;
+	size_t sclass;
 
 	if (UNLIKELY(run == NULL) ||
-	    UNLIKELY((slot = slot_number(run, p)) >= run->fast_slots) ||
+	    UNLIKELY((*slot = slot_number(run, p)) >= run->fast_slots) ||
 	    UNLIKELY(size != SIZE_UNKNOWN && size > run->slot_size))
-		return (false);
-	entry = (struct entry){ p, &run->state[slot] };
+		return (RELEASE_NO_SLOT);
+	entry = (struct entry){ p, &run->state[*slot] };
 	if (LIKELY(LOAD_ONCE(*entry.state) == cache->fast_live))
 		sclass = run->sclass;
 	else if (cache->fast_live != 0 &&
 	    state_is_plain(LOAD(*entry.state, RELAXED)))
 		sclass = bin_for_remote(run);
 	else
-		return (false);
+		return (RELEASE_NEEDS_MORE);
 	if (UNLIKELY(!bin_push(cache, sclass, entry)))
 		release_overflow(entry.block, sclass, entry.state, function);
-	return (true);
+	return (RELEASE_DONE);
 }
 
 /*
@@ -122,9 +127,14 @@ release_into(struct tcache *cache, const struct function *function,
 static ALWAYS_INLINE void
 release_claiming(const struct function *function, void *p, size_t size)
 {
-	if (UNLIKELY(!release_into(my_tcache, function, map_get_quickly(p), p,
-		size)) &&
-	    p != NULL)
+	struct run *run = map_get_quickly(p);
+	size_t slot;
+	enum release_result result = release_into(my_tcache, function, run, p,
+	    size, &slot);
+
+	if (UNLIKELY(result == RELEASE_NEEDS_MORE))
+		release_carefully(p, size, CALL_OF(function), run, slot);
+	else if (UNLIKELY(result == RELEASE_NO_SLOT) && p != NULL)
 		release_slowly(p, size, CALL_OF(function));
 }
 

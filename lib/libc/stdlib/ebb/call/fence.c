@@ -49,7 +49,7 @@ fence_suits(const struct block *block, size_t size)
 }
 
 PRIVATE void
-fence_close(const struct block *block)
+fence_protect_freed(const struct block *block)
 {
 	char *start = block->run->base;
 

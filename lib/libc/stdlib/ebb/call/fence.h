@@ -33,7 +33,7 @@ PRIVATE void fence_raise(const struct block *block);
 /* Return whether a block's guard page is in the right place for a new size. */
 PRIVATE bool fence_suits(const struct block *block, size_t size);
 /* Make a freed block inaccessible. */
-PRIVATE void fence_close(const struct block *block);
+PRIVATE void fence_protect_freed(const struct block *block);
 /*
  * Make all of a block accessible again.  If the kernel or a sandbox refuses,
  * return false; the block's pages must then never go back to the heap.

@@ -27,99 +27,97 @@ fill_set_secret(uint64_t first, uint64_t second)
 
 /* Return the first word of the canary that belongs at an address. */
 static ALWAYS_INLINE uint64_t
-canary_at(const char *p)
+canary_for(unsigned fills, const char *p)
 {
-	if (!OPTION(HARDENED))
+	if (!(fills & FILL_HARDENED))
 		return (UINT64_MAX / UINT8_MAX * CANARY);
 	return (SECRET_CANARY(((uintptr_t)p ^ options.canary_key[0]) *
 	    options.canary_key[1]));
 }
 
-/* Return the most bytes that the canary after size bytes can take. */
+/*
+ * Return the most bytes that the canary after size bytes of a block can take.
+ */
 static ALWAYS_INLINE size_t
-canary_room(const struct block *block, size_t size)
+canary_room(size_t whole, size_t size)
 {
-	return (min_size(block->size - size, CANARY_MAX));
-}
-
-/* Record the size of a block, and fill all of it but its first "kept" bytes. */
-static ALWAYS_INLINE void
-fill_from(const struct block *block, size_t kept, size_t size)
-{
-	uint64_t canary;
-	size_t end = block->size;
-
-	if (options.sized) {
-		run_set_unasked(block->run, block->slot, end - size);
-		/* Spare room is not touched until realloc() asks for it. */
-		end = OPTION(HARDENED) ? size : min_size(end, size + page_size);
-		kept = min_size(kept, size);
-	}
-	if (UNLIKELY(OPTION(ZERO))) {
-		memset(block->base + kept, 0, size - kept);
-		kept = size;
-	}
-	if ((OPTION(JUNK) & JUNK_ALLOC) != 0 && kept < end)
-		memset(block->base + kept, JUNK_NEW, end - kept);
-	if (OPTION(CANARY))
-		memset(block->base + size, CANARY, canary_room(block, size));
-	if (OPTION(HARDENED)) {
-		canary = canary_at(block->base + size);
-		memcpy(block->base + size, &canary, sizeof(canary));
-	}
+	return (min_size(whole - size, CANARY_MAX));
 }
 
 PRIVATE ALWAYS_INLINE void
-fill_new(const struct block *block, size_t size, bool zeroed)
+fill_bytes(unsigned fills, char *base, size_t whole, size_t kept, size_t size)
 {
-	fill_from(block, zeroed ? block->size : 0, size);
+	uint64_t canary;
+	size_t end = whole;
+
+	if (fills & FILL_SIZED) {
+		/* Spare room is not touched until realloc() asks for it. */
+		end = fills & FILL_HARDENED ? size :
+					      min_size(end, size + page_size);
+		kept = min_size(kept, size);
+	}
+	if (UNLIKELY(fills & FILL_ZERO)) {
+		memset(base + kept, 0, size - kept);
+		kept = size;
+	}
+	if ((fills & FILL_JUNK_NEW) && kept < end)
+		memset(base + kept, JUNK_NEW, end - kept);
+	if (fills & FILL_CANARY)
+		memset(base + size, CANARY, canary_room(whole, size));
+	if (fills & FILL_HARDENED) {
+		canary = canary_for(fills, base + size);
+		memcpy(base + size, &canary, sizeof(canary));
+	}
+}
+
+PRIVATE void
+fill_block(unsigned fills, const struct block *block, size_t kept, size_t size)
+{
+	if (fills & FILL_SIZED)
+		run_set_unasked(block->run, block->slot, block->size - size);
+	fill_bytes(fills, block->base, block->size, kept, size);
 }
 
 /* If sizes are not recorded, a block that keeps its run gives nothing up. */
 PRIVATE void
-fill_resized(const struct block *block, size_t had, size_t size)
+fill_resized(unsigned fills, const struct block *block, size_t had, size_t size)
 {
 	size_t kept = min_size(had, size);
 
 	/* The old canary goes too, or the program could read the secret. */
-	if (OPTION(HARDENED))
+	if (fills & FILL_HARDENED)
 		memset(block->base + kept, 0,
-		    had + canary_room(block, had) - kept);
-	else if (options.sized && fill_junks_freed())
+		    had + canary_room(block->size, had) - kept);
+	else if ((fills & FILL_SIZED) && (fills & FILL_JUNK_FREED))
 		memset(block->base + kept, JUNK_FREED, had - kept);
-	fill_from(block, had, size);
+	fill_block(fills, block, had, size);
 }
 
-PRIVATE ALWAYS_INLINE void
-fill_verify_canary(const struct block *block)
+PRIVATE ALWAYS_INLINE bool
+fill_canary_is_intact(unsigned fills, const struct block *block, size_t usable)
 {
+	const char *canary = block->base + usable;
 	uint64_t found;
-	const char *canary;
-	size_t size;
 
-	if (!fill_has_canary())
-		return;
-	size = block_usable(block);
-	canary = block->base + size;
+	if (!(fills & (FILL_CANARY | FILL_HARDENED)))
+		return (true);
 	memcpy(&found, canary, sizeof(found));
-	if (UNLIKELY(found != canary_at(canary)) ||
-	    (OPTION(CANARY) &&
-		!is_filled_with(canary + CANARY_MIN,
-		    canary_room(block, size) - CANARY_MIN, CANARY)))
-		report_fault("write past the end of the block", block->base,
-		    size, OPTION(ABORT));
+	return (found == canary_for(fills, canary) &&
+	    (!(fills & FILL_CANARY) ||
+		is_filled_with(canary + CANARY_MIN,
+		    canary_room(block->size, usable) - CANARY_MIN, CANARY)));
 }
 
 /* Return how many bytes of a freed block are overwritten. */
 static ALWAYS_INLINE size_t
-freed_length(const struct block *block)
+freed_length(unsigned fills, const struct block *block)
 {
 	if (LIKELY(block->size <= FENCE_MIN))
 		return (block->size);
 	/* The rest is zero already, and may begin with a guard page. */
-	if (OPTION(HARDENED))
-		return (block_usable(block) +
-		    canary_room(block, block_usable(block)));
+	if (fills & FILL_HARDENED)
+		return (fill_usable(fills, block) +
+		    canary_room(block->size, fill_usable(fills, block)));
 	if ((OPTION(JUNK) & JUNK_FREE) != 0)
 		return (block->size);
 	/* Filling all of a huge block could take memory that it never had. */
@@ -132,61 +130,51 @@ freed_length(const struct block *block)
  * so that it takes no memory while it waits in quarantine.
  */
 static NOINLINE bool
-wipe_large(const struct block *block)
+wipe_large(unsigned fills, struct block block)
 {
 	enum purge_result result = PURGE_MAY_KEEP_DATA;
-	char *start = block->run->base;
-	size_t length = freed_length(block);
+	char *start = block.run->base;
+	size_t length = freed_length(fills, &block);
 
 	if (length > CLASS_MAX && POLICY(mode) != PURGE_NEVER)
 		result = os_purge_to_zero(start,
-		    (size_t)(align_up(block->base + length, page_size) -
-			start));
+		    (size_t)(align_up(block.base + length, page_size) - start));
 	if (result == PURGE_MAY_KEEP_DATA)
-		return (clear_block(block->base, length));
+		return (clear_block(block.base, length));
 	return (result != PURGE_LOST);
 }
 
 static ALWAYS_INLINE bool
-wipe(const struct block *block)
+wipe(unsigned fills, const struct block *block)
 {
 	if (UNLIKELY(block->size > SMALL_MAX))
-		return (wipe_large(block));
-	memset(block->base, 0, block->size);
+		return (wipe_large(fills, *block));
+	clear_slot(block->base, block->size);
 	return (true);
 }
 
 PRIVATE ALWAYS_INLINE bool
-fill_freed(const struct block *block)
+fill_freed(unsigned fills, const struct block *block)
 {
-	if (fill_junks_freed())
-		memset(block->base, JUNK_FREED, freed_length(block));
-	else if (OPTION(HARDENED))
-		return (wipe(block));
+	if (fills & FILL_JUNK_FREED)
+		memset(block->base, JUNK_FREED, freed_length(fills, block));
+	else if (fills & FILL_HARDENED)
+		return (wipe(fills, block));
 	return (true);
 }
 
-/*
- * Option S alone verifies a whole block when it is next allocated.  That may be
- * never, so it looks now at the first bytes, which are the most often hit.
- */
 PRIVATE ALWAYS_INLINE bool
-fill_released(const struct block *block)
+fill_released(unsigned fills, const struct block *block)
 {
-	uint64_t head[2];
-	bool intact;
+	bool junked = (fills & FILL_JUNK_FREED) != 0;
 
-	if (fill_junks_freed())
-		intact = is_filled_with(block->base, freed_length(block),
-		    JUNK_FREED);
-	else {
-		memcpy(head, block->base, sizeof(head));
-		if (LIKELY((head[0] | head[1]) == 0))
+	if (LIKELY(junked ? is_filled_with(block->base,
+				freed_length(fills, block), JUNK_FREED) :
+			    fill_head_is_zero(block->base))) {
+		if (!junked)
 			return (true);
-		intact = false;
-	}
-	if (UNLIKELY(!intact))
+	} else
 		report_fault("write after free", block->base,
-		    block_usable(block), OPTION(ABORT));
-	return (!OPTION(HARDENED) || wipe(block));
+		    fill_usable(fills, block), OPTION(ABORT));
+	return (!(fills & FILL_HARDENED) || wipe(fills, block));
 }

@@ -10,7 +10,8 @@
  * Under option S every byte of the heap is zero, except in the blocks that are
  * live or in quarantine.  heap_claim() verifies that before it reuses one.
  *
- * These functions test the options themselves, and do nothing if all are off.
+ * Each function takes the bits of options.fills as a parameter, so that a
+ * caller which knows them has the code for the others left out.
  */
 
 #ifndef EBB_CALL_FILL_H
@@ -28,46 +29,47 @@
 #define CANARY_MIN sizeof(uint64_t)
 #define CANARY_MAX 64
 
-static ALWAYS_INLINE bool
-fill_has_canary(void)
+/* Return the fills that the options ask for. */
+static ALWAYS_INLINE unsigned
+fills_in_force(void)
 {
-	return (OPTION(HARDENED) || OPTION(CANARY));
+	return (SMALL_BUILD ? options.fills % FILL_CANARY : options.fills);
 }
 
 /*
  * Return how many bytes to allocate for a request, with its canary and fence.
  */
 static ALWAYS_INLINE size_t
-fill_padded(size_t size)
+fill_padded(unsigned fills, size_t size)
 {
-	if (!fill_has_canary() || UNLIKELY(size > BLOCK_MAX))
+	if (!(fills & (FILL_CANARY | FILL_HARDENED)) ||
+	    UNLIKELY(size > BLOCK_MAX))
 		return (size);
-	if (UNLIKELY(size > FENCE_MIN) && OPTION(HARDENED))
+	if (UNLIKELY(size > FENCE_MIN) && (fills & FILL_HARDENED))
 		return (size + CANARY_MAX + 2 * page_size);
 	return (size + CANARY_MIN);
 }
 
 /* Return how many bytes of a live block the program may use. */
 static ALWAYS_INLINE size_t
-block_usable(const struct block *block)
+fill_usable(unsigned fills, const struct block *block)
 {
-	return (block->size -
-	    (UNLIKELY(options.sized) ? run_unasked(block->run, block->slot) :
-				       0));
+	if (LIKELY(!(fills & FILL_SIZED)))
+		return (block->size);
+	return (block->size - run_unasked(block->run, block->slot));
 }
 
-/* Return whether freed memory is filled with junk. */
-static ALWAYS_INLINE bool
-fill_junks_freed(void)
+static ALWAYS_INLINE size_t
+block_usable(const struct block *block)
 {
-	return ((OPTION(JUNK) & JUNK_FREE) != 0 || OPTION(DELAY));
+	return (fill_usable(fills_in_force(), block));
 }
 
 /* Return whether a size that a caller has given for a block can be right. */
 static ALWAYS_INLINE bool
-fill_size_matches(size_t claimed, size_t usable)
+fill_size_matches(unsigned fills, size_t claimed, size_t usable)
 {
-	if (!OPTION(HARDENED))
+	if (!(fills & FILL_HARDENED))
 		return (claimed <= usable);
 	/* Some functions allocate one byte when they are asked for none. */
 	return (claimed == usable || (claimed == 0 && usable == 1));
@@ -75,12 +77,35 @@ fill_size_matches(size_t claimed, size_t usable)
 
 /* Make the canaries depend on two secret words, as the process starts. */
 PRIVATE void fill_set_secret(uint64_t first, uint64_t second);
-/* Prepare a new block for size bytes.  zeroed says that it has been cleared. */
-PRIVATE void fill_new(const struct block *block, size_t size, bool zeroed);
+/*
+ * Record that a block has size bytes in use, and fill it for the program.  Its
+ * first "kept" bytes, which may be all, have their contents already.
+ */
+PRIVATE void fill_block(unsigned fills, const struct block *block, size_t kept,
+    size_t size);
+/* Do the same, but for the recording, to a block of "whole" bytes at base. */
+PRIVATE void fill_bytes(unsigned fills, char *base, size_t whole, size_t kept,
+    size_t size);
 /* Prepare a block that had "had" usable bytes, and now has size. */
-PRIVATE void fill_resized(const struct block *block, size_t had, size_t size);
-/* Report it if a live block's canary has changed. */
-PRIVATE void fill_verify_canary(const struct block *block);
+PRIVATE void fill_resized(unsigned fills, const struct block *block, size_t had,
+    size_t size);
+/* Return whether the canary after a live block's usable bytes is unchanged. */
+PRIVATE bool fill_canary_is_intact(unsigned fills, const struct block *block,
+    size_t usable);
+
+/*
+ * Option S verifies a whole block when it is next allocated.  That may be
+ * never, so as the block leaves quarantine it looks at the bytes most often
+ * hit.
+ */
+static ALWAYS_INLINE bool
+fill_head_is_zero(const char *base)
+{
+	uint64_t head[2];
+
+	memcpy(head, base, sizeof(head));
+	return ((head[0] | head[1]) == 0);
+}
 
 /*
  * The next two return false in the rare case that the block's pages were lost
@@ -88,10 +113,10 @@ PRIVATE void fill_verify_canary(const struct block *block);
  */
 
 /* Overwrite a block that has been freed. */
-PRIVATE bool fill_freed(const struct block *block);
+PRIVATE bool fill_freed(unsigned fills, const struct block *block);
 /*
  * A block leaves quarantine.  Report it if it has changed since fill_freed().
  */
-PRIVATE bool fill_released(const struct block *block);
+PRIVATE bool fill_released(unsigned fills, const struct block *block);
 
 #endif /* !EBB_CALL_FILL_H */

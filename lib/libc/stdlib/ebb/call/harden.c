@@ -11,7 +11,7 @@
 /* This is set, in a page that the kernel clears in a child; or it is NULL. */
 static bool *fork_marker;
 #else
-static bool *const fork_marker;
+static bool *const fork_marker = NULL;
 #endif
 
 PRIVATE COLD bool

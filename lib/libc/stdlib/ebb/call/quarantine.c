@@ -6,27 +6,32 @@
 #include "fill.h"
 #include "quarantine.h"
 
-/* In the shared queue a block counts for this at least, to bound the ring. */
-#define SHARED_SIZE_MIN 128
-/* That ring has so many places more than it can have blocks. */
+/* In the queue a block counts for this at least, which bounds the ring. */
+#define HELD_SIZE_MIN 128
+/* The ring has so many places more than it can have blocks. */
 #define SPARE_PLACES 64
+/* Under option S alone, the queue holds so many bytes. */
+#define HARDENED_LIMIT MIB
 
-/* Under option S alone, a queue holds so many blocks, and so many bytes. */
-#define HARDENED_BLOCKS 64
-#define HARDENED_SHARED_LIMIT MIB
-#define HARDENED_OWN_LIMIT (128 * KIB)
+/*
+ * A thread's table has many places for blocks of up to TINY_MAX bytes and a few
+ * for the other small ones, which bounds its bytes with no need to count them.
+ */
+#define TINY_MAX KIB
+#define TINY_PLACES 64
+#define OTHER_PLACES 4
+#define TABLE_PLACES (TINY_PLACES + OTHER_PLACES)
 
-/* A thread's own queue.  A push comes before the pop that makes room for it. */
-struct own_quarantine {
-	struct quarantine queue;
-	struct held_block ring[HARDENED_BLOCKS + 2];
+struct quarantine_table {
+	struct entry entries[TABLE_PLACES]; /* NULL in an empty place */
+	uint8_t classes[TABLE_PLACES];
 };
 
-/* The lock guards the shared queue and the pool. */
+/* The lock guards the queue and the pool. */
 static struct lock shared_quarantine_lock;
-static struct meta_pool own_quarantines;
+static struct meta_pool table_pool;
 
-static THREAD_LOCAL struct quarantine *my_quarantine;
+static THREAD_LOCAL struct quarantine_table *my_table;
 
 PRIVATE void
 quarantine_lock(void)
@@ -45,214 +50,219 @@ quarantine_start(void)
 {
 	struct quarantine *queue = &shared_quarantine;
 
-	if (OPTION(DELAY)) {
-		queue->limit = (size_t)OPTION(QUARANTINE);
-		queue->size_min = SHARED_SIZE_MIN;
-	} else if (OPTION(HARDENED)) {
-		queue->limit = HARDENED_SHARED_LIMIT;
-		queue->size_min = HARDENED_SHARED_LIMIT / HARDENED_BLOCKS;
-		own_quarantines.record_size = sizeof(struct own_quarantine);
-	} else
+	if (!OPTION(DELAY) && !OPTION(HARDENED))
 		return;
-	queue->places = queue->limit / queue->size_min + SPARE_PLACES;
+	queue->limit = OPTION(DELAY) ? (size_t)OPTION(QUARANTINE) :
+				       HARDENED_LIMIT;
+	queue->places = queue->limit / HELD_SIZE_MIN + 1 + SPARE_PLACES;
+	/* Without F, few of the blocks that come here are small. */
+	if (!OPTION(DELAY))
+		queue->places = 2 * SPARE_PLACES;
 	queue->ring = meta_permanent(queue->places * sizeof(*queue->ring));
+	table_pool.record_size = round_up(sizeof(struct quarantine_table),
+	    CACHE_LINE);
 }
 
-/*
- * Give this thread a queue, and return it or NULL.  Only a thread with a cache
- * of its own can have one, since only its end is made known to us.
- */
-static COLD struct quarantine *
-own_create(void)
+/* Verify and free a block that has left the quarantine.  No lock is held. */
+static NOINLINE void
+held_release(char *base, struct run *run)
 {
-	struct own_quarantine *own = NULL;
+	struct block block;
 
-	if (!tcache_is_own(my_tcache))
-		return (NULL);
-	quarantine_lock();
-	if (meta_reserve(&own_quarantines, 1))
-		own = meta_alloc(&own_quarantines);
-	quarantine_unlock();
-	if (own == NULL)
-		return (NULL);
-	own->queue = (struct quarantine){ .ring = own->ring,
-		.places = COUNT_OF(own->ring),
-		.limit = HARDENED_OWN_LIMIT,
-		.size_min = HARDENED_OWN_LIMIT / HARDENED_BLOCKS };
-	return (my_quarantine = &own->queue);
+	/* If two threads freed it at once, then it was held twice. */
+	if (UNLIKELY(!block_at(run, base, &block) ||
+		LOAD(*block_state(&block), RELAXED) != SLOT_QUARANTINED))
+		block_complain_of_race(base);
+	else if ((LIKELY(block.size <= FENCE_MIN) || fence_remove(&block)) &&
+	    fill_released(fills_in_force(), &block))
+		heap_free(&block);
 }
 
 static ALWAYS_INLINE size_t
-held_size(const struct quarantine *queue, const struct run *run)
+held_size(const struct run *run)
 {
-	return (max_size(run->slot_size, queue->size_min));
+	return (max_size(run->slot_size, HELD_SIZE_MIN));
 }
 
-/* Return the place that comes so many after another, going round the ring. */
 static ALWAYS_INLINE size_t
-place_after(const struct quarantine *queue, size_t place, size_t steps)
+place_after(const struct quarantine *queue, size_t place)
 {
-	place += steps;
-	return (place >= queue->places ? place - queue->places : place);
-}
-
-static ALWAYS_INLINE void
-queue_push(struct quarantine *queue, const struct block *block,
-    struct history past)
-{
-	queue->ring[queue->next] = (struct held_block){ block->base, block->run,
-		past };
-	queue->next = place_after(queue, queue->next, 1);
-	queue->count++;
-	queue->bytes += held_size(queue, block->run);
-	ASSERT(queue->count < queue->places);
+	return (place + 1 == queue->places ? 0 : place + 1);
 }
 
 /* Return whether a block must leave.  The newest stays, however large it is. */
 static ALWAYS_INLINE bool
 queue_is_overfull(const struct quarantine *queue)
 {
-	return (queue->bytes > queue->limit && queue->count > 1);
+	return ((queue->bytes > queue->limit && queue->count > 1) ||
+	    queue->count + SPARE_PLACES > queue->places);
 }
 
-/* Take the oldest block or, under option S, any from the older half. */
-static ALWAYS_INLINE struct held_block
-queue_pop(struct quarantine *queue)
+/*
+ * Release the oldest block, and return whether another must leave.  The lock is
+ * held on entry, and not on return.
+ */
+static ALWAYS_INLINE bool
+queue_release_oldest(struct quarantine *queue)
 {
-	struct held_block held, *chosen, *oldest = &queue->ring[queue->first];
-	size_t choices = min_size((queue->count + 1) / 2, HARDENED_BLOCKS / 2);
+	struct held_block oldest = queue->ring[queue->first];
+	bool overfull;
 
 	ASSERT(queue->count != 0);
-	if (OPTION(HARDENED)) {
-		chosen = &queue->ring[place_after(queue, queue->first,
-		    random_below(choices, highest_bit(HARDENED_BLOCKS / 2)))];
-		held = *chosen;
-		*chosen = *oldest;
-		*oldest = held;
-	} else
-		held = *oldest;
-	queue->first = place_after(queue, queue->first, 1);
+	queue->first = place_after(queue, queue->first);
 	queue->count--;
-	queue->bytes -= held_size(queue, held.run);
-	return (held);
-}
-
-/* Verify and free a block that has left a queue.  No lock is held. */
-static ALWAYS_INLINE void
-held_release(struct held_block held)
-{
-	struct block block;
-
-	/* If two threads freed it at once, then it was held twice. */
-	if (UNLIKELY(!block_at(held.run, held.base, &block) ||
-		LOAD(*block_state(&block), RELAXED) != SLOT_QUARANTINED))
-		block_complain_of_race(held.base);
-	else if ((LIKELY(block.size <= FENCE_MIN) || fence_remove(&block)) &&
-	    fill_released(&block))
-		heap_free(&block);
+	queue->bytes -= held_size(oldest.run);
+	overfull = queue_is_overfull(queue);
+	/* The next block has long since left the processor's cache. */
+	__builtin_prefetch(queue->ring[queue->first].base);
+	quarantine_unlock();
+	held_release(oldest.base, oldest.run);
+	return (overfull);
 }
 
 static NOINLINE void
-shared_hold(const struct block *block, struct history past)
+queue_hold(struct block block, struct history past)
 {
 	struct quarantine *queue = &shared_quarantine;
-	struct held_block held;
-	bool more;
 
-	fence_close(block);
+	fence_protect_freed(&block);
 	/* There may have been no memory for the ring. */
 	if (UNLIKELY(queue->ring == NULL)) {
-		held_release((struct held_block){
-		    block->base, block->run, past });
+		held_release(block.base, block.run);
 		return;
 	}
 	quarantine_lock();
-	queue_push(queue, block, past);
+	queue->ring[queue->next] = (struct held_block){ block.base, block.run,
+		past };
+	queue->next = place_after(queue, queue->next);
+	queue->count++;
+	queue->bytes += held_size(block.run);
+	ASSERT(queue->count < queue->places);
 	while (queue_is_overfull(queue)) {
-		held = queue_pop(queue);
-		more = queue_is_overfull(queue);
-		/* The next block has long since left the processor's cache. */
-		__builtin_prefetch(queue->ring[queue->first].base);
-		quarantine_unlock();
-		held_release(held);
-		if (!more)
+		if (!queue_release_oldest(queue))
 			return;
 		quarantine_lock();
 	}
 	quarantine_unlock();
 }
 
-PRIVATE ALWAYS_INLINE void
-quarantine_or_free(const struct block *block, struct history past)
+/*
+ * Give this thread a table, and return it or NULL.  Only a thread with a cache
+ * of its own can have one, since only its end is made known to us.
+ */
+static COLD struct quarantine_table *
+table_create(void)
 {
-	struct quarantine *queue = my_quarantine;
+	struct quarantine_table *table = NULL;
 
-	if (!OPTION(HARDENED) && !OPTION(DELAY)) {
-		(void)fill_freed(block);
+	if (!OS_HAS_TLS || !tcache_is_own(my_tcache))
+		return (NULL);
+	quarantine_lock();
+	if (meta_reserve(&table_pool, 1))
+		table = meta_alloc(&table_pool);
+	quarantine_unlock();
+	return (my_table = table);
+}
+
+/*
+ * Put a small block in a random place of a table, and release what was there.
+ */
+static ALWAYS_INLINE void
+table_hold(unsigned fills, struct quarantine_table *table,
+    const struct block *block)
+{
+	size_t place = random_bits(highest_bit(TINY_PLACES)), sclass;
+	struct entry old;
+
+	if (UNLIKELY(block->size > TINY_MAX))
+		place = TINY_PLACES + place % OTHER_PLACES;
+	old = table->entries[place];
+	sclass = table->classes[place];
+	table->entries[place] = (struct entry){ block->base,
+		block_state(block) };
+	table->classes[place] = block->run->sclass;
+	if (UNLIKELY(old.block == NULL))
+		return;
+	/* This is what held_release() comes to when nothing is wrong. */
+	if (UNLIKELY((fills & FILL_JUNK_FREED) ||
+		LOAD(*old.state, RELAXED) != SLOT_QUARANTINED ||
+		!fill_head_is_zero(old.block)))
+		held_release(old.block, map_get(old.block));
+	else if (UNLIKELY(!bin_push(my_tcache, sclass, old)))
+		heap_overflow(old.block, sclass, old.state);
+}
+
+static bool
+table_flush(struct quarantine_table *table)
+{
+	char *base;
+	bool any = false;
+
+	for (size_t place = 0; place < TABLE_PLACES; place++) {
+		if ((base = table->entries[place].block) == NULL)
+			continue;
+		table->entries[place].block = NULL;
+		held_release(base, map_get(base));
+		any = true;
+	}
+	return (any);
+}
+
+PRIVATE ALWAYS_INLINE void
+quarantine_or_free(unsigned fills, const struct block *block,
+    struct history past)
+{
+	struct quarantine_table *table = my_table;
+
+	if (!(fills & (FILL_HARDENED | FILL_DELAY))) {
+		(void)fill_freed(fills, block);
 		heap_free(block);
 		return;
 	}
 	STORE(*block_state(block), SLOT_QUARANTINED, RELAXED);
-	if (UNLIKELY(!fill_freed(block)))
+	if (UNLIKELY(!fill_freed(fills, block)))
 		return;
-	if (OPTION(DELAY) || UNLIKELY(block->size > SMALL_MAX) ||
-	    (UNLIKELY(queue == NULL) && (queue = own_create()) == NULL)) {
-		shared_hold(block, past);
-		return;
-	}
-	queue_push(queue, block, past);
-	while (queue_is_overfull(queue))
-		held_release(queue_pop(queue));
-}
-
-/* Empty a queue.  The lock is NULL for this thread's own. */
-static COLD bool
-queue_flush(struct quarantine *queue, struct lock *lock)
-{
-	struct held_block held;
-	size_t freed;
-
-	/* The count is bounded, since other threads may go on adding blocks. */
-	for (freed = 0; freed < queue->places; freed++) {
-		if (lock != NULL)
-			lock_acquire_global(lock);
-		held.base = NULL;
-		if (queue->count != 0)
-			held = queue_pop(queue);
-		if (lock != NULL)
-			lock_release(lock);
-		if (held.base == NULL)
-			break;
-		held_release(held);
-	}
-	return (freed != 0);
+	if ((fills & FILL_DELAY) || UNLIKELY(block->run->kind != RUN_SLAB) ||
+	    (UNLIKELY(table == NULL) && (table = table_create()) == NULL))
+		queue_hold(*block, past);
+	else
+		table_hold(fills, table, block);
 }
 
 PRIVATE COLD bool
 quarantine_flush(void)
 {
+	struct quarantine *queue = &shared_quarantine;
 	bool any;
 
-	if ((!OPTION(HARDENED) && !OPTION(DELAY)) ||
-	    shared_quarantine.ring == NULL)
+	if (!OPTION(HARDENED) && !OPTION(DELAY))
 		return (false);
-	any = my_quarantine != NULL && queue_flush(my_quarantine, NULL);
-	return (queue_flush(&shared_quarantine, &shared_quarantine_lock) ||
-	    any);
+	any = my_table != NULL && table_flush(my_table);
+	/* The count is bounded, since other threads may go on adding blocks. */
+	quarantine_lock();
+	for (size_t i = 0; i < queue->places && queue->count != 0; i++) {
+		(void)queue_release_oldest(queue);
+		any = true;
+		quarantine_lock();
+	}
+	quarantine_unlock();
+	return (any);
 }
 
 PRIVATE void
 quarantine_thread_exit(void)
 {
-	struct quarantine *queue = my_quarantine;
+	struct quarantine_table *table = my_table;
 
-	if (!OPTION(HARDENED) || queue == NULL)
+	if (!OPTION(HARDENED) || table == NULL)
 		return;
 	current_call = (struct call){ FUNCTION("pthread_exit", 0), NULL };
-	(void)queue_flush(queue, NULL);
-	my_quarantine = NULL;
+	/* A hook for messages may free more meanwhile. */
+	while (table_flush(table))
+		continue;
+	my_table = NULL;
 	quarantine_lock();
-	meta_free(queue);
+	meta_free(table);
 	quarantine_unlock();
 }
 

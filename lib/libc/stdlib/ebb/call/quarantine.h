@@ -5,10 +5,9 @@
  * block there has the state SLOT_QUARANTINED, so a second free is certain to be
  * caught, and its fill is verified as it leaves.
  *
- * Option F has one long queue for the process.  Option S alone gives each
- * thread a short one for its small blocks, which needs no lock, and keeps the
- * shared queue for the rest.  Under S it is chance which of the older blocks
- * leaves.
+ * Blocks wait in a queue that all threads share.  Option S alone must be fast,
+ * so there each thread keeps its small blocks in a table, where a new block
+ * pushes out an old one at random.
  */
 
 #ifndef EBB_CALL_QUARANTINE_H
@@ -32,7 +31,6 @@ struct quarantine {
 	size_t places;
 	size_t first, next; /* the oldest block, and the place for a new one */
 	size_t count, bytes, limit;
-	size_t size_min; /* what a block counts for at least */
 };
 
 /* Only quarantine.c writes this.  ebb(1) reads it. */
@@ -41,13 +39,16 @@ static struct quarantine shared_quarantine;
 /* The first call does this, with the start lock held. */
 PRIVATE void quarantine_start(void);
 /*
- * Dispose of a block that the program has freed: fill it as the options say,
+ * Dispose of a block that the program has freed: fill it as "fills" says,
  * and either hold it back or free it.
  */
-PRIVATE void quarantine_or_free(const struct block *block, struct history past);
-/* Free the blocks in the shared queue and in this thread's.  True if any. */
+PRIVATE void quarantine_or_free(unsigned fills, const struct block *block,
+    struct history past);
+/*
+ * Free the blocks in the shared queue and in this thread's table.  True if any.
+ */
 PRIVATE bool quarantine_flush(void);
-/* Free this thread's queue, as the thread ends. */
+/* Free this thread's table, as the thread ends. */
 PRIVATE void quarantine_thread_exit(void);
 /* Return the history of a block that is held, or has only just left. */
 PRIVATE struct history quarantine_history(const void *base);

@@ -117,6 +117,19 @@ enum {
 	ZERO_REALLOC_ABORT
 };
 
+/* The bits of options.fills: what is done to a block as it comes and goes. */
+enum {
+	FILL_JUNK_NEW = 1 << 0,
+	FILL_JUNK_FREED = 1 << 1, /* for J or for F */
+	FILL_ZERO = 1 << 2,
+	FILL_SIZED = 1 << 3, /* the same as options.sized */
+
+	/* The small build lacks those from here on. */
+	FILL_CANARY = 1 << 4,
+	FILL_DELAY = 1 << 5,
+	FILL_HARDENED = 1 << 6
+};
+
 /* What may follow an option's name. */
 enum setting_kind {
 	SETTING_SWITCH, /* false or true */
@@ -150,8 +163,9 @@ struct setting {
 #endif
 
 /*
- * The union pads the structure to whole pages.  Besides the values, it holds what
- * else is set only at the start and must not be overwritten under option S.
+ * The union pads the structure to whole pages.  Besides the values, it holds
+ * what else is set only at the start and must not be overwritten under option
+ * S.
  */
 struct options {
 	__extension__ union {
@@ -162,6 +176,7 @@ struct options {
 			const char *origin[OPT_COUNT];
 
 			/* These follow from the values. */
+			unsigned fills;
 			bool sized;   /* the size asked for is recorded */
 			bool guarded; /* any block may get guard pages */
 			bool slow;    /* no call takes a fast path */

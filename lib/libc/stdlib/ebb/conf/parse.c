@@ -530,6 +530,12 @@ options_derive(struct options *set)
 		value[OPT_GUARD_INTERVAL] == 1);
 	set->sized = value[OPT_CANARY] || value[OPT_ZERO] || set->guarded ||
 	    value[OPT_MATCH] || value[OPT_HARDENED];
+	set->fills = (value[OPT_JUNK] & JUNK_ALLOC ? FILL_JUNK_NEW : 0) |
+	    (value[OPT_JUNK] & JUNK_FREE ? FILL_JUNK_FREED : 0) |
+	    (value[OPT_ZERO] ? FILL_ZERO : 0) | (set->sized ? FILL_SIZED : 0) |
+	    (value[OPT_CANARY] ? FILL_CANARY : 0) |
+	    (value[OPT_DELAY] ? FILL_DELAY | FILL_JUNK_FREED : 0) |
+	    (value[OPT_HARDENED] ? FILL_HARDENED : 0);
 	set->traced = value[OPT_TRACE] || value[OPT_SAMPLE_TRACE];
 	set->slow = set->sized || value[OPT_DELAY] || value[OPT_JUNK] ||
 	    value[OPT_MOVE] || value[OPT_TRACE] ||

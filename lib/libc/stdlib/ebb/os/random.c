@@ -20,8 +20,7 @@ static uint64_t forks_made;
 
 static THREAD_LOCAL struct {
 	uint64_t counter;
-	uint64_t bits; /* what is left of the last word, for random_below() */
-	unsigned bits_left;
+	uint64_t bits; /* what is left of the last word, for random_bits() */
 } random_stream;
 
 static ALWAYS_INLINE uint64_t
@@ -45,7 +44,7 @@ sip_round(uint64_t v[4])
 }
 
 /* Hash one word.  Its length is fixed, so no block is needed to hold that. */
-static NOINLINE uint64_t
+static inline uint64_t
 sip_hash(const uint64_t key[2], uint64_t message)
 {
 	uint64_t v[4] = { key[0] ^ UINT64_C(0x736f6d6570736575),
@@ -71,7 +70,7 @@ derive_key(const uint64_t from[2], uint64_t number)
 
 	random_key[1] = sip_hash(from, 2 * number + 1);
 	random_key[0] = first;
-	random_stream.bits_left = 0;
+	random_stream.bits = 0;
 }
 
 /* On Linux the kernel's bytes are also the stack protector's secret. */
@@ -93,7 +92,7 @@ random_after_fork(bool child)
 		derive_key(random_key, forks_made);
 }
 
-PRIVATE uint64_t
+PRIVATE NOINLINE uint64_t
 random_word(void)
 {
 	if (UNLIKELY(random_stream.counter == 0))
@@ -104,18 +103,15 @@ random_word(void)
 	return (sip_hash(random_key, ++random_stream.counter));
 }
 
+/* The highest bit that is set in the stream's word marks how much is left. */
 PRIVATE ALWAYS_INLINE size_t
-random_below(size_t limit, unsigned bits)
+random_bits(unsigned count)
 {
-	size_t drawn;
+	uint64_t bits = random_stream.bits;
 
-	ASSERT(bits <= 16 && limit != 0 && limit <= (size_t)1 << bits);
-	if (UNLIKELY(random_stream.bits_left < bits)) {
-		random_stream.bits = random_word();
-		random_stream.bits_left = 64;
-	}
-	drawn = (size_t)random_stream.bits & (((size_t)1 << bits) - 1);
-	random_stream.bits >>= bits;
-	random_stream.bits_left -= bits;
-	return (drawn * limit >> bits);
+	ASSERT(count <= 16);
+	if (UNLIKELY(bits >> count == 0))
+		bits = random_word() | UINT64_C(1) << 63;
+	random_stream.bits = bits >> count;
+	return ((size_t)bits & (((size_t)1 << count) - 1));
 }

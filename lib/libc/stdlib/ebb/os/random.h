@@ -18,7 +18,7 @@ PRIVATE bool random_start(bool secret);
 /* Call this on both sides of a fork, so that each child draws differently. */
 PRIVATE void random_after_fork(bool child);
 PRIVATE uint64_t random_word(void);
-/* Return a number below a limit of up to 65536, from so many random bits. */
-PRIVATE size_t random_below(size_t limit, unsigned bits);
+/* Return a number of so many random bits, up to 16. */
+PRIVATE size_t random_bits(unsigned count);
 
 #endif /* !EBB_OS_RANDOM_H */

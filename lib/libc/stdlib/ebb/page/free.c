@@ -36,6 +36,9 @@ descriptor_size(size_t slots)
 	return (round_up(offsetof(struct run, state) + size, CACHE_LINE));
 }
 
+/* A slab of narrow slots has a long descriptor, as narrow_unasked() needs. */
+STATIC_ASSERT(SMALLEST_PAGE / (UNASKED_WIDE - MIN_ALIGN) > SHORT_SLOTS);
+
 PRIVATE void
 free_start(void)
 {

@@ -101,10 +101,11 @@ run_slots_max(void)
 }
 
 /*
- * When options.sized is set, the states are followed by the number of bytes in
- * each slot that the program did not ask for.  That number is as wide as a
- * state if the slots are smaller than UNASKED_WIDE, and otherwise 32 bits; a
- * slab then has fewer slots, so that its descriptor is no longer.
+ * When options.sized is set, the descriptor also holds the number of bytes in
+ * each slot that the program did not ask for.  For a slot that is smaller than
+ * UNASKED_WIDE that number is as wide as a state, and lies at a fixed distance
+ * from the state.  Otherwise the states are followed by words of 32 bits; such
+ * a slab has fewer slots, so that its descriptor is no longer.
  */
 #define UNASKED_WIDE 256
 
@@ -114,18 +115,26 @@ run_wide_slots_max(void)
 	return (run_slots_max() / 8 * 3);
 }
 
-static ALWAYS_INLINE void *
-run_after_states(struct run *run)
+static ALWAYS_INLINE slot_state *
+narrow_unasked(slot_state *state)
 {
-	return (&run->state[round_up(run->slots, sizeof(unsigned long))]);
+	return (state + run_slots_max());
+}
+
+static ALWAYS_INLINE uint32_t *
+wide_unasked(struct run *run, size_t slot)
+{
+	void *words = &run->state[round_up(run->slots, sizeof(unsigned long))];
+
+	return ((uint32_t *)words + slot);
 }
 
 static ALWAYS_INLINE size_t
 run_unasked(struct run *run, size_t slot)
 {
-	if (run->slot_size < UNASKED_WIDE)
-		return (((slot_state *)run_after_states(run))[slot]);
-	return (((uint32_t *)run_after_states(run))[slot]);
+	if (LIKELY(run->slot_size < UNASKED_WIDE))
+		return (*narrow_unasked(&run->state[slot]));
+	return (*wide_unasked(run, slot));
 }
 
 static ALWAYS_INLINE void
@@ -133,9 +142,9 @@ run_set_unasked(struct run *run, size_t slot, size_t bytes)
 {
 	ASSERT(bytes <= run->slot_size && bytes == (uint32_t)bytes);
 	if (run->slot_size < UNASKED_WIDE)
-		((slot_state *)run_after_states(run))[slot] = (slot_state)bytes;
+		*narrow_unasked(&run->state[slot]) = (slot_state)bytes;
 	else
-		((uint32_t *)run_after_states(run))[slot] = (uint32_t)bytes;
+		*wide_unasked(run, slot) = (uint32_t)bytes;
 }
 
 /*
