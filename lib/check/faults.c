@@ -19,11 +19,9 @@ typedef void handler(int);
 #ifdef __NetBSD__
 DEFINE_NEXT_AS(sigaction, "__sigaction_siginfo")
 DEFINE_NEXT_AS(sigprocmask, "__sigprocmask14")
-DEFINE_NEXT_AS(pthread_sigmask, "__libc_thr_sigsetmask")
 #else
 DEFINE_NEXT(sigaction)
 DEFINE_NEXT(sigprocmask)
-DEFINE_NEXT(pthread_sigmask)
 #endif
 
 /* The signals of faults, and what the program believes their actions to be. */
@@ -209,30 +207,34 @@ SIGNAL_FORM(__sysv_signal) /* This is what signal() is in strict C. */
 
 /*
  * A fault whose signal is blocked kills the process without any handler, and
- * worker threads often block every signal.  So these stay unblocked.  Returns
- * the set to use, which may be the copy.
+ * worker threads often block every signal.  So these stay unblocked.
  */
-static const sigset_t *
-without_faults(int how, const sigset_t *set, sigset_t *copy)
+EXPORT int
+sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
+	sigset_t copy;
+
 	if (set == NULL || how == SIG_UNBLOCK)
-		return (set);
-	*copy = *set;
+		return (NEXT(sigprocmask)(how, set, old));
+	copy = *set;
 	for (const struct watched *w = watched; w < WATCHED_END; w++)
-		sigdelset(copy, w->number);
-	return (copy);
+		sigdelset(&copy, w->number);
+	return (NEXT(sigprocmask)(how, &copy, old));
 }
 
-#define MASK_FORM(name, next)                                               \
-	EXPORT int name(int how, const sigset_t *set, sigset_t *old)        \
-	{                                                                   \
-		sigset_t copy;                                              \
-                                                                            \
-		return (next()(how, without_faults(how, set, &copy), old)); \
-	}
+/*
+ * On all three systems sigprocmask() acts on the calling thread.  The next
+ * pthread_sigmask() will not do: on NetBSD it may be libc's stub, which aborts.
+ */
+EXPORT int
+pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+	int error, saved_errno = errno;
 
-MASK_FORM(sigprocmask, next_sigprocmask)
-MASK_FORM(pthread_sigmask, next_pthread_sigmask)
+	error = sigprocmask(how, set, old) == 0 ? 0 : errno;
+	errno = saved_errno;
+	return (error);
+}
 
 __attribute__((__constructor__)) static void
 start_faults(void)
