@@ -33,7 +33,8 @@ check_trim(size_t needed)
 {
 	purge_heap();
 	AT_MOST(resident_since(before),
-	    promised_after_trim(needed, pool.size + 1));
+	    promised_after_trim(needed, pool.size + 1) +
+		(has_barrier() || pool.size == 0 ? 0 : DEFAULT_CAP));
 }
 
 /* Threads that were busy once, and now sleep with nothing live. */

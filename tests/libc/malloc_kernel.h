@@ -167,6 +167,19 @@ thread_count(void)
 }
 #endif
 
+/* Return whether the allocator can take back the blocks of idle threads. */
+static inline bool
+has_barrier(void)
+{
+#if defined(__linux__)
+	return (number_after("\nSeccomp:", "/proc/self/status") == 0);
+#elif defined(__FreeBSD__)
+	return (__FreeBSD_version >= 1401000);
+#else
+	return (false);
+#endif
+}
+
 static inline size_t
 resident_since(size_t before)
 {

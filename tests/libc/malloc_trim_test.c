@@ -113,7 +113,8 @@ SCENARIO(trim_among_threads)
 		free_stamped(shared[i]);
 	purge_heap();
 	AT_MOST(resident_since(before),
-	    scaled(promised_after_trim(0, THREADS + 1)));
+	    scaled(promised_after_trim(0, THREADS + 1) +
+		(has_barrier() ? 0 : DEFAULT_CAP)));
 }
 
 TEST(while_threads_run, "Trims among busy threads spoil and lose no block")
