@@ -384,9 +384,9 @@ bytes_in_bins(const struct tcache *cache, unsigned first, unsigned end)
 }
 
 PRIVATE size_t
-tcache_large_bytes(const struct tcache *cache)
+tcache_bytes(const struct tcache *cache)
 {
-	return (bytes_in_bins(cache, SMALL_CLASSES, CLASS_COUNT));
+	return (bytes_in_bins(cache, 1, CLASS_COUNT));
 }
 
 PRIVATE void
@@ -399,7 +399,7 @@ tcache_count(struct tcache *cache, size_t *small, size_t *large)
 	if (cache->entries_used == 0)
 		return;
 	*small += bytes_in_bins(cache, 1, SMALL_CLASSES);
-	*large += tcache_large_bytes(cache);
+	*large += bytes_in_bins(cache, SMALL_CLASSES, CLASS_COUNT);
 	/* The newest entry may not be visible yet, and so may be stale. */
 	count = bin_count(cache, REMOTE_BIN);
 #ifdef UNDER_THREAD_SANITIZER

@@ -229,8 +229,8 @@ PRIVATE bool tcache_is_fragmented(const struct tcache *cache);
 PRIVATE void tcache_purge_entries(struct tcache *cache);
 /* Return about how much memory a cache's blocks can keep resident. */
 PRIVATE size_t tcache_weight(const struct tcache *cache);
-/* Return the bytes of its large blocks. */
-PRIVATE size_t tcache_large_bytes(const struct tcache *cache);
+/* Return the bytes of its blocks, but for those in the remote bin. */
+PRIVATE size_t tcache_bytes(const struct tcache *cache);
 /* Add the bytes of its small and its large blocks to the two sums. */
 PRIVATE void tcache_count(struct tcache *cache, size_t *small, size_t *large);
 

@@ -313,23 +313,31 @@ ring_turn(void)
 }
 
 /*
- * A cache is left alone if it is so light that all such caches together could
- * pin only an eighth of the cap.  Unless the budget is spent, so is one that
- * has just a few blocks.  A thread that wakes now and then to use those, as a
- * real-time one does, then never has to wait for the page heap.
+ * Return the weight up to which an idle cache is left alone.  Caches within
+ * their share can together pin only an eighth of the cap, which is not worth a
+ * barrier.  Sparing a few blocks lets a thread that wakes now and then, as a
+ * real-time one does, use them without ever waiting for the page heap.
  */
+static size_t
+weight_to_spare(enum reclaim_reason reason)
+{
+	size_t share = POLICY(cap) / 8 / max_size(ring_length, 1);
+	size_t few = FEW_PAGES * page_size;
+
+	if (reason == RECLAIM_FOR_MEMORY)
+		return (max_size(share, few));
+	return (reason == RECLAIM_FOR_BUDGET ? share : few);
+}
+
 static void
-reclaim_idle(struct tcache *own, bool budget_is_spent)
+reclaim_idle(struct tcache *own, enum reclaim_reason reason)
 {
 	struct tcache *cache, *victims[RECLAIM_VICTIMS];
-	size_t count = 0, entries = 0, light, visits;
+	size_t count = 0, entries = 0, light = weight_to_spare(reason), visits;
 	unsigned since = own->swept_at;
 
 	STORE(epoch, own->swept_at = epoch + 1, RELAXED);
 	thread_note_activity();
-	light = POLICY(cap) / 8 / max_size(ring_length, 1);
-	if (!budget_is_spent)
-		light = max_size(light, FEW_PAGES * page_size);
 	for (visits = min_size(ring_length, RECLAIM_VISITS); visits != 0 &&
 	     count < RECLAIM_VICTIMS && entries < 2 * TCACHE_ENTRIES;
 	     visits--) {
@@ -353,10 +361,10 @@ reclaim_idle(struct tcache *own, bool budget_is_spent)
 }
 
 PRIVATE void
-threads_reclaim_idle(struct tcache *own)
+threads_reclaim_idle(struct tcache *own, enum reclaim_reason reason)
 {
 	if (lock_try(&ring_lock)) {
-		reclaim_idle(own, false);
+		reclaim_idle(own, reason);
 		lock_release(&ring_lock);
 	}
 }
@@ -366,7 +374,7 @@ PRIVATE void
 threads_seek_budget(void)
 {
 	ring_enter();
-	reclaim_idle(my_tcache, true);
+	reclaim_idle(my_tcache, RECLAIM_FOR_BUDGET);
 	ring_leave();
 }
 

@@ -41,12 +41,19 @@ PRIVATE void threads_after_fork(void);
 /* Return the cache after the given one on the ring, or NULL after the last. */
 PRIVATE struct tcache *threads_next(const struct tcache *cache);
 
+enum reclaim_reason {
+	RECLAIM_FOR_MEMORY, /* The heap is growing or shrinking. */
+	RECLAIM_FOR_BUDGET, /* This thread has been refused capacity. */
+	RECLAIM_FOR_AGE	    /* The background thread is looking. */
+};
+
 /*
  * In a slow path: reclaim the larger caches of threads that have been in no
  * slow path or tick since this thread last looked.  This does a bounded amount
  * of work.
  */
-PRIVATE void threads_reclaim_idle(struct tcache *own);
+PRIVATE void threads_reclaim_idle(struct tcache *own,
+    enum reclaim_reason reason);
 /* The same with no lock held, for a thread that has been refused capacity. */
 PRIVATE void threads_seek_budget(void);
 /* For a trim, with no lock held: reclaim the cache of every other thread. */

@@ -20,33 +20,28 @@
 /* A call ran out of quota, so later calls must finish its purge (atomic). */
 static bool purge_backlog;
 
-static bool
-has_grown_much(const struct tcache *cache, size_t more)
-{
-	return (cache->grown + more > POLICY(floor) / 4 + policy_in_use() / 16);
-}
-
 /*
- * A cache that holds most of the heap would otherwise make it creep up, by one
- * block for each size that the program has passed through.
+ * Cached blocks get their chance to be reused whenever the heap has grown by a
+ * sixteenth.  A cache that holds most of the heap gets it at every growth, or
+ * the heap would creep up by a bin for each size that the program passes.
  */
 PRIVATE bool
 upkeep_wants_scavenge(struct tcache *cache, size_t size)
 {
-	size_t half = policy_in_use() / 2 + POLICY(floor) / 8;
+	size_t in_use = policy_in_use(), half = in_use / 2 + POLICY(floor) / 8;
 
 	/* The caches cannot supply a huge block, and it may well be refused. */
 	if (size > POLICY(cap))
 		return (false);
-	return (has_grown_much(cache, size) ||
-	    tcache_large_bytes(cache) > half);
+	return (cache->grown + size > POLICY(floor) / 4 + in_use / 16 ||
+	    (cache->capacity_bytes > half && tcache_bytes(cache) > half));
 }
 
 PRIVATE void
 upkeep_scavenge(struct tcache *cache)
 {
 	tcache_empty(cache, false);
-	threads_reclaim_idle(cache);
+	threads_reclaim_idle(cache, RECLAIM_FOR_MEMORY);
 }
 
 /* To keep pace, a call must be allowed to purge more than it has freed. */
@@ -99,7 +94,7 @@ purge(struct tcache *cache, bool ticking)
 	/* While this thread shrinks the heap, each cached block pins a page. */
 	if (shrunk && quota.bytes != bytes) {
 		tcache_empty(cache, true);
-		threads_reclaim_idle(cache);
+		threads_reclaim_idle(cache, RECLAIM_FOR_MEMORY);
 		if (page_purge_is_due())
 			done = purge_within(&quota, ticking);
 	}
@@ -136,7 +131,7 @@ upkeep(struct tcache *cache, bool ticking)
 		tcache_purge_entries(cache);
 	}
 	cache->grown += page_activity.faulted;
-	if (page_activity.faulted != 0 && has_grown_much(cache, 0))
+	if (page_activity.faulted != 0 && upkeep_wants_scavenge(cache, 0))
 		upkeep_scavenge(cache);
 	if (ticking || page_purge_is_due() || LOAD(purge_backlog, RELAXED))
 		purge(cache, ticking);
