@@ -231,7 +231,11 @@ audit_phase_end(size_t number, size_t threads)
 	judge("peak", "KiB resident", "at the most",
 	    above(status_figure("VmHWM:"), first_resident + needed_overhead()) /
 		KIB,
-	    promised_at_any_time(needed_at_most(), threads) / KIB);
+	    (promised_at_any_time(needed_at_most(), threads) +
+		(host->reclaims_caches || threads == 1 ?
+			0 :
+			UNRECLAIMED_ALLOWANCE)) /
+		KIB);
 	judge("mapped", "KiB mapped", "at the most",
 	    above(status_figure("VmPeak:"), first_mapped) / KIB,
 	    promised_mapped(most_allocated, threads) / KIB);
@@ -245,12 +249,25 @@ audit_phase_end(size_t number, size_t threads)
 	worst_bytes.name = worst_calls.name = NULL;
 }
 
-/* What the other threads' caches may keep from a trim or from a request. */
-static size_t
-unreclaimable(void)
+/* No thread cache holds so large a block, so this takes a slow path. */
+static void
+make_a_call(size_t nth __attribute__((__unused__)))
 {
-	return (host->reclaims_caches || crew_size() == 1 ? 0 :
-							    DEFAULT_CAP / 2);
+	free(malloc(2 * MIB));
+}
+
+/*
+ * Where no thread can empty the cache of another, each empties its own at its
+ * first calls after a trim.  Then the same is promised as elsewhere.
+ */
+void
+audit_let_threads_flush(void)
+{
+	if (!auditing || host->reclaims_caches || crew_size() == 1)
+		return;
+	heap_trim(TRIM);
+	for (size_t thread = 0; thread < crew_size(); thread++)
+		crew_run(thread, 1, make_a_call);
 }
 
 static size_t
@@ -282,6 +299,7 @@ audit_limit(size_t room, size_t block_size)
 
 	if (!auditing)
 		return;
+	audit_let_threads_flush();
 	EXPECT(getrlimit(RLIMIT_AS, &old) == 0);
 	limit = old;
 	limit.rlim_cur = first_mapped + room + crew_size() * THREAD_ADDRESSES;
@@ -294,7 +312,7 @@ audit_limit(size_t room, size_t block_size)
 	 */
 	judge("limit", "KiB not to be had", "under a limit",
 	    above(room, count * block_size) / KIB,
-	    (room / 16 + block_size + 4 * MIB + unreclaimable()) / KIB);
+	    (room / 16 + block_size + 4 * MIB) / KIB);
 	audit_allocated(count * block_size);
 	audit_freed(count * block_size);
 	while (count > 0)
@@ -309,8 +327,7 @@ audit_trimmed(const char *when)
 	if (!auditing)
 		return (true);
 	limit = promised_after_trim(needed_now(), crew_size()) +
-	    promised_bookkeeping(needed_now(), needed_islands()) +
-	    unreclaimable();
+	    promised_bookkeeping(needed_now(), needed_islands());
 	return (judge("trim", "KiB resident", when, heap_resident() / KIB,
 	    limit / KIB));
 }

@@ -113,6 +113,7 @@ void audit_call_end(const char *name, size_t size);
 void audit_refusal_end(void);
 void audit_lap_end(size_t lap);
 void audit_phase_end(size_t number, size_t threads);
+void audit_let_threads_flush(void);
 void audit_idle(void);
 void audit_limit(size_t room, size_t block_size);
 bool audit_trimmed(const char *when);

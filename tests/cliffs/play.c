@@ -247,11 +247,13 @@ play(const struct plan *plan)
 		if (phase->forks)
 			play_child();
 		if (phase->trim != NO_TRIM) {
+			audit_let_threads_flush();
 			crew_run(random_below(&state, plan->threads), 1, trim);
 			audit_trimmed("after the phase");
 		}
 	}
 	if (auditing) {
+		audit_let_threads_flush();
 		heap_trim(TRIM);
 		audit_trimmed("at the end");
 	}

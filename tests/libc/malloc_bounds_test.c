@@ -25,16 +25,28 @@ static void
 check_bound(size_t most_needed)
 {
 	AT_MOST(resident_since(before),
-	    promised_at_any_time(most_needed, pool.size + 1));
+	    promised_at_any_time(most_needed, pool.size + 1) +
+		(has_barrier() || pool.size == 0 ? 0 : UNRECLAIMED_ALLOWANCE));
+}
+
+/* No thread cache holds so large a block, so this takes a slow path. */
+static void
+make_a_call(size_t thread __attribute__((__unused__)))
+{
+	free(get(2 * MIB));
 }
 
 static void
 check_trim(size_t needed)
 {
 	purge_heap();
+	/* Each thread then empties its own cache.  A child has no others. */
+	if (!has_barrier() && thread_count() > 1) {
+		pool_run_in_turn(make_a_call);
+		purge_heap();
+	}
 	AT_MOST(resident_since(before),
-	    promised_after_trim(needed, pool.size + 1) +
-		(has_barrier() || pool.size == 0 ? 0 : DEFAULT_CAP));
+	    promised_after_trim(needed, pool.size + 1));
 }
 
 /* Threads that were busy once, and now sleep with nothing live. */

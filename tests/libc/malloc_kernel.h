@@ -9,7 +9,9 @@
 
 #include <sys/param.h>
 #include <sys/resource.h>
-#ifndef __linux__
+#ifdef __linux__
+#include <sys/syscall.h>
+#else
 #include <sys/sysctl.h>
 #endif
 #ifdef __FreeBSD__
@@ -167,14 +169,15 @@ thread_count(void)
 }
 #endif
 
-/* Return whether the allocator can take back the blocks of idle threads. */
+/* Whether the allocator can empty the cache of a thread that is asleep. */
 static inline bool
 has_barrier(void)
 {
 #if defined(__linux__)
-	return (number_after("\nSeccomp:", "/proc/self/status") == 0);
+	return (number_after("\nSeccomp:", "/proc/self/status") == 0 &&
+	    syscall(SYS_membarrier, 0, 0) > 0);
 #elif defined(__FreeBSD__)
-	return (__FreeBSD_version >= 1401000);
+	return (getosreldate() >= 1401000);
 #else
 	return (false);
 #endif

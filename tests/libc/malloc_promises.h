@@ -16,6 +16,9 @@
 /* The most free memory that is kept, unless an option changes it. */
 #define DEFAULT_CAP ((size_t)48 << 20)
 
+/* Without a barrier, idle threads may keep this much on top of any bound. */
+#define UNRECLAIMED_ALLOWANCE DEFAULT_CAP
+
 /* Linux allows 65,530. */
 #define MOST_MAPPINGS 10000
 
