@@ -9,7 +9,9 @@
 
 #include <sys/param.h>
 #include <sys/resource.h>
-#ifndef __linux__
+#ifdef __linux__
+#include <sys/syscall.h>
+#else
 #include <sys/sysctl.h>
 #endif
 #ifdef __FreeBSD__
@@ -166,6 +168,20 @@ thread_count(void)
 	return ((size_t)this_process().ki_numthreads);
 }
 #endif
+
+/* Whether the allocator can empty the cache of a thread that is asleep. */
+static inline bool
+has_barrier(void)
+{
+#if defined(__linux__)
+	return (number_after("\nSeccomp:", "/proc/self/status") == 0 &&
+	    syscall(SYS_membarrier, 0, 0) > 0);
+#elif defined(__FreeBSD__)
+	return (getosreldate() >= 1401000);
+#else
+	return (false);
+#endif
+}
 
 static inline size_t
 resident_since(size_t before)
