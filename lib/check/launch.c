@@ -5,6 +5,7 @@
  * into whatever environment its parent chose for it.
  */
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -163,6 +164,7 @@ announce(const struct tree_link *link, const struct launch *launch,
     struct letter_head *head)
 {
 	const struct plan *plan = link->plan;
+	const char *previous;
 	char interpreter[PATH_MAX], path[PATH_MAX];
 	bool left_out;
 
@@ -183,6 +185,11 @@ announce(const struct tree_link *link, const struct launch *launch,
 	if (!left_out && (!launch->is_shell || head->obstacle != NO_OBSTACLE))
 		head->ticket = new_ticket(link);
 	head->other = launch->replaces;
+	if ((previous = find_variable(launch->environment, TREE_VARIABLE)) !=
+	    NULL)
+		head->previous = (uint32_t)strtoul(previous +
+			sizeof(TREE_VARIABLE),
+		    NULL, 10);
 	if (head->ticket != 0 || head->other != 0)
 		(void)post_letter(link, *head, path, "");
 	/*

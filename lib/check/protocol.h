@@ -91,6 +91,8 @@ struct letter_head {
 	 * program that exec replaces.  It may be 0, for none.
 	 */
 	uint32_t other;
+	/* Of an announcement: the ticket that its environment had before. */
+	uint32_t previous;
 	uint32_t obstacle; /* Of an announcement. */
 	uint32_t own_malloc, forked;
 	int32_t pid;

@@ -93,6 +93,24 @@ strike(struct follower *f, uint32_t ticket)
 }
 
 static void
+read_announcement(struct follower *f, const struct letter *letter)
+{
+	const struct letter_head *head = &letter->head;
+	const struct entry *previous = table_find(&f->roll, head->previous);
+
+	/*
+	 * NetBSD's execvp() calls execve(), and then both announce the program.
+	 */
+	if (previous != NULL && previous->count == NO_OBSTACLE &&
+	    previous->size == (uint64_t)head->pid)
+		strike(f, head->previous);
+	/* What a program holds when exec replaces it is not lost. */
+	strike(f, head->other);
+	if (head->ticket != 0 && head->obstacle < OBSTACLES)
+		enrol(f, head->ticket, letter, head->obstacle);
+}
+
+static void
 read_start(struct follower *f, const struct letter *letter)
 {
 	const struct letter_head *head = &letter->head;
@@ -166,10 +184,7 @@ read_letter(struct follower *f, const struct letter *letter, char *text)
 
 	switch (head->kind) {
 	case LETTER_ANNOUNCE:
-		/* What a program holds when exec replaces it is not lost. */
-		strike(f, head->other);
-		if (head->ticket != 0 && head->obstacle < OBSTACLES)
-			enrol(f, head->ticket, letter, head->obstacle);
+		read_announcement(f, letter);
 		break;
 	case LETTER_CANCEL:
 		strike(f, head->ticket);
