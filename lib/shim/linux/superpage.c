@@ -16,6 +16,9 @@
 
 #define SUPERPAGE_CREDIT (8 * MIB)
 #define EVIDENCE_BYTES MIB
+/* The newest slabs are still filling, so the evidence lies up to so far back.
+ */
+#define EVIDENCE_AGE (4 * MIB)
 
 /* The page heap's lock guards these. */
 static struct {
@@ -43,17 +46,17 @@ os_avoid_superpages(void *addr, size_t size)
 		    OPTION(SUPERPAGES) == SUPERPAGES_ALWAYS);
 }
 
-/* Return whether 7/8 of the pages just before an address are resident. */
+/* Return whether 7/8 of the pages from an address on are resident. */
 static bool
-is_dense_before(char *end)
+is_dense_from(char *start)
 {
 	unsigned char pages[EVIDENCE_BYTES / (4 * KIB)];
 	size_t i, resident = 0;
 
 	if (page_size != 4 * KIB ||
 	    !IF_UNFILTERED(MAY_SUPERPAGES,
-		OS_CALL(SYSCALL_OTHER,
-		    mincore(end - EVIDENCE_BYTES, EVIDENCE_BYTES, pages)) == 0))
+		OS_CALL(SYSCALL_OTHER, mincore(start, EVIDENCE_BYTES, pages)) ==
+		    0))
 		return (false);
 	for (i = 0; i < sizeof(pages); i++)
 		resident += pages[i] & 1;
@@ -72,7 +75,7 @@ withdraw_mark(void)
 PRIVATE void
 os_heap_grew(char *start, size_t size, char *used_end)
 {
-	char *first = align_up(start, SUPERPAGE);
+	char *evidence, *first = align_up(start, SUPERPAGE);
 	char *last = align_down(start + size, SUPERPAGE);
 
 	/*
@@ -89,9 +92,10 @@ os_heap_grew(char *start, size_t size, char *used_end)
 	if (superpages.small_from > start)
 		superpages.small_from = start;
 	/* A superpage is always resident in full, and so proves nothing. */
-	if (superpages.credit == 0 &&
-	    used_end - EVIDENCE_BYTES >= superpages.small_from &&
-	    is_dense_before(used_end))
+	evidence = (char *)max_size((uintptr_t)superpages.small_from,
+	    (uintptr_t)used_end - EVIDENCE_AGE);
+	if (superpages.credit == 0 && evidence + EVIDENCE_BYTES <= used_end &&
+	    is_dense_from(evidence))
 		superpages.credit = SUPERPAGE_CREDIT;
 	size = min_size(superpages.credit, (size_t)(last - first));
 	superpages.credit -= size;
