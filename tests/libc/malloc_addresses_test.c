@@ -80,6 +80,7 @@ keep_part_of_buffer(size_t thread __attribute__((__unused__)))
 {
 	char *block = touch(get(block_size), MIN(kept_size, 20000));
 
+	CHECK(kept_size > 0);
 	CHECK(resize(block, kept_size)[0] == 1);
 	note_allocated(block_size, block_size - kept_size);
 }
@@ -147,7 +148,8 @@ SCENARIO(drift)
 		size_t size = (8 + stage % 8) * 2 * KIB << stage / 8;
 
 		size += next_random(&seed) % (size / 8);
-		while (count == LENGTH(live) || allocated + size > room) {
+		while (count > 0 &&
+		    (count == LENGTH(live) || allocated + size > room)) {
 			size_t i = next_random(&seed) % count;
 
 			free(live[i].block);

@@ -536,7 +536,7 @@ SCENARIO(append_to_values)
 		size_t size = KIB + random_size(&seed, 22);
 		struct object *value = &values[count];
 
-		if (live_bytes > room / 2 && step % 8 != 0) {
+		if (count > 0 && live_bytes > room / 2 && step % 8 != 0) {
 			value = &values[next_random(&seed) % count];
 			size = value->size + value->size / parameter + 16;
 			size = size > 4 * MIB ? KIB : size;
@@ -546,7 +546,8 @@ SCENARIO(append_to_values)
 		*value = (struct object){
 			touch(resize(value->data, size), size), size
 		};
-		while (live_bytes > room || count == LENGTH(values)) {
+		while (count > 0 &&
+		    (live_bytes > room || count == LENGTH(values))) {
 			value = &values[next_random(&seed) % count];
 			live_bytes -= value->size;
 			free(value->data);

@@ -14,9 +14,9 @@ compare() {
 	for pair in 16:16 1024:1024 8192:8192 40960:45056 200000:217088; do
 		size=${pair%:*} takes=${pair#*:}
 		for threads in 0 1 5; do
-			theirs=$(env -u LD_PRELOAD "$helper" "$@" $size $threads)
+			theirs=$(env -u LD_PRELOAD "$helper" "$@" "$size" $threads)
 			[ $? -ne 77 ] || atf_skip "cannot come under the limit"
-			ours=$(LD_PRELOAD=$EBB_LIB "$helper" "$@" $size $threads) ||
+			ours=$(LD_PRELOAD=$EBB_LIB "$helper" "$@" "$size" $threads) ||
 			    atf_fail "$* $size $threads: the program failed"
 			echo "$* $size $threads: $ours KiB, against $theirs"
 			[ $((ours * takes / size)) -ge $((${theirs:?} - 1024)) ] ||

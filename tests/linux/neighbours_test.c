@@ -139,7 +139,7 @@ SCENARIO(shrink_while_refused)
 
 		block[5 * MIB - 1] = 1;
 		refusals_left = 2;
-		block = resize(block, 3 * MIB);
+		(void)resize(block, 3 * MIB);
 		refusals_left = 0;
 		for (int more = i % 3; more > 0; more--)
 			(void)get(20000);
