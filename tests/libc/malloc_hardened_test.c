@@ -50,6 +50,7 @@ SCENARIO(overrun)
 			block = get(sizes[s]);
 			CHECK(usable_size(block) == sizes[s]);
 			/* At the first byte, this is a string's terminator. */
+			/* NOLINTNEXTLINE(*uninitialized*): it is the canary. */
 			block[sizes[s] + past] ^= (char)0xca;
 			if (past % 2 != 0)
 				block = resize(block, sizes[s] + 1);
