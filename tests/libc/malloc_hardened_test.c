@@ -99,8 +99,9 @@ count_secrets(const char *p, size_t size)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < size; i++)
-		count += p[i] == SECRET;
+	for (const char *end = p + size;
+	     (p = memchr(p, SECRET, (size_t)(end - p))) != NULL; p++)
+		count++;
 	return (count);
 }
 
@@ -479,8 +480,10 @@ TEST(correct_program,
 static void
 need_wiping_calls(void)
 {
-	if (!PRESENT(free_wiped) || !PRESENT(resize_wiped))
-		SKIP("this libc lacks freezero or recallocarray");
+	if (!PRESENT(free_wiped))
+		SKIP("this libc lacks freezero");
+	if (!PRESENT(resize_wiped))
+		SKIP("this libc lacks recallocarray");
 }
 
 SCENARIO(wiping_calls)
