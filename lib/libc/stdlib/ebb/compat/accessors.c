@@ -39,8 +39,8 @@ OS_EXTENSION(malloc_message_set)(message_writer *writer)
 
 /* In the system libjemalloc has the plain names, but here the shim does. */
 #ifdef EBB_SHIM
-#define PLAIN_NAME(name)                    \
-	extern __typeof__(__je_##name) name \
+#define PLAIN_NAME(name)                     \
+	extern __typeof__(__je_##name)(name) \
 	    __attribute__((__alias__("__je_" #name)))
 PLAIN_NAME(mallocx);
 PLAIN_NAME(rallocx);
