@@ -21,8 +21,8 @@
 #define JUNK_POINTER (UINTPTR_MAX / 0xff * JUNK_FREED)
 #define JUNK_REACH ((uintptr_t)1 << 20)
 
-_Static_assert(EBB_CANARY == CANARY && EBB_JUNK_FREED == JUNK_FREED,
-    "the library of ebb check knows these bytes");
+/* The library of ebb check knows these bytes. */
+STATIC_ASSERT(EBB_CANARY == CANARY && EBB_JUNK_FREED == JUNK_FREED);
 
 /*
  * Print a stack of up to "most" frames.  Each address is moved back into its
