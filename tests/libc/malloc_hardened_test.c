@@ -50,6 +50,7 @@ SCENARIO(overrun)
 			block = get(sizes[s]);
 			CHECK(usable_size(block) == sizes[s]);
 			/* At the first byte, this is a string's terminator. */
+			/* NOLINTNEXTLINE(*uninitialized*): it is the canary. */
 			block[sizes[s] + past] ^= (char)0xca;
 			if (past % 2 != 0)
 				block = resize(block, sizes[s] + 1);
@@ -98,8 +99,9 @@ count_secrets(const char *p, size_t size)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < size; i++)
-		count += p[i] == SECRET;
+	for (const char *end = p + size;
+	     (p = memchr(p, SECRET, (size_t)(end - p))) != NULL; p++)
+		count++;
 	return (count);
 }
 
@@ -478,8 +480,10 @@ TEST(correct_program,
 static void
 need_wiping_calls(void)
 {
-	if (!PRESENT(free_wiped) || !PRESENT(resize_wiped))
-		SKIP("this libc lacks freezero or recallocarray");
+	if (!PRESENT(free_wiped))
+		SKIP("this libc lacks freezero");
+	if (!PRESENT(resize_wiped))
+		SKIP("this libc lacks recallocarray");
 }
 
 SCENARIO(wiping_calls)
