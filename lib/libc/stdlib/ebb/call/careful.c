@@ -170,6 +170,9 @@ reallocate_carefully(void *p, size_t size, struct call call)
 	if (LIKELY((result = allocate_carefully(size, false, call)) != NULL)) {
 		memcpy(result, p, min_size(size, had));
 		release_carefully(p, SIZE_UNKNOWN, call, block.run, block.slot);
+	} else if (size < had) {
+		/* The general path can shrink a block with no memory left. */
+		return (call_reallocate(call, p, size, 0, false));
 	}
 	return (result);
 }
