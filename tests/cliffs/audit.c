@@ -38,10 +38,11 @@ static const struct system {
 	const char *name;
 	size_t calls_to_purge;
 	bool reclaims_caches; /* a thread can empty the cache of another */
+	bool cuts_holes;      /* It unmaps free runs from inside a mapping. */
 } systems[] = {
-	{ "linux", 1, true },
-	{ "freebsd", 5, true },
-	{ "netbsd", 3, false },
+	{ "linux", 1, true, true },
+	{ "freebsd", 5, true, false },
+	{ "netbsd", 3, false, true },
 }, *host = systems;
 
 bool auditing;
@@ -238,7 +239,10 @@ audit_phase_end(size_t number, size_t threads)
 		KIB);
 	judge("mapped", "KiB mapped", "at the most",
 	    above(status_figure("VmPeak:"), first_mapped) / KIB,
-	    promised_mapped(most_allocated, threads) / KIB);
+	    promised_mapped(host->cuts_holes ? most_allocated :
+					       2 * most_allocated,
+		threads) /
+		KIB);
 	judge("mappings", "mappings", "now", count_mappings(), MOST_MAPPINGS);
 	if (worst_calls.name != NULL) {
 		judge("pause", "KiB given back by one", worst_bytes.name,

@@ -379,6 +379,16 @@ page_purge_is_due(void)
 	    LOAD(tidying_is_due, RELAXED));
 }
 
+/* Unmap one range if too many addresses are unused, or purge some metadata. */
+static bool
+tidy_up(void)
+{
+	if (has_excess_addresses() &&
+	    (region_lower_break(SUPERPAGE) || region_release_any(false)))
+		return (true);
+	return (purge_metadata(policy_metadata_limit()));
+}
+
 /*
  * Dirty pages go first, from wherever there are more, and the largest run first
  * because it costs least for its size.  Then go addresses, and then metadata.
@@ -392,18 +402,13 @@ page_purge(struct purge_quota *quota, bool skip_slabs)
 
 	page_enter();
 	excess = update_policy();
-	if (POLICY(mode) == PURGE_NEVER)
-		action = ACTION_NONE;
-	else if (excess != 0 && !skip_slabs &&
+	if (excess != 0 && !skip_slabs &&
 	    policy_purge_reason() != PURGE_DECAYED &&
 	    page_usage.slab_dirty > page_usage.dirty)
 		action = ACTION_TRY_SLABS;
 	else if (excess != 0 && (run = free_largest(RUN_DIRTY)) != NULL)
 		bytes = purge_dirty(run, min_size(excess, quota->bytes), false);
-	else if (!(has_excess_addresses() &&
-		     (region_lower_break(SUPERPAGE) ||
-			 region_release_any(false))) &&
-	    !purge_metadata(policy_metadata_limit()))
+	else if (POLICY(mode) == PURGE_NEVER || !tidy_up())
 		action = ACTION_NONE;
 	page_leave();
 	if (action == ACTION_PURGED)
