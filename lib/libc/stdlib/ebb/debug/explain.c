@@ -245,7 +245,7 @@ ebb_explain_fault(const siginfo_t *info, void *context, int flags)
 	struct suspect suspect = { .base = NULL };
 	struct text text;
 	struct guard *guard;
-	uintptr_t frames[GUARD_DEPTH];
+	uintptr_t frames[GUARD_DEPTH] = { 0 };
 	bool goes_on = false;
 
 	if (!is_fault(info))
