@@ -117,6 +117,17 @@ SCENARIO(shrink_to_percentage)
 	shrink_buffers(1, 3 * MIB, 3 * MIB / 100 * parameter);
 }
 
+SCENARIO_TEST(shrinking_reads_nothing, "l",
+    "Cutting down a huge block that is hardly touched faults nothing in")
+{
+	size_t before_faults = faults();
+
+	need_memory(128 * MIB);
+	for (int i = 0; i < 10; i++)
+		free(resize(touch(get(48 * MIB), 1), 16 * MIB));
+	AT_MOST(faults() - before_faults, 200);
+}
+
 TEST(shrunk_buffers, "A block that realloc cuts down strands no addresses")
 {
 	for (size_t size = 250 * KIB; size <= 128 * MIB; size *= 8) {

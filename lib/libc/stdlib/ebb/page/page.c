@@ -14,6 +14,8 @@ static struct page_usage page_usage;
 static size_t large_usable;
 /* There is work for page_purge() that the policy does not know of (atomic). */
 static bool tidying_is_due;
+/* The rule for addresses is not being met (atomic). */
+static bool addresses_in_excess;
 
 PRIVATE void
 page_start(void)
@@ -56,11 +58,13 @@ page_enter(void)
 static void
 page_leave(void)
 {
-	bool due;
+	bool due, excess;
 
 	(void)update_policy();
+	if ((excess = has_excess_addresses()) != addresses_in_excess)
+		STORE(addresses_in_excess, excess, RELAXED);
 	due = metadata_dirty_bytes() > policy_metadata_limit() ||
-	    (region_uses_break() && has_excess_addresses());
+	    (excess && region_uses_break());
 	if (due != tidying_is_due)
 		STORE(tidying_is_due, due, RELAXED);
 	lock_release(&page_lock);
@@ -370,6 +374,12 @@ purge_metadata(size_t limit)
 		pool = map_leaf_pool();
 	meta_purge_chunk(pool, &page_lock);
 	return (true);
+}
+
+PRIVATE bool
+page_has_excess_addresses(void)
+{
+	return (LOAD(addresses_in_excess, RELAXED));
 }
 
 PRIVATE bool

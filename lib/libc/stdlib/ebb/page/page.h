@@ -96,6 +96,8 @@ enum purge_action {
  */
 PRIVATE enum purge_action page_purge(struct purge_quota *quota,
     bool skip_slabs);
+/* Return whether too many clean pages are mapped.  This takes no lock. */
+PRIVATE bool page_has_excess_addresses(void);
 /* Return whether page_purge() may have work.  This takes no lock. */
 PRIVATE bool page_purge_is_due(void);
 /*

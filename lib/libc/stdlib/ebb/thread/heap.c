@@ -9,8 +9,8 @@
 
 /* libc frees a few blocks after a thread's last hook, so those get no cache. */
 #define FREES_TO_ATTACH 256
-/* A shrinking block that keeps at least this much is never moved. */
-#define REALLOC_COPY_MAX (64 * MIB)
+/* Copying so few bytes costs no more than a system call or two. */
+#define CHEAP_COPY (32 * KIB)
 
 static THREAD_LOCAL unsigned frees_without_cache;
 
@@ -243,9 +243,18 @@ heap_free(const struct block *block)
 }
 
 /*
- * A block that gives up most of itself is better moved.  What it keeps would
- * otherwise stand in the middle of the freed addresses, and keep them apart.
+ * Return whether a block that shrinks to size bytes is better moved.  If it
+ * gives up most of itself, what it keeps would stand between freed ranges and
+ * keep them apart.  But a copy has to read every page, so a large one is made
+ * only once such ranges have piled up.
  */
+static bool
+is_better_moved(const struct block *block, size_t size)
+{
+	return (size < block->size / 2 &&
+	    (size <= CHEAP_COPY || page_has_excess_addresses()));
+}
+
 PRIVATE bool
 heap_resize(struct block *block, size_t size, size_t roomy, bool may_move)
 {
@@ -256,7 +265,7 @@ heap_resize(struct block *block, size_t size, size_t roomy, bool may_move)
 	bool done;
 
 	ASSERT(run->kind == RUN_LARGE && size > SMALL_MAX && roomy >= size);
-	if (may_move && size < block->size / 2 && size < REALLOC_COPY_MAX)
+	if (may_move && is_better_moved(block, size))
 		return (false);
 	size = block_size_for(size, 0);
 	roomy = block_size_for(roomy, 0);

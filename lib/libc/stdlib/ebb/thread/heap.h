@@ -29,8 +29,8 @@ PRIVATE void heap_free(const struct block *block);
  * Resize a large block to the size or, if that is as easy, to the roomier one,
  * and update *block.  Only with may_move can its address change; its old
  * addresses are then freed at once.  False means that the caller should
- * allocate anew and copy, which is also the answer when most of the block is
- * given up.
+ * allocate anew and copy, which can also be the answer when most of the block
+ * is given up.
  */
 PRIVATE bool heap_resize(struct block *block, size_t size, size_t roomy,
     bool may_move);
