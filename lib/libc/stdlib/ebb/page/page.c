@@ -391,12 +391,14 @@ page_purge_is_due(void)
 
 /* Unmap one range if too many addresses are unused, or purge some metadata. */
 static bool
-tidy_up(void)
+tidy_up(struct purge_quota *quota)
 {
-	if (has_excess_addresses() &&
-	    (region_lower_break(SUPERPAGE) || region_release_any(false)))
-		return (true);
-	return (purge_metadata(policy_metadata_limit()));
+	if (!has_excess_addresses() ||
+	    !(region_lower_break(SUPERPAGE) || region_release_any(false)))
+		return (purge_metadata(policy_metadata_limit()));
+	/* Guarding the two sides of the hole takes two more system calls. */
+	quota_spend(quota, 0, 2 * SYSCALL_WORK);
+	return (true);
 }
 
 /*
@@ -418,7 +420,7 @@ page_purge(struct purge_quota *quota, bool skip_slabs)
 		action = ACTION_TRY_SLABS;
 	else if (excess != 0 && (run = free_largest(RUN_DIRTY)) != NULL)
 		bytes = purge_dirty(run, min_size(excess, quota->bytes), false);
-	else if (POLICY(mode) == PURGE_NEVER || !tidy_up())
+	else if (POLICY(mode) == PURGE_NEVER || !tidy_up(quota))
 		action = ACTION_NONE;
 	page_leave();
 	if (action == ACTION_PURGED)
