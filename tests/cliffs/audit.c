@@ -314,11 +314,10 @@ audit_limit(size_t room, size_t block_size)
 	EXPECT(setrlimit(RLIMIT_AS, &old) == 0);
 	/*
 	 * A large block may have one more page, which is at most a sixteenth.
-	 * The bookkeeping of an earlier, larger heap stays mapped.
 	 */
 	judge("limit", "KiB not to be had", "under a limit",
 	    above(room, count * block_size) / KIB,
-	    (room / 16 + block_size + 4 * MIB + most_allocated / 256) / KIB);
+	    (room / 16 + block_size + 4 * MIB) / KIB);
 	audit_allocated(count * block_size);
 	audit_freed(count * block_size);
 	while (count > 0)

@@ -344,35 +344,43 @@ region_last_clean(void)
 	return (run != NULL && run->kind == RUN_CLEAN ? run : NULL);
 }
 
-/* Under a resource limit, the program may need even a few addresses. */
-static bool
-release_if_larger(struct run *run, size_t least, bool failing)
+/*
+ * Return the size above which a clean run is worth unmapping.  The last step of
+ * growth stays, since it is about to be used.  A hole keeps its neighbours from
+ * ever being coalesced, and costs the kernel more mappings, so it must be in
+ * proportion to the heap.  Under a resource limit, though, the program may need
+ * even a few addresses.
+ */
+static size_t
+release_threshold(const struct run *run)
 {
-	least = min_size(least, POLICY(address_limit) / 1024);
-	return (run != NULL && (failing || run->size > least) &&
+	size_t least = max_size(regions.mapped / 64, SUPERPAGE);
+
+	if (run_end(run) == regions.frontier)
+		return (step_size(SIZE_MAX));
+	if (map_get(run_end(run)) != NULL)
+		least = max_size(least, OS_HOLE_MIN);
+	return (min_size(least, POLICY(address_limit) / 1024));
+}
+
+static bool
+release_if_worth_it(struct run *run, bool failing)
+{
+	return (run != NULL &&
+	    (failing || run->size > release_threshold(run)) &&
 	    region_release(run));
 }
 
-/*
- * The last step of growth stays, since it is about to be used.  A hole keeps
- * its neighbours from ever being coalesced, and costs the kernel more mappings,
- * so it must also be in proportion to the heap.
- */
 PRIVATE bool
 region_release_any(bool failing)
 {
 	struct run *run = free_largest(RUN_CLEAN);
-	size_t least = max_size(regions.mapped / 64, SUPERPAGE);
 	unsigned tries;
 
-	if (release_if_larger(region_last_clean(), SUPERPAGE, failing))
+	if (release_if_worth_it(region_last_clean(), failing))
 		return (true);
 	for (tries = RELEASE_TRIES; run != NULL && tries != 0; tries--) {
-		if (release_if_larger(run,
-			map_get(run_end(run)) == NULL ?
-			    least :
-			    max_size(least, OS_HOLE_MIN),
-			failing))
+		if (release_if_worth_it(run, failing))
 			return (true);
 		run = free_next_largest(run);
 	}
