@@ -36,6 +36,9 @@ repeat_bursts(void *unused)
 static void
 await_return(size_t before)
 {
+	/* Without a barrier, no other thread can empty this one's cache. */
+	if (!has_barrier())
+		CHECK(control("thread.tcache.flush", NULL, NULL, NULL, 0) == 0);
 	alarm(PATIENCE_SECONDS);
 	while (resident_since(before) > scaled(4 * MIB))
 		sleep_a_little();
