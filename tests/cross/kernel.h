@@ -20,6 +20,7 @@
 
 #define MAP_EXCL 0x200000
 #define MAP_NOSYNC 0x400000 /* tells a purge from a first filling */
+#define MAP_ALIGNED(shift) ((int)(shift) << 24)
 #define MADV_AUTOSYNC (-1)
 #define PROT_MPROTECT(access) 0
 
@@ -79,6 +80,18 @@ kernel_choose_address(size_t size)
 #define kernel_choose_address(size) NULL
 #endif
 
+/*
+ * HALF_PAGES is a kernel with pages of 2 KiB, as on a sun2.  It puts a mapping
+ * at an odd multiple of that unless it is told otherwise.  Linux refuses every
+ * later call on such an address.
+ */
+#ifdef HALF_PAGES
+#define getpagesize() 2048
+#define SKEW(flags) (((flags) & (MAP_FIXED | MAP_ALIGNED(63))) == 0 ? 2048 : 0)
+#else
+#define SKEW(flags) 0
+#endif
+
 static void *
 kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
 {
@@ -104,10 +117,13 @@ kernel_mmap(void *addr, size_t size, int access, int flags, int fd, off_t at)
 		addr = kernel_choose_address(size);
 	if ((flags & MAP_EXCL) != 0)
 		flags ^= MAP_EXCL | MAP_FIXED | MAP_FIXED_NOREPLACE;
-	start = mmap(addr, size, access, flags & ~MAP_NOSYNC, fd, at);
-	if (start != MAP_FAILED && replaces && (flags & MAP_NOSYNC) != 0)
+	start = mmap(addr, size + SKEW(flags), access,
+	    flags & ~(MAP_NOSYNC | MAP_ALIGNED(63)), fd, at);
+	if (start == MAP_FAILED)
+		return (start);
+	if (replaces && (flags & MAP_NOSYNC) != 0)
 		KERNEL_COUNT(replaced, size);
-	return (start);
+	return (start + SKEW(flags));
 }
 
 static int
@@ -171,7 +187,7 @@ kernel_syscall(long number, long a, long b, long c, long d, long e, long f)
 static UNUSED void *
 kernel_mremap(void *old, size_t old_size, void *new, size_t size, int flags)
 {
-	if (new != NULL || flags != 0)
+	if (new != NULL || (flags & ~MAP_ALIGNED(63)) != 0 || SKEW(flags) != 0)
 		abort();
 	KERNEL_COUNT(moved, size);
 	return (mremap(old, old_size, size, MREMAP_MAYMOVE));

@@ -447,7 +447,8 @@ system_only(void)
 	cleaners_are_called();
 	big = malloc(64 * MIB);
 	page = valloc(1);
-	CHECK(big != NULL && page != NULL && (uintptr_t)page % page_size == 0);
+	CHECK(big != NULL && page != NULL &&
+	    (uintptr_t)page % os_page_size() == 0);
 	free(page);
 	kernel.raised = kernel.moved = kernel.replaced = 0;
 	kernel.wired = true;

@@ -50,9 +50,16 @@ netbsd_without_tls_body()
 	run_as -DWITHOUT_TLS
 }
 
+atf_test_case netbsd_on_sun2
+netbsd_on_sun2_body()
+{
+	run_as -DWITHOUT_TLS -DHALF_PAGES
+}
+
 atf_init_test_cases()
 {
-	for name in freebsd freebsd_without_sbrk netbsd netbsd_without_tls; do
+	for name in freebsd freebsd_without_sbrk netbsd netbsd_without_tls \
+	    netbsd_on_sun2; do
 		atf_add_test_case "$name"
 	done
 }

@@ -77,10 +77,26 @@ PRIVATE void assertion_failed(const char *file, int line, const char *condition)
 #define EBB_COUNT(what) ((void)0)
 #endif
 
+/*
+ * An early alpha stores one or two bytes by rewriting the aligned eight around
+ * them, which undoes what another thread has just stored there.  So a narrow
+ * variable has one of these types, unless one lock or thread owns all eight.
+ */
+#if defined(__alpha__) && !defined(__alpha_bwx__)
+typedef uint32_t shared_byte;
+typedef uint32_t shared_bool;
+#else
+typedef uint8_t shared_byte;
+typedef bool shared_bool;
+#endif
+/* A shared array of characters has this alignment, and a multiple as length. */
+#define WORD_ALIGNED __attribute__((__aligned__(8)))
+
 /* Every atomic access names its ordering.  None is wider than a pointer. */
 #define LOAD(var, order) __atomic_load_n(&(var), __ATOMIC_##order)
-#define STORE(var, value, order) \
-	__atomic_store_n(&(var), (value), __ATOMIC_##order)
+#define STORE(var, value, order)                                         \
+	((void)sizeof(char[sizeof(var) < sizeof(shared_byte) ? -1 : 1]), \
+	    __atomic_store_n(&(var), (value), __ATOMIC_##order))
 #if defined(__SANITIZE_THREAD__)
 #define UNDER_THREAD_SANITIZER
 #elif defined(__has_feature)
@@ -97,9 +113,27 @@ PRIVATE void assertion_failed(const char *file, int line, const char *condition)
 #else
 #define LOAD_ONCE(var) (var)
 #endif
+
+/*
+ * A read-modify-write needs a variable as wide as an int or a pointer, and must
+ * not race with a STORE.  Where the processor has no compare-and-swap, libc may
+ * make one from a lock, which excludes neither a store nor an exchange that is
+ * one instruction.  A sparc v8 has such an instruction, so we avoid it.
+ */
+#if defined(__sparc__) && !defined(__GCC_HAVE_SYNC_COMPARE_AND_SWAP_4)
+#define EXCHANGE(var, value, order)                                      \
+	__extension__({                                                  \
+		__typeof__(var) replaced = LOAD(var, RELAXED);           \
+		while (!__atomic_compare_exchange_n(&(var), &replaced,   \
+		    (value), false, __ATOMIC_##order, __ATOMIC_RELAXED)) \
+			continue;                                        \
+		replaced;                                                \
+	})
+#else
 #define EXCHANGE(var, value, order) \
 	(EBB_COUNT(atomic),         \
 	    __atomic_exchange_n(&(var), (value), __ATOMIC_##order))
+#endif
 #define FETCH_ADD(var, value, order) \
 	(EBB_COUNT(atomic),          \
 	    __atomic_fetch_add(&(var), (value), __ATOMIC_##order))

@@ -11,7 +11,7 @@
  * Only start.c sets this (atomic).  A thread that sees it set, with acquire
  * ordering, may read the options and use the heap.
  */
-static bool started;
+static shared_bool started;
 
 /* Read the options and set the heap up, unless another thread has done so. */
 PRIVATE void process_start(void);

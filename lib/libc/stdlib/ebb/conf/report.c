@@ -10,7 +10,7 @@ WEAK void (*OS_EXTENSION(malloc_message))(void *, const char *);
 
 /* A daemon has no standard error, but its core file holds this. */
 extern char ebb_last_message[TEXT_MAX];
-FOR_DEBUGGER char ebb_last_message[TEXT_MAX];
+FOR_DEBUGGER WORD_ALIGNED char ebb_last_message[TEXT_MAX];
 
 /* Every message passes through here, so that a debugger can break on it. */
 void ebb_diagnostic(const char *);
@@ -22,7 +22,8 @@ ebb_diagnostic(const char *message)
 
 	/* Two messages at once may get mixed, but they stay in bounds. */
 	do
-		STORE(ebb_last_message[i], message[i], RELAXED);
+		__atomic_store_n(&ebb_last_message[i], message[i],
+		    __ATOMIC_RELAXED);
 	while (message[i] != '\0' && ++i < TEXT_MAX - 1);
 }
 

@@ -277,7 +277,7 @@ FOR_DEBUGGER void
 ebb_on_fault(int number, siginfo_t *info, void *context)
 {
 	static struct lock lock;
-	static bool explained;
+	static shared_bool explained;
 	const struct sigaction fatal = { .sa_handler = SIG_DFL };
 
 	lock_raw_acquire(&lock);
@@ -340,7 +340,7 @@ ebb_explain_read(const char *name, void *caller, const void *p, size_t size)
 PRIVATE void
 explain_faults(void)
 {
-	static bool tried;
+	static unsigned tried;
 
 	if (!LOAD(tried, RELAXED) && !EXCHANGE(tried, true, RELAXED))
 		os_catch_faults(ebb_on_fault);

@@ -15,7 +15,7 @@
 #define GUARD_SAMPLED_MAX (128 * KIB)
 
 /* The user has been told that blocks go unguarded.  guard_lock guards this. */
-static bool refusal_reported;
+static shared_bool refusal_reported;
 
 /*
  * Return the site of the present call, to replace "old" in a record.  A process

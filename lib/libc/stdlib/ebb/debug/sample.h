@@ -37,7 +37,8 @@ static struct samples {
 	/* A hash table with linear probing, where an empty place has key 0. */
 	struct sample *table;
 	size_t places, count;
-	bool active; /* The program itself has asked for a profile (atomic). */
+	/* The program itself has asked for a profile (atomic). */
+	shared_bool active;
 } samples;
 
 /* Why an allocation was picked.  Both may apply. */

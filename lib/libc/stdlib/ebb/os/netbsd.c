@@ -66,7 +66,7 @@ os_remap(void *addr, size_t old_size, size_t new_size)
 	if (!may_grow_by(new_size - old_size, &wired) || wired)
 		return (NULL);
 	addr = OS_CALL(SYSCALL_MREMAP,
-	    mremap(addr, old_size, NULL, new_size, 0));
+	    mremap(addr, old_size, NULL, new_size, OS_MAP_ALIGNED));
 	return (addr == MAP_FAILED ? NULL : addr);
 }
 

@@ -15,6 +15,9 @@
 #define OS_READS_COST true
 #define OS_PURGE_HIDES true
 #define OS_TICK_CALLS 4096 /* Reading the clock is a system call. */
+/* The pages of a sun2 are of 2 KiB, so the allocator uses them in pairs. */
+#define OS_MAP_ALIGNED \
+	(os_page_size() < page_size ? MAP_ALIGNED(lowest_bit(page_size)) : 0)
 #define OS_EXTENSION(name) __je_##name
 #define OS_CONF_ACCESSORS
 #define OS_HAS_UTRACE

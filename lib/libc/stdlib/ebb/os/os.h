@@ -14,6 +14,8 @@
  * It may define:
  *   OS_PUBLIC(name)	the symbol that defines a standard call
  *   OS_EXTENSION(name)	the symbol that defines one of jemalloc's calls
+ *   OS_MAP_ALIGNED	the flag that aligns a mapping to page_size, if the
+ *			kernel's pages can be smaller than that
  *   OS_TICK_CALLS	a thread's allocations between readings of the clock
  *   OS_PURGE_HIDES	true if os_purge() makes pages inaccessible for a moment
  *   OS_HOLE_MIN	the least that is worth unmapping from inside a mapping
@@ -48,6 +50,9 @@
 
 #ifndef OS_TICK_CALLS
 #define OS_TICK_CALLS 512
+#endif
+#ifndef OS_MAP_ALIGNED
+#define OS_MAP_ALIGNED 0
 #endif
 #ifndef OS_HOLE_MIN
 #define OS_HOLE_MIN 0

@@ -7,8 +7,8 @@
 PRIVATE void *
 map_anonymous(void *addr, size_t size, int access, int flags)
 {
-	addr = OS_CALL(SYSCALL_MMAP,
-	    mmap(addr, size, access, MAP_PRIVATE | MAP_ANON | flags, -1, 0));
+	flags |= MAP_PRIVATE | MAP_ANON | OS_MAP_ALIGNED;
+	addr = OS_CALL(SYSCALL_MMAP, mmap(addr, size, access, flags, -1, 0));
 	return (addr == MAP_FAILED ? NULL : addr);
 }
 
@@ -216,7 +216,7 @@ os_watch_thread(void)
 #else
 /* For want of a hook, a key's destructor tells us that a thread is ending. */
 static pthread_key_t exit_key;
-static bool have_exit_key;
+static shared_bool have_exit_key;
 
 PRIVATE void
 os_create_exit_key(void (*destructor)(void *))

@@ -13,9 +13,9 @@ static struct lock page_lock;
 static struct page_usage page_usage;
 static size_t large_usable;
 /* There is work for page_purge() that the policy does not know of (atomic). */
-static bool tidying_is_due;
+static shared_bool tidying_is_due;
 /* The rule for addresses is not being met (atomic). */
-static bool addresses_in_excess;
+static shared_bool addresses_in_excess;
 
 PRIVATE void
 page_start(void)

@@ -13,15 +13,8 @@
 
 #define MIN_ALIGN ((size_t)16)
 
-/*
- * Threads write neighbouring states without a lock, so a state must be of a
- * width that the processor can store on its own.
- */
-#if defined(__alpha__) && !defined(__alpha_bwx__)
-typedef uint32_t slot_state;
-#else
-typedef uint8_t slot_state;
-#endif
+/* Threads write neighbouring states without a lock. */
+typedef shared_byte slot_state;
 
 enum run_kind {
 	RUN_BUSY,  /* on no list: it is being made, purged or unmapped */
@@ -42,7 +35,8 @@ enum run_list {
 /*
  * The page heap owns the range and the kind, and all of a free run.  A slab's
  * arena owns the rest of the slab.  The members that free() reads do not change
- * while a block is live, and share a cache line with the first states.
+ * while a block is live, and share a cache line with the first states.  Only
+ * one thread at a time writes the narrow members, so they may share a word.
  *
  * The memory of a descriptor is never unmapped and never holds anything else,
  * so a bad pointer can lead to nothing worse than a stale descriptor.
@@ -67,10 +61,10 @@ struct run {
 	uint8_t shift;
 	uint8_t sclass; /* the size class, or 0 if the block has none */
 	uint8_t kind;
-	uint8_t arena; /* the number of a slab's arena (atomic) */
 	uint8_t place; /* which of that arena's lists the slab is on */
 	bool zeroed;   /* a free run that is known to read as zero */
 	uint8_t fence; /* which pages of a large block option S has closed */
+	shared_byte arena; /* the number of a slab's arena (atomic) */
 
 	_Alignas(16) slot_state state[]; /* one for each slot (atomic) */
 };

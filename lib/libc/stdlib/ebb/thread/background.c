@@ -17,7 +17,7 @@ enum wish {
 /* All of these are atomic. */
 static struct {
 	enum wish wish; /* what the program has said through mallctl */
-	bool allowed;
+	shared_bool allowed;
 	unsigned running;
 	uint32_t wakes; /* The thread sleeps on this count. */
 } background;
@@ -87,7 +87,7 @@ background_run(void *unused)
 			os_wait(&background.wakes, wakes, nap * 1000);
 		if (!is_needed()) {
 			/* Someone who needs it now may have seen it running. */
-			STORE(background.running, false, SEQ_CST);
+			(void)EXCHANGE(background.running, false, SEQ_CST);
 			if (!is_needed() ||
 			    EXCHANGE(background.running, true, SEQ_CST))
 				break;
@@ -105,7 +105,7 @@ background_start(void)
 	    EXCHANGE(background.running, true, SEQ_CST) ||
 	    os_start_thread(background_run))
 		return (true);
-	STORE(background.running, false, SEQ_CST);
+	(void)EXCHANGE(background.running, false, SEQ_CST);
 	return (false);
 }
 

@@ -76,9 +76,9 @@ struct tcache {
 	uintptr_t low[CLASS_COUNT]; /* the bounds for top[] (atomic) */
 	uintptr_t high[CLASS_COUNT];
 	struct lock lock;
-	bool reclaimed;	   /* the blocks are gone, and the bins are stale */
-	bool flush_wanted; /* a trim could not reclaim them */
-	unsigned arena;	   /* the number of the owner's arena */
+	shared_bool reclaimed;	  /* the blocks are gone; the bins are stale */
+	shared_bool flush_wanted; /* a trim could not reclaim them */
+	unsigned arena;		  /* the number of the owner's arena */
 	unsigned refusals; /* of capacity, since it last sought idle threads */
 	unsigned refusals_total; /* the earlier ones; see REFUSALS_TO_EMPTY */
 	unsigned active_at;	 /* the epoch of its last slow path (atomic) */

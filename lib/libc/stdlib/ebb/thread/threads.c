@@ -22,7 +22,7 @@ static unsigned ring_length;
 static unsigned running_threads; /* the caches less the orphans (atomic) */
 static unsigned generation;	 /* how many forks have led to this process */
 static unsigned epoch;		 /* the number of reclaims so far (atomic) */
-static bool stopping;		 /* see threads_stop() (atomic) */
+static shared_bool stopping;	 /* see threads_stop() (atomic) */
 
 /* This thread's exit hook has run, so a new cache would never be freed. */
 static THREAD_LOCAL bool thread_has_ended;

@@ -18,7 +18,7 @@
 #define SLOW_PATH_WEIGHT 8
 
 /* A call ran out of quota, so later calls must finish its purge (atomic). */
-static bool purge_backlog;
+static shared_bool purge_backlog;
 
 /*
  * Cached blocks get their chance to be reused whenever the heap has grown by a
