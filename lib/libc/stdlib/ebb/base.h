@@ -89,13 +89,16 @@ typedef uint32_t shared_bool;
 typedef uint8_t shared_byte;
 typedef bool shared_bool;
 #endif
+/* This does not compile for a type that is too narrow to share. */
+#define CHECK_WIDTH(type) \
+	((void)sizeof(char[sizeof(type) < sizeof(shared_byte) ? -1 : 1]))
 /* A shared array of characters has this alignment, and a multiple as length. */
 #define WORD_ALIGNED __attribute__((__aligned__(8)))
 
 /* Every atomic access names its ordering.  None is wider than a pointer. */
 #define LOAD(var, order) __atomic_load_n(&(var), __ATOMIC_##order)
-#define STORE(var, value, order)                                         \
-	((void)sizeof(char[sizeof(var) < sizeof(shared_byte) ? -1 : 1]), \
+#define STORE(var, value, order)       \
+	(CHECK_WIDTH(__typeof__(var)), \
 	    __atomic_store_n(&(var), (value), __ATOMIC_##order))
 #if defined(__SANITIZE_THREAD__)
 #define UNDER_THREAD_SANITIZER
