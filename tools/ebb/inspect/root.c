@@ -102,9 +102,14 @@ no_root(struct target *t)
 	bool has_shim = false;
 
 	target_resume(t);
+	/* A process that is ending loses its memory before it is a zombie. */
+	if (!target_survey(t))
+		return (false);
 	for (size_t i = 0; i < t->file_count; i++)
 		has_shim |= strstr(t->files[i].path, "/" SHIM_NAME) != NULL;
-	if (t->cut_short)
+	if (t->pid != 0 && t->mapping_count == 0)
+		warning("%s has ended, or is part of the kernel", t->name);
+	else if (t->cut_short)
 		warning("%s is cut short, and lacks the allocator's data",
 		    t->name);
 	else if (has_shim)
