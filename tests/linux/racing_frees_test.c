@@ -147,7 +147,11 @@ race(size_t steps, enum sequel sequel)
 			check_stamps();
 		}
 	}
-	CHECK(diagnostics == 1);
+	/* If libc has blocks there too, the count is tested as the slab fills.
+	 */
+	take_followers(0);
+	CHECK_MSG(diagnostics == 1, "%d reports, the last: %s", diagnostics,
+	    last_diagnostic);
 	exercise_heap(300, 17);
 	_exit(EXIT_SUCCESS);
 }
