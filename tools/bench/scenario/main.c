@@ -16,7 +16,7 @@
 
 static const struct scenario *const tables[] = { loop_scenarios,
 	thread_scenarios, large_scenarios, return_scenarios, kernel_scenarios,
-	latency_scenarios };
+	latency_scenarios, pool_scenarios, grow_scenarios };
 
 char *program_path;
 

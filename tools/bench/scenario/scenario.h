@@ -23,9 +23,9 @@ struct scenario {
 	void (*run)(const size_t *argument);
 };
 
-extern const struct scenario kernel_scenarios[], large_scenarios[],
-    latency_scenarios[], loop_scenarios[], return_scenarios[],
-    thread_scenarios[];
+extern const struct scenario grow_scenarios[], kernel_scenarios[],
+    large_scenarios[], latency_scenarios[], loop_scenarios[], pool_scenarios[],
+    return_scenarios[], thread_scenarios[];
 
 /* main.c */
 extern char *program_path;
