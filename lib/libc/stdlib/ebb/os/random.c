@@ -77,7 +77,7 @@ derive_key(const uint64_t from[2], uint64_t number)
 PRIVATE bool
 random_start(bool secret)
 {
-	uint64_t seed[2] = { (uintptr_t)&seed, os_milliseconds() };
+	uint64_t seed[2] = { (uintptr_t)&seed, 0 };
 
 	secret = secret && os_get_random(seed);
 	derive_key(seed, 0);
@@ -92,13 +92,14 @@ random_after_fork(bool child)
 		derive_key(random_key, forks_made);
 }
 
+/* The clock is read only here, since most programs never draw a number. */
 PRIVATE NOINLINE uint64_t
 random_word(void)
 {
 	if (UNLIKELY(random_stream.counter == 0))
 		random_stream.counter = COUNTER_MIN |
 		    sip_hash(random_key,
-			COUNTER_MIN / 2 +
+			COUNTER_MIN / 2 + ((uint64_t)os_milliseconds() << 30) +
 			    FETCH_ADD(streams_started, 1, RELAXED));
 	return (sip_hash(random_key, ++random_stream.counter));
 }
