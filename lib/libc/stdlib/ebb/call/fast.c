@@ -34,9 +34,10 @@ allocate_after_refill(size_t size, bool zero, const struct function *function,
 
 PRIVATE NOINLINE void *
 allocate_after_claim(size_t size, bool zero, const struct function *function,
-    struct entry entry)
+    char *block, slot_state *state)
 {
 	struct call call = current_call = CALL_OF(function);
+	struct entry entry = { block, state };
 
 	return (allocate_if_null(heap_claim(entry,
 				     class_size(class_in_table(size)), zero),

@@ -26,7 +26,7 @@ PRIVATE void *allocate_slowly(size_t size, bool zero, struct call call);
 PRIVATE void *allocate_after_refill(size_t size, bool zero,
     const struct function *function, struct entry entry);
 PRIVATE void *allocate_after_claim(size_t size, bool zero,
-    const struct function *function, struct entry entry);
+    const struct function *function, char *block, slot_state *state);
 PRIVATE void *allocate_after_tick(void *p);
 PRIVATE void release_slowly(void *p, size_t size, struct call call);
 PRIVATE void release_overflow(char *block, size_t sclass, slot_state *state,
@@ -53,7 +53,8 @@ allocate_from(struct tcache *cache, const struct function *function,
 		return (allocate_after_refill(size, zero, function, entry));
 	if (UNLIKELY((LOAD_ONCE(*entry.state) & RACED_BITS) != 0) ||
 	    (zero && UNLIKELY(size > SMALL_MAX)))
-		return (allocate_after_claim(size, zero, function, entry));
+		return (allocate_after_claim(size, zero, function, entry.block,
+		    entry.state));
 	clear = zero && LOAD(*entry.state, RELAXED) != SLOT_CACHED_ZERO;
 	STORE(*entry.state, cache->live, RELAXED);
 	if (clear)
