@@ -8,6 +8,9 @@ PRIVATE NOINLINE void *
 allocate_after_tick(void *p)
 {
 	call_tick();
+	/* If clang sees that p comes back, each malloc saves it in a register.
+	 */
+	__asm__("" : "+r"(p));
 	return (p);
 }
 
@@ -52,10 +55,14 @@ allocate_slowly(size_t size, bool zero, struct call call)
 	/* A size of zero wraps round, and takes the general path. */
 	if (!SMALL_BUILD && size - 1 < careful_limit)
 		return (allocate_carefully(size, zero, call));
-	if (size - 1 < FAST_MAX && cache->fast_live != 0 &&
-	    passes_sampler(cache, size))
+	if (size - 1 >= CLASS_MAX || cache->fast_live == 0 ||
+	    !passes_sampler(cache, size))
+		return (call_allocate(call, size, 0, zero));
+	if (size <= FAST_MAX)
 		return (allocate_from(cache, call.function, size, zero));
-	return (call_allocate(call, size, 0, zero));
+	current_call = call;
+	return (allocate_if_null(heap_allocate_class(class_of(size), zero),
+	    size, zero, call));
 }
 
 PRIVATE NOINLINE void
@@ -71,8 +78,18 @@ release_slowly(void *p, size_t size, struct call call)
 {
 	/* In a very large heap, the fast path gives up on the map's tree. */
 	struct run *run = map_get(p);
+	struct block block;
 	size_t slot;
 
+	/* No option applies to a block that is only too large for that path. */
+	if (my_tcache->fast_live != 0 && block_at(run, p, &block) &&
+	    block.size > FAST_MAX &&
+	    (size <= block.size || size == SIZE_UNKNOWN) &&
+	    state_is_plain(LOAD(*block_state(&block), RELAXED))) {
+		current_call = call;
+		heap_free(&block);
+		return;
+	}
 	switch (release_into(my_tcache, call.function, run, p, size, &slot)) {
 	case RELEASE_DONE:
 		break;

@@ -5,7 +5,8 @@
  * thread that must not take them has limits in its cache that turn every call
  * away.  Such a call goes to fast.c, which tries these in turn:
  *
- *   - the same steps, if it was turned away only for the sampler to count it;
+ *   - the same steps, if it was turned away only for the sampler to count it,
+ *     or only because the block is larger than FAST_MAX;
  *   - the careful path of careful.h, which also fills and verifies a block;
  *   - the general path of call.h.
  *

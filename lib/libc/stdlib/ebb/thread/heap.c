@@ -115,6 +115,34 @@ heap_overflow(char *block, size_t sclass, slot_state *state)
 	upkeep_and_unlock(cache);
 }
 
+/*
+ * Get a block of a class from this thread's own cache.  FreeBSD lets a signal
+ * handler allocate a block that is too large for the fast paths; see FAST_MAX.
+ */
+static ALWAYS_INLINE struct entry
+take_cached(unsigned sclass, size_t *nonzero)
+{
+	struct entry entry;
+	bool defers_signals = *nonzero > FAST_MAX;
+
+	if (defers_signals)
+		critical_enter();
+	if (!bin_pop(my_tcache, sclass, &entry))
+		entry = refill(sclass, entry, -1, nonzero);
+	if (defers_signals)
+		critical_leave();
+	return (entry);
+}
+
+PRIVATE void *
+heap_allocate_class(unsigned sclass, bool zero)
+{
+	size_t nonzero = class_size(sclass);
+	struct entry entry = take_cached(sclass, &nonzero);
+
+	return (entry.block != NULL ? heap_claim(entry, nonzero, zero) : NULL);
+}
+
 /* Get a cached block of any size.  *nonzero starts as the block's size. */
 static struct entry
 take_any(size_t size, size_t align, size_t *nonzero)
@@ -130,14 +158,7 @@ take_any(size_t size, size_t align, size_t *nonzero)
 	}
 	if (!tcache_is_own(cache))
 		return (refill(sclass, entry, 0, nonzero));
-	/* FreeBSD lets a signal handler allocate such blocks; see FAST_MAX. */
-	if (size > FAST_MAX)
-		critical_enter();
-	if (!bin_pop(cache, sclass, &entry))
-		entry = refill(sclass, entry, -1, nonzero);
-	if (size > FAST_MAX)
-		critical_leave();
-	return (entry);
+	return (take_cached(sclass, nonzero));
 }
 
 /*
