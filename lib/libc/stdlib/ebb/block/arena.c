@@ -10,15 +10,14 @@
 /* arena_put() sorts this many blocks by arena at a time. */
 #define PUT_BATCH 128
 
-STATIC_ASSERT(SLOT_LIVE + ARENAS == SLOT_FREE);
+STATIC_ASSERT(SLOT_LIVE + ARENAS <= SLOT_FREE);
 
 struct arena {
 	struct lock lock;
 	unsigned number;
 	unsigned threads; /* ring_lock guards this one. */
-	/* Other arenas read these two without the lock. */
-	size_t size;  /* bytes in its slabs */
-	size_t taken; /* bytes in the slots that are not free */
+	size_t size;	  /* bytes in its slabs */
+	size_t taken;	  /* bytes in the slots that are not free */
 	/* The page heap is told of the next three only as they drift. */
 	size_t dirty, dirty_told;
 	size_t purged, purged_told;
@@ -31,6 +30,9 @@ struct arena {
 static struct arena first_arena;
 static struct arena *other_arenas[ARENAS];
 static unsigned last_arena; /* It only grows (atomic). */
+/* For each class, a bit for each arena that may have a slab to lend (atomic).
+ */
+static unsigned long lenders[SMALL_CLASSES];
 
 static struct arena *
 arena_at(unsigned number)
@@ -129,8 +131,8 @@ arena_lock_for(const struct run *slab)
 static void
 arena_add(struct arena *arena, size_t size, size_t taken)
 {
-	STORE(arena->size, arena->size + size, RELAXED);
-	STORE(arena->taken, arena->taken + taken, RELAXED);
+	arena->size += size;
+	arena->taken += taken;
 }
 
 /* Enter a slab in an arena's counts if the sign is 1, or take it out if -1. */
@@ -219,6 +221,26 @@ slab_recount(struct arena *arena, struct run *slab)
 	raced_block = slab->first;
 }
 
+/* Return whether a locked arena has more free slots than it may keep. */
+static bool
+has_slots_to_spare(const struct arena *arena)
+{
+	size_t spare = saturating_sub(arena->size - arena->size / 8,
+	    arena->taken);
+
+	return (min_size(spare, SPARE_BYTES) * arena_count() >= SPARE_BYTES);
+}
+
+/* Say whether a locked arena may have a slab of a class to lend. */
+static void
+set_lender(const struct arena *arena, unsigned sclass, bool lends)
+{
+	unsigned long bit = 1UL << arena->number;
+
+	if (((LOAD(lenders[sclass], RELAXED) & bit) != 0) != lends)
+		(void)FETCH_ADD(lenders[sclass], lends ? bit : -bit, RELEASE);
+}
+
 /* Slots have come back: list the slab, or free it if they were the last. */
 static void
 slab_review(struct arena *arena, struct run *slab)
@@ -229,6 +251,8 @@ slab_review(struct arena *arena, struct run *slab)
 		return;
 	if (slab->taken != 0) {
 		slab_move(arena, slab, place_after_frees(slab));
+		if (has_slots_to_spare(arena))
+			set_lender(arena, slab->sclass, true);
 		return;
 	}
 	slab_move(arena, slab, SLAB_UNLISTED);
@@ -257,24 +281,24 @@ slab_borrow(struct arena *own, unsigned sclass, bool insist)
 {
 	struct arena *arena;
 	struct run *slab = NULL;
-	unsigned count = arena_count(), i;
-	size_t size, spare = SPARE_BYTES / count;
+	unsigned long others = insist ?
+	    ULONG_MAX >> (WORD_BITS - arena_count()) :
+	    LOAD(lenders[sclass], ACQUIRE);
 
-	for (i = 1; i < count && slab == NULL; i++) {
-		arena = arena_at((own->number + i) % count);
-		size = LOAD(arena->size, RELAXED);
-		if ((!insist &&
-			size <
-			    LOAD(arena->taken, RELAXED) + size / 8 + spare) ||
-		    LOAD_ONCE(arena->partial[sclass]) == NULL ||
-		    !lock_try(&arena->lock))
+	for (others &= ~(1UL << own->number); others != 0 && slab == NULL;
+	     others &= others - 1) {
+		if (!lock_try(&(arena = arena_at(lowest_bit(others)))->lock))
 			continue;
-		if ((slab = arena->partial[sclass]) != NULL) {
+		if (insist || has_slots_to_spare(arena))
+			slab = arena->partial[sclass];
+		if (slab != NULL) {
 			slab = slab->link[LIST_BY_SIZE].prev;
 			slab_move(arena, slab, SLAB_UNLISTED);
 			arena_account_slab(arena, slab, -1);
 			slab_adopt(own, slab, true);
 		}
+		if (slab == NULL || arena->partial[sclass] == NULL)
+			set_lender(arena, sclass, false);
 		arena_unlock(arena);
 	}
 	return (slab != NULL);
@@ -364,7 +388,7 @@ put_in_slab(struct arena *arena, struct run *slab, const struct entry *entry,
 			raced_block = entry->block;
 	} while (++entry < end &&
 	    (uintptr_t)(state = entry->state) - (uintptr_t)slab->state < span);
-	STORE(arena->taken, arena->taken - count * slab->slot_size, RELAXED);
+	arena->taken -= count * slab->slot_size;
 	arena->classes[slab->sclass].taken -= count;
 	slab->taken -= (uint16_t)count;
 	if (slab->taken <= slab->review)
@@ -372,17 +396,25 @@ put_in_slab(struct arena *arena, struct run *slab, const struct entry *entry,
 	return (entry);
 }
 
+/* Blocks that were passed over because they belong to other arenas. */
+struct strays {
+	size_t count;
+	struct {
+		uint8_t index, arena;
+	} at[PUT_BATCH];
+};
+
 /*
- * Return the blocks that belong to the arena of the first, and copy the others
- * to rest, which may be the same array.  Return how many others there are.
+ * Return blocks to their slabs.  Given somewhere to note the others, return
+ * only those that are in the same arena as the first.
  */
-static size_t
-put_in_arena(const struct entry *entry, size_t count, struct entry *rest)
+static void
+put_entries(const struct entry *entries, size_t count, struct strays *strays)
 {
-	const struct entry *end = entry + count;
+	const struct entry *end = entries + count, *entry = entries;
 	struct arena *arena = NULL;
 	struct run *slab;
-	size_t others = 0;
+	unsigned number;
 
 	while (entry < end) {
 		if ((slab = slab_of(entry)) == NULL) {
@@ -391,27 +423,52 @@ put_in_arena(const struct entry *entry, size_t count, struct entry *rest)
 		}
 		if (UNLIKELY(arena == NULL))
 			arena = arena_lock_for(slab);
-		if (LIKELY(LOAD(slab->arena, RELAXED) == arena->number))
+		number = LOAD(slab->arena, RELAXED);
+		if (LIKELY(number == arena->number))
 			entry = put_in_slab(arena, slab, entry, end);
-		else
-			rest[others++] = *entry++;
+		else if (strays != NULL) {
+			strays->at[strays->count].arena = (uint8_t)number;
+			strays->at[strays->count++].index = (uint8_t)(entry++ -
+			    entries);
+		} else {
+			arena_unlock(arena);
+			arena = NULL;
+		}
 	}
 	if (arena != NULL)
 		arena_unlock(arena);
-	return (others);
+}
+
+/* A counting sort by arena lets each arena be locked once. */
+static NOINLINE void
+put_strays(const struct entry *entries, const struct strays *strays)
+{
+	struct entry sorted[PUT_BATCH];
+	size_t arenas = arena_count(), i;
+	uint8_t start[ARENAS + 1] = { 0 };
+
+	for (i = 0; i < strays->count; i++)
+		start[strays->at[i].arena + 1]++;
+	for (i = 1; i < arenas; i++)
+		start[i] += start[i - 1];
+	for (i = 0; i < strays->count; i++)
+		sorted[start[strays->at[i].arena]++] =
+		    entries[strays->at[i].index];
+	put_entries(sorted, strays->count, NULL);
 }
 
 PRIVATE void
 arena_put(const struct entry *entries, size_t count)
 {
-	struct entry rest[PUT_BATCH];
-	size_t batch, others;
+	struct strays strays;
+	size_t batch;
 
 	for (; count != 0; count -= batch, entries += batch) {
 		batch = min_size(count, PUT_BATCH);
-		others = put_in_arena(entries, batch, rest);
-		while (others != 0)
-			others = put_in_arena(rest, others, rest);
+		strays.count = 0;
+		put_entries(entries, batch, &strays);
+		if (strays.count != 0)
+			put_strays(entries, &strays);
 	}
 }
 

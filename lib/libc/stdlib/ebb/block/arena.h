@@ -15,7 +15,8 @@
 
 #include "slab.h"
 
-#define ARENAS 64U
+/* Each arena has a bit in a word. */
+#define ARENAS WORD_BITS
 
 /* Which of its arena's lists a slab is on. */
 enum slab_place {
