@@ -10,8 +10,14 @@
 /* A small dirty run can keep about this much metadata resident. */
 #define DIRTY_RUN_COST (16 * KIB)
 
+/* A miss earns a bin this fraction of its cache's share of the unspent budget.
+ */
+#define MISSES_PER_SHARE 64
+
 /* The bytes of the budget that thread caches hold (atomic). */
 static size_t cache_grants;
+/* How many caches hold any (atomic). */
+static size_t grantees;
 
 /* The page heap's lock guards these.  Those marked are also read without it. */
 static struct {
@@ -78,31 +84,40 @@ policy_budget(void)
 }
 
 /*
- * A cache grows only if some of the budget stays unspent.  That must be an
- * eighth of this cache's grant, so that one thread cannot starve the next, plus
- * four blocks of this size, so that large blocks cannot starve small ones.
+ * Each miss of a bin earns it a part of the unspent budget, and the bin grows
+ * when it has earned enough.  While much is unspent one miss will do.  Later,
+ * the budget goes where it saves the most misses for each byte.  An eighth of
+ * this cache's grant must stay unspent, so that it cannot starve the next.
  */
 PRIVATE bool
-policy_grant(size_t had, size_t more, size_t block_size)
+policy_grant(size_t had, size_t more, unsigned misses)
 {
-	size_t budget = policy_budget();
-	size_t needed = more + (had + more) / 8 + 4 * block_size;
-	size_t granted = LOAD(cache_grants, RELAXED);
+	size_t budget = policy_budget(), granted = LOAD(cache_grants, RELAXED);
+	size_t parts = (LOAD(grantees, RELAXED) + (had == 0)) *
+	    MISSES_PER_SHARE;
+	size_t needed = more + (had + more) / 8;
 
+	if (misses < parts)
+		needed = max_size(needed, more / misses * parts);
 	do {
-		if (granted + needed > budget)
+		if (needed > saturating_sub(budget, granted))
 			return (false);
 		EBB_COUNT(atomic);
 	} while (!__atomic_compare_exchange_n(&cache_grants, &granted,
 	    granted + more, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+	if (had == 0)
+		(void)FETCH_ADD(grantees, 1, RELAXED);
 	return (true);
 }
 
 PRIVATE void
-policy_return_grant(size_t bytes)
+policy_return_grant(size_t had, size_t kept)
 {
-	if (bytes != 0)
-		(void)FETCH_ADD(cache_grants, -bytes, RELAXED);
+	if (kept == had)
+		return;
+	(void)FETCH_ADD(cache_grants, kept - had, RELAXED);
+	if (kept == 0)
+		(void)FETCH_ADD(grantees, (size_t)-1, RELAXED);
 }
 
 PRIVATE size_t

@@ -63,11 +63,12 @@ PRIVATE uint32_t policy_period(void);
 /* Return whether dirty pages that were last used in a period should decay. */
 PRIVATE bool policy_has_decayed(uint32_t period);
 /*
- * A thread cache that has had so many bytes of the budget asks for more, in
- * order to hold blocks of the given size.  Return whether it gets them.
+ * A thread cache that has had so many bytes of the budget asks for more, for a
+ * bin that has run full or empty so many times.  Return whether it gets them.
  */
-PRIVATE bool policy_grant(size_t had, size_t more, size_t block_size);
-PRIVATE void policy_return_grant(size_t bytes);
+PRIVATE bool policy_grant(size_t had, size_t more, unsigned misses);
+/* A thread cache that has had so many bytes gives back all but those kept. */
+PRIVATE void policy_return_grant(size_t had, size_t kept);
 /* Return how many bytes the thread caches may hold together. */
 PRIVATE size_t policy_budget(void);
 /* Return the bytes of the budget that all thread caches hold. */

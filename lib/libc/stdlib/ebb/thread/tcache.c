@@ -133,7 +133,7 @@ return_excess_grant(struct tcache *cache)
 	size_t grant = grant_for(cache->capacity_bytes, cache->entries_peak);
 
 	ASSERT(grant <= cache->granted);
-	policy_return_grant(cache->granted - grant);
+	policy_return_grant(cache->granted, grant);
 	cache->granted = grant;
 }
 
@@ -161,7 +161,8 @@ bin_grow(struct tcache *cache, unsigned sclass, size_t count, size_t capacity)
 		    (capacity > BIN_BLOCKS_USUAL ? TCACHE_ENTRIES / 4 : 0) >=
 		TCACHE_ENTRIES ||
 	    (grant > cache->granted &&
-		!policy_grant(cache->granted, grant - cache->granted, size)))
+		!policy_grant(cache->granted, grant - cache->granted,
+		    bin->misses)))
 		return (false);
 	memmove(&cache->entries[base], bin_entries(cache, sclass),
 	    count * sizeof(struct entry));
@@ -232,8 +233,12 @@ bin_learn(struct tcache *cache, unsigned sclass, size_t count,
 		return;
 	wanted = capacity_wanted(bin, sclass, streak > 0);
 	bin->wanted = 0;
-	if (wanted > (size_t)bin->capacity &&
-	    !bin_grow(cache, sclass, count, wanted))
+	if (wanted <= (size_t)bin->capacity)
+		return;
+	bin->misses += bin->misses < UINT16_MAX;
+	if (bin_grow(cache, sclass, count, wanted))
+		bin->misses = 0;
+	else
 		cache->refusals++;
 }
 

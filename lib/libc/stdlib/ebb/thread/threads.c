@@ -96,7 +96,7 @@ tcache_destroy(struct tcache *cache)
 		arena_leave(cache->arena);
 		STORE(running_threads, running_threads - 1, RELAXED);
 	}
-	policy_return_grant(cache->granted);
+	policy_return_grant(cache->granted, 0);
 	cache->prev->next = cache->next;
 	cache->next->prev = cache->prev;
 	if (tcache_ring == cache)
