@@ -222,6 +222,32 @@ TEST(regrowth, "Memory that is freed and regrown is not faulted in each time")
 	passes(&regrow, "lDm", 256);
 }
 
+/* Survivors keep many free runs apart, and none of those fits the buffer. */
+SCENARIO(reuse_among_fragments)
+{
+	struct burst burst;
+	size_t before = 0;
+
+	/* Growing back lets the fragments stay, up to the whole cap. */
+	burst_free(burst_get(160 * MIB, 200 * KIB));
+	burst = burst_get(160 * MIB, 200 * KIB);
+	for (size_t i = 0; i < burst.count; i++)
+		if (i % 4 != 0)
+			free(burst.blocks[i]);
+	for (int round = 0; round < 15; round++) {
+		if (round == 10)
+			before = faults();
+		free(touch(get(parameter), parameter));
+	}
+	AT_MOST(faults() - before, parameter / page_size());
+}
+
+TEST(fragments_go_first, "A buffer in use is not purged to spare fragments")
+{
+	passes(&reuse_among_fragments, "l", 20 * MIB);
+	passes(&reuse_among_fragments, "l", 30 * MIB);
+}
+
 static void
 sleep_a_little(void)
 {

@@ -8,6 +8,8 @@
 #define ROW_MIN (128 * KIB)
 /* A piece of a run is small if the run is so many times as large. */
 #define SPLIT_RATIO 8
+/* A purge passes over at most so many large runs; see run_to_purge(). */
+#define SPARED_RUNS 8
 
 static struct lock page_lock;
 static struct page_usage page_usage;
@@ -402,8 +404,28 @@ tidy_up(struct purge_quota *quota)
 }
 
 /*
- * Dirty pages go first, from wherever there are more, and the largest run first
- * because it costs least for its size.  Then go addresses, and then metadata.
+ * The largest dirty run costs least to purge, for its size.  But it may be a
+ * buffer that the program needs again and again, while fragments that fit
+ * nothing would stay.  So large runs are spared as far as the program has shown
+ * that it needs pages again, unless the call is running out of system calls.
+ */
+static struct run *
+run_to_purge(const struct purge_quota *quota)
+{
+	struct run *largest = free_largest(RUN_DIRTY), *run = largest;
+	size_t keep = policy_keep(), spared = 0;
+
+	if (quota->work <= SPARED_RUNS * SYSCALL_WORK)
+		return (largest);
+	while (run != NULL && run->size > keep / SPARED_RUNS &&
+	    (spared += run->size) <= keep)
+		run = free_next_largest(run);
+	return (run != NULL ? run : largest);
+}
+
+/*
+ * Dirty pages go first, from wherever there are more.  Then go addresses, and
+ * then metadata.
  */
 PRIVATE enum purge_action
 page_purge(struct purge_quota *quota, bool skip_slabs)
@@ -418,7 +440,7 @@ page_purge(struct purge_quota *quota, bool skip_slabs)
 	    policy_purge_reason() != PURGE_DECAYED &&
 	    page_usage.slab_dirty > page_usage.dirty)
 		action = ACTION_TRY_SLABS;
-	else if (excess != 0 && (run = free_largest(RUN_DIRTY)) != NULL)
+	else if (excess != 0 && (run = run_to_purge(quota)) != NULL)
 		bytes = purge_dirty(run, min_size(excess, quota->bytes), false);
 	else if (POLICY(mode) == PURGE_NEVER || !tidy_up(quota))
 		action = ACTION_NONE;

@@ -246,6 +246,12 @@ policy_note_faults(size_t bytes)
 	(void)excess_for(PURGE_NONE, 0);
 }
 
+PRIVATE size_t
+policy_keep(void)
+{
+	return (min_size(history.keep, POLICY(cap)));
+}
+
 static bool
 may_decay(void)
 {

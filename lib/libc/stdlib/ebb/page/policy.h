@@ -81,6 +81,8 @@ PRIVATE size_t policy_update(const struct page_usage *usage);
 /* So many bytes were purged, or are about to be faulted in. */
 PRIVATE void policy_note_purge(size_t bytes);
 PRIVATE void policy_note_faults(size_t bytes);
+/* Return how many dirty bytes the program has shown that it needs again. */
+PRIVATE size_t policy_keep(void);
 /* End the period of half the decay time, if it is over. */
 PRIVATE void policy_decay(void);
 /* Forget what was learnt, since the program has asked for a trim. */
