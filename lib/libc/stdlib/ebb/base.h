@@ -65,8 +65,11 @@ PRIVATE void assertion_failed(const char *file, int line, const char *condition)
 #define ASSERT(condition) ((void)sizeof(!(condition)))
 #endif
 
-/* This keeps a large table apart, so that small variables share few pages. */
-#define SET_APART __attribute__((__section__(".bss.ebb"), __aligned__(4096)))
+/*
+ * This keeps apart a variable that is large or seldom used, so that those which
+ * every program touches share few pages.
+ */
+#define SET_APART __attribute__((__section__(".bss.ebb")))
 
 #define SMALLEST_PAGE 4096
 #define CACHE_LINE 64

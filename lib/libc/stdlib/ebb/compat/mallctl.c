@@ -29,7 +29,7 @@ union ctl_value {
 
 /* Threads may race for these, and then get figures of mixed ages. */
 static size_t ctl_epoch, ctl_arenas_made;
-static struct figures ctl_figures;
+static SET_APART struct figures ctl_figures;
 
 static THREAD_LOCAL unsigned ctl_thread_arena;
 

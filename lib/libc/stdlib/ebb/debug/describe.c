@@ -30,7 +30,7 @@ text_add_offset(struct text *text, const char *p, const char *base)
 static const char *
 describe_block(const void *p, const char *base, size_t size, bool live)
 {
-	static struct text text;
+	static SET_APART struct text text;
 
 	text_start(&text, "");
 	text_add_offset(&text, p, base);

@@ -20,7 +20,7 @@
 
 extern char ebb_last_message[];
 
-static WORD_ALIGNED char options_text[ROOT_OPTIONS_SIZE];
+static SET_APART WORD_ALIGNED char options_text[ROOT_OPTIONS_SIZE];
 
 struct root {
 	_Alignas(ROOT_MAGIC_SIZE) char magic[ROOT_MAGIC_SIZE];

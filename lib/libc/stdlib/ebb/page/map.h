@@ -40,7 +40,7 @@ struct map_node {
 };
 
 /* Only map.c writes these. */
-static SET_APART struct map_node map_roots[MAP_ROOTS];
+static SET_APART struct map_node map_roots[MAP_ROOTS] LINE_ALIGNED;
 /* No run has ever lain outside these bounds (atomic).  They serve only to
  * choose an error message. */
 static uintptr_t map_lowest, map_highest;

@@ -219,11 +219,11 @@ bin_learn(struct tcache *cache, unsigned sclass, size_t count,
 {
 	struct bin *bin = &cache->bins[sclass];
 	size_t wanted;
-	int streak = bin->streak * event;
+	int streak = (int)bin->streak * event;
 
 	if (streak < 3)
-		bin->streak = (int16_t)(streak > 0 ? bin->streak + event :
-						     event);
+		bin->streak = (int8_t)(streak > 0 ? bin->streak + event :
+						    event);
 	if (streak == 0 || !tcache_is_own(cache) || tcache_disabled ||
 	    OPTION(HINT) == HINT_AT_ONCE ||
 	    bin_block_size(sclass) >= POLICY(purge_size))
@@ -235,7 +235,7 @@ bin_learn(struct tcache *cache, unsigned sclass, size_t count,
 	bin->wanted = 0;
 	if (wanted <= (size_t)bin->capacity)
 		return;
-	bin->misses += bin->misses < UINT16_MAX;
+	bin->misses += bin->misses < UINT8_MAX;
 	if (bin_grow(cache, sclass, count, wanted))
 		bin->misses = 0;
 	else

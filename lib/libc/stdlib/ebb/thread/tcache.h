@@ -59,8 +59,8 @@ struct bin {
 	int16_t capacity; /* in blocks; one more entry takes an overflow */
 	int16_t wanted; /* the capacity that it had when it was last emptied */
 	int16_t seen_top; /* the top, as an index, that a reclaimer read */
-	int16_t streak;	  /* consecutive overflows, or refills if negative */
-	uint16_t misses; /* how often it has asked to grow since it last grew */
+	int8_t streak;	  /* consecutive overflows, or refills if negative */
+	uint8_t misses; /* how often it has asked to grow since it last grew */
 };
 
 struct tcache {

@@ -234,7 +234,7 @@ verify_caches(struct census *census)
 PRIVATE COLD const char *
 heap_verify(bool quiet)
 {
-	static struct text fault;
+	static SET_APART struct text fault;
 	struct census census = { .fault = &fault, .quiet = quiet };
 
 	text_start(&fault, "");
