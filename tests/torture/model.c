@@ -278,6 +278,8 @@ boot(struct dice *dice)
 	setup.page_size = page_sizes[roll(dice, LENGTH(page_sizes))] * KIB;
 	if (plan.page_size != 0)
 		setup.page_size = plan.page_size;
+	/* Guards are real, so no page can be smaller than the machine's. */
+	setup.page_size = MAX(setup.page_size, (size_t)getpagesize());
 	setup.placement = roll(dice, PLACE_ONWARD + 1);
 	setup.ignore_hints = roll(dice, 4) == 3;
 	setup.crowded = roll(dice, 3) == 2;

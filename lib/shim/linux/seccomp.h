@@ -35,7 +35,7 @@ static struct {
 	unsigned forbidden;  /* the calls that have ended for good */
 	unsigned installing; /* how many threads are adding a filter */
 	unsigned calling;    /* how many threads are in an optional call */
-	bool inspected;	     /* an inherited filter has been looked for */
+	unsigned inspected;  /* an inherited filter has been looked for */
 } filters UNUSED;
 
 PRIVATE bool filter_enter(enum optional_call call);
