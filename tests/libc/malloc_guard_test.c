@@ -290,10 +290,11 @@ SCENARIO(read_freed)
 			  parameter == CHAINED ? &previous : NULL) == 0);
 	free(hide(block));
 	free(get(100));
+	/* An early alpha can read a byte only with the aligned eight. */
 	if (parameter == SENT)
 		raise(SIGSEGV);
 	else
-		answer((size_t)((volatile char *)block)[50]);
+		answer((size_t)((volatile char *)block)[48]);
 }
 
 TEST(fault_is_explained, "A fault is explained, and still kills by its signal")
@@ -303,7 +304,7 @@ TEST(fault_is_explained, "A fault is explained, and still kills by its signal")
 	launch(&read_freed, &run);
 	EXPECT(&run, is_segv(run.status));
 	EXPECT(&run, said(&run, ": error: ") && said(&run, " after free (0x"));
-	EXPECT(&run, said(&run, ", 100 bytes) at offset 50\n"));
+	EXPECT(&run, said(&run, ", 100 bytes) at offset 48\n"));
 	EXPECT(&run, said(&run, "\n  freed at:\n    /"));
 	EXPECT(&run, said(&run, "\n  allocated at:\n    /"));
 	EXPECT(&run, said(&run, "/malloc_guard_test+0x"));
