@@ -480,8 +480,12 @@ kernel_is_zero(char *start, size_t size)
 	for (; size >= page; size -= part, start += part) {
 		char *first = start - (uintptr_t)start % page;
 
-		part = MIN(size & -page, sizeof(is_resident) * page);
+		part = MIN(size & -page, sizeof(is_resident) * UNIT);
+		memset(is_resident, 0, sizeof(is_resident));
 		EXPECT(mincore(first, part, is_resident) == 0);
+		/* qemu-user answers for the host's pages, and not for these. */
+		if (page != UNIT && !is_filled(is_resident, part / UNIT, 0))
+			memset(is_resident, 1, part / page);
 		for (size_t i = 0; i < part / page; i++)
 			if ((is_resident[i] & 1) != 0 &&
 			    !is_filled(start + i * page, page, 0))
