@@ -166,10 +166,11 @@ saturating_sub(size_t a, size_t b)
 	return (a > b ? a - b : 0);
 }
 
+/* clang would turn the usual test into a count of all the bits. */
 static inline bool
 is_power_of_two(size_t n)
 {
-	return (n != 0 && (n & (n - 1)) == 0);
+	return ((n ^ (n - 1)) > n - 1);
 }
 
 /* In the next three functions, the alignment must be a power of two. */

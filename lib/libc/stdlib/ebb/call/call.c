@@ -189,7 +189,8 @@ struct live_block {
 static ALWAYS_INLINE bool
 is_sampled(const struct block *block)
 {
-	return (LOAD(*block_state(block), RELAXED) == SLOT_SAMPLED);
+	return (!SMALL_BUILD &&
+	    LOAD(*block_state(block), RELAXED) == SLOT_SAMPLED);
 }
 
 /* Find the live block that starts at p.  If there is none, report why. */

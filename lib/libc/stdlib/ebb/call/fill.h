@@ -33,7 +33,7 @@
 static ALWAYS_INLINE unsigned
 fills_in_force(void)
 {
-	return (SMALL_BUILD ? options.fills % FILL_CANARY : options.fills);
+	return (options.fills);
 }
 
 /*

@@ -34,7 +34,7 @@ meter_counter(unsigned which)
 static ALWAYS_INLINE void
 meter_add(unsigned which, size_t bytes)
 {
-	if (UNLIKELY(meter.running))
+	if (!SMALL_BUILD && UNLIKELY(meter.running))
 		meter.bytes[which] += bytes;
 }
 

@@ -124,10 +124,10 @@ enum {
 	FILL_ZERO = 1 << 2,
 	FILL_SIZED = 1 << 3, /* the same as options.sized */
 
-	/* The small build lacks those from here on. */
-	FILL_CANARY = 1 << 4,
-	FILL_DELAY = 1 << 5,
-	FILL_HARDENED = 1 << 6
+	/* In the small build these are 0, which leaves their code out. */
+	FILL_CANARY = SMALL_BUILD ? 0 : 1 << 4,
+	FILL_DELAY = SMALL_BUILD ? 0 : 1 << 5,
+	FILL_HARDENED = SMALL_BUILD ? 0 : 1 << 6
 };
 
 /* What may follow an option's name. */
@@ -145,8 +145,9 @@ enum setting_kind {
  * process would have to relocate as it starts.
  */
 struct setting {
-	char name[22]; /* for name:value and mallctl's opt.name; may be empty */
-	char letter;   /* 0 if it has none */
+	/* For name:value and mallctl's opt.name.  It may be empty. */
+	char name[SMALL_BUILD ? 15 : 22];
+	char letter; /* 0 if it has none */
 	int initial;
 	enum setting_kind kind;
 	int least, most;

@@ -505,6 +505,27 @@ parser_review(struct parser *parser)
 	}
 }
 
+/* Add to the summaries what the options that the small build lacks imply. */
+static void
+options_derive_debugging(struct options *set)
+{
+	const int *value = set->value;
+
+	set->guarded = value[OPT_GUARD] == GUARD_ALL ||
+	    value[OPT_GUARD] == GUARD_SPARING ||
+	    (value[OPT_GUARD] == GUARD_SAMPLE &&
+		value[OPT_GUARD_INTERVAL] == 1);
+	set->sized |= value[OPT_CANARY] || set->guarded || value[OPT_MATCH] ||
+	    value[OPT_HARDENED];
+	set->fills |= (set->sized ? FILL_SIZED : 0) |
+	    (value[OPT_CANARY] ? FILL_CANARY : 0) |
+	    (value[OPT_DELAY] ? FILL_DELAY | FILL_JUNK_FREED : 0) |
+	    (value[OPT_HARDENED] ? FILL_HARDENED : 0);
+	set->traced |= value[OPT_SAMPLE_TRACE] != 0;
+	set->slow |= set->sized || value[OPT_DELAY] ||
+	    (value[OPT_PROFILE] && value[OPT_SAMPLE_SHIFT] == 0);
+}
+
 /* Apply what some options imply for others, and fill in the summaries. */
 static void
 options_derive(struct options *set)
@@ -524,22 +545,15 @@ options_derive(struct options *set)
 	if (!value[OPT_BREAK])
 		value[OPT_MMAP] = true;
 
-	set->guarded = value[OPT_GUARD] == GUARD_ALL ||
-	    value[OPT_GUARD] == GUARD_SPARING ||
-	    (value[OPT_GUARD] == GUARD_SAMPLE &&
-		value[OPT_GUARD_INTERVAL] == 1);
-	set->sized = value[OPT_CANARY] || value[OPT_ZERO] || set->guarded ||
-	    value[OPT_MATCH] || value[OPT_HARDENED];
+	set->sized = value[OPT_ZERO];
 	set->fills = (value[OPT_JUNK] & JUNK_ALLOC ? FILL_JUNK_NEW : 0) |
 	    (value[OPT_JUNK] & JUNK_FREE ? FILL_JUNK_FREED : 0) |
-	    (value[OPT_ZERO] ? FILL_ZERO : 0) | (set->sized ? FILL_SIZED : 0) |
-	    (value[OPT_CANARY] ? FILL_CANARY : 0) |
-	    (value[OPT_DELAY] ? FILL_DELAY | FILL_JUNK_FREED : 0) |
-	    (value[OPT_HARDENED] ? FILL_HARDENED : 0);
-	set->traced = value[OPT_TRACE] || value[OPT_SAMPLE_TRACE];
-	set->slow = set->sized || value[OPT_DELAY] || value[OPT_JUNK] ||
-	    value[OPT_MOVE] || value[OPT_TRACE] ||
-	    (value[OPT_PROFILE] && value[OPT_SAMPLE_SHIFT] == 0) || !OS_HAS_TLS;
+	    (value[OPT_ZERO] ? FILL_ZERO | FILL_SIZED : 0);
+	set->traced = value[OPT_TRACE];
+	set->slow = set->fills != 0 || value[OPT_MOVE] || value[OPT_TRACE] ||
+	    !OS_HAS_TLS;
+	if (!SMALL_BUILD)
+		options_derive_debugging(set);
 }
 
 /*

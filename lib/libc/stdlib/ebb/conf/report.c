@@ -145,7 +145,7 @@ report_about(const char *call, struct text *text, const void *p, bool fatal)
 	int saved_errno = errno;
 
 	report_say(call, text, fatal);
-	if (p != NULL && options.report_stacks != NULL)
+	if (!SMALL_BUILD && p != NULL && options.report_stacks != NULL)
 		options.report_stacks(p);
 	report_end();
 	if (fatal)

@@ -89,7 +89,7 @@ process_loaded(void)
 __attribute__((__destructor__(101))) static void
 process_exit(void)
 {
-	if (!LOAD(started, ACQUIRE) ||
+	if (SMALL_BUILD || !LOAD(started, ACQUIRE) ||
 	    !(OPTION(DELAY) || OPTION(STATS) || OPTION(PROFILE) ||
 		options.guarded))
 		return;
