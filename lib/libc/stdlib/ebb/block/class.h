@@ -81,7 +81,7 @@ class_size(unsigned sclass)
 {
 	unsigned shift;
 
-	if (sclass <= CLASS_STEPS)
+	if (sclass <= 2 * CLASS_STEPS)
 		return (sclass * MIN_ALIGN);
 	shift = (sclass - 1) / CLASS_STEPS - 1;
 	return (((sclass - shift * CLASS_STEPS) * MIN_ALIGN) << shift);

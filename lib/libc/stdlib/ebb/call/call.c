@@ -80,6 +80,16 @@ call_tick(void)
 	choose_paths();
 }
 
+PRIVATE NOINLINE void *
+call_tick_and_return(void *p)
+{
+	call_tick();
+	/* If clang sees that p comes back, each malloc saves it in a register.
+	 */
+	__asm__("" : "+r"(p));
+	return (p);
+}
+
 PRIVATE void
 call_thread_exit(void)
 {

@@ -13,29 +13,46 @@
 
 #define FILLS_OF_S (FILL_HARDENED | FILL_SIZED)
 
-/* Do what heap_claim() does, and in the usual cases without calling it. */
-static ALWAYS_INLINE void *
-careful_claim(unsigned fills, struct tcache *cache, struct entry entry,
-    size_t whole, bool zero)
+/* Return the class of the block that a request gets, with its canary. */
+static ALWAYS_INLINE unsigned
+careful_class(unsigned fills, size_t size)
 {
-	slot_state state = LOAD(*entry.state, RELAXED);
-
-	if (state != SLOT_CACHED_ZERO &&
-	    UNLIKELY(state != SLOT_CACHED ||
-		(fills & FILL_HARDENED ? !slot_is_zero(entry.block, whole) :
-					 zero)))
-		return (heap_claim(entry, whole, zero));
-	STORE(*entry.state, cache->live, RELAXED);
-	return (entry.block);
+	return (class_in_table(size +
+	    (fills & (FILL_CANARY | FILL_HARDENED) ? CANARY_MIN : 0)));
 }
 
-/* Record the size of a block whose run is not at hand. */
-static NOINLINE void
-record_size(void *p, size_t size)
+/* Fill a live block of "whole" bytes, and count it. */
+static ALWAYS_INLINE void *
+careful_finish(unsigned fills, char *p, size_t whole, size_t size, bool zero)
 {
-	struct run *run = map_get(p);
+	fill_bytes(fills, p, whole, zero ? whole : 0, size);
+	meter_add(METER_ALLOCATED, fills & FILL_SIZED ? size : whole);
+	if (UNLIKELY(--my_tcache->countdown < 0))
+		return (call_tick_and_return(p));
+	return (p);
+}
 
-	run_set_unasked(run, slot_number(run, p), run->slot_size - size);
+/*
+ * Go on from a pop that failed, or that gave a block which heap_claim() must
+ * clear or report.
+ */
+static NOINLINE void *
+allocate_after_pop(size_t size, bool zero, char *p, slot_state *state,
+    bool popped)
+{
+	struct entry entry = { p, state };
+	struct run *run;
+	unsigned fills = fills_in_force(), sclass = careful_class(fills, size);
+
+	p = popped ? heap_claim(entry, class_size(sclass), zero) :
+		     heap_refill(sclass, entry, zero);
+	if (UNLIKELY(p == NULL))
+		return (call_allocate(current_call, size, 0, zero));
+	run = map_get(p);
+	if (fills & FILL_SIZED)
+		run_set_unasked(run, slot_number(run, p),
+		    run->slot_size - size);
+	return (careful_finish(fills, p, run->slot_size, size, zero));
 }
 
 static ALWAYS_INLINE void *
@@ -43,35 +60,37 @@ careful_allocate(unsigned fills, size_t size, bool zero)
 {
 	struct tcache *cache = my_tcache;
 	struct entry entry;
-	unsigned sclass = class_in_table(size +
-	    (fills & (FILL_CANARY | FILL_HARDENED) ? CANARY_MIN : 0));
-	size_t whole = class_size(sclass);
-	char *p;
-	bool popped;
+	struct run *run;
+	size_t sclass = careful_class(fills, size), whole;
+	slot_state state;
 
 	zero |= (fills & FILL_ZERO) != 0;
-	popped = bin_pop(cache, sclass, &entry);
-	if (LIKELY(popped)) {
-		/*
-		 * Each block is touched at once, so fetch the next one early.
-		 */
-		__builtin_prefetch(LOAD(cache->top[sclass][-1].block, RELAXED),
-		    1);
-		p = careful_claim(fills, cache, entry, whole, zero);
-	} else
-		p = heap_refill(sclass, entry, zero);
-	if (UNLIKELY(p == NULL))
-		return (call_allocate(current_call, size, 0, zero));
+	if (UNLIKELY(!bin_pop(cache, sclass, &entry)))
+		return (allocate_after_pop(size, zero, entry.block, entry.state,
+		    false));
+	/* Each block is touched at once, so fetch the next one early. */
+	__builtin_prefetch(LOAD(cache->top[sclass][-1].block, RELAXED), 1);
 
-	if ((fills & FILL_SIZED) && LIKELY(popped && whole < UNASKED_WIDE))
+	/* This is what heap_claim() comes to in the usual cases. */
+	whole = class_size((unsigned)sclass);
+	state = LOAD(*entry.state, RELAXED);
+	if (state != SLOT_CACHED_ZERO &&
+	    UNLIKELY(state != SLOT_CACHED ||
+		(fills & FILL_HARDENED ? !slot_is_zero(entry.block, whole) :
+					 zero)))
+		return (allocate_after_pop(size, zero, entry.block, entry.state,
+		    true));
+	STORE(*entry.state, cache->live, RELAXED);
+
+	if ((fills & FILL_SIZED) && LIKELY(whole < UNASKED_WIDE))
 		*narrow_unasked(entry.state) = (slot_state)(whole - size);
-	else if (fills & FILL_SIZED)
-		record_size(p, size);
-	fill_bytes(fills, p, whole, zero ? whole : 0, size);
-	meter_add(METER_ALLOCATED, fills & FILL_SIZED ? size : whole);
-	if (UNLIKELY(--cache->countdown < 0))
-		call_tick();
-	return (p);
+	else if (fills & FILL_SIZED) {
+		run = map_get(entry.block);
+		*wide_unasked(run,
+		    (size_t)(entry.state - run->state)) = (uint32_t)(whole -
+		    size);
+	}
+	return (careful_finish(fills, entry.block, whole, size, zero));
 }
 
 static NOINLINE void *

@@ -4,16 +4,6 @@
 
 #include "fast.h"
 
-PRIVATE NOINLINE void *
-allocate_after_tick(void *p)
-{
-	call_tick();
-	/* If clang sees that p comes back, each malloc saves it in a register.
-	 */
-	__asm__("" : "+r"(p));
-	return (p);
-}
-
 /* The general path empties the caches, and reports a failure. */
 static ALWAYS_INLINE void *
 allocate_if_null(void *p, size_t size, bool zero, struct call call)
@@ -47,14 +37,12 @@ allocate_after_claim(size_t size, bool zero, const struct function *function,
 	    size, zero, call));
 }
 
-PRIVATE NOINLINE void *
-allocate_slowly(size_t size, bool zero, struct call call)
+/* Serve a request that no option applies to, if the sampler lets it pass. */
+static NOINLINE void *
+allocate_if_plain(size_t size, bool zero, struct call call)
 {
 	struct tcache *cache = my_tcache;
 
-	/* A size of zero wraps round, and takes the general path. */
-	if (!SMALL_BUILD && size - 1 < careful_limit)
-		return (allocate_carefully(size, zero, call));
 	if (size - 1 >= CLASS_MAX || cache->fast_live == 0 ||
 	    !passes_sampler(cache, size))
 		return (call_allocate(call, size, 0, zero));
@@ -63,6 +51,15 @@ allocate_slowly(size_t size, bool zero, struct call call)
 	current_call = call;
 	return (allocate_if_null(heap_allocate_class(class_of(size), zero),
 	    size, zero, call));
+}
+
+/* A size of zero wraps round in each test, and takes the general path. */
+PRIVATE NOINLINE void *
+allocate_slowly(size_t size, bool zero, struct call call)
+{
+	if (!SMALL_BUILD && size - 1 < careful_limit)
+		return (allocate_carefully(size, zero, call));
+	return (allocate_if_plain(size, zero, call));
 }
 
 PRIVATE NOINLINE void

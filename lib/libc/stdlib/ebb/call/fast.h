@@ -28,7 +28,6 @@ PRIVATE void *allocate_after_refill(size_t size, bool zero,
     const struct function *function, struct entry entry);
 PRIVATE void *allocate_after_claim(size_t size, bool zero,
     const struct function *function, char *block, slot_state *state);
-PRIVATE void *allocate_after_tick(void *p);
 PRIVATE void release_slowly(void *p, size_t size, struct call call);
 PRIVATE void release_overflow(char *block, size_t sclass, slot_state *state,
     const struct function *function);
@@ -61,7 +60,7 @@ allocate_from(struct tcache *cache, const struct function *function,
 	if (clear)
 		entry.block = memset(entry.block, 0, class_size(sclass));
 	if (UNLIKELY(--cache->countdown < 0))
-		return (allocate_after_tick(entry.block));
+		return (call_tick_and_return(entry.block));
 	return (entry.block);
 }
 
