@@ -37,13 +37,14 @@ static unsigned long lenders[SMALL_CLASSES];
 static struct arena *
 arena_at(unsigned number)
 {
-	return (number == 0 ? &first_arena : other_arenas[number]);
+	return (ARENAS == 1 || number == 0 ? &first_arena :
+					     other_arenas[number]);
 }
 
 static unsigned
 arena_count(void)
 {
-	return (LOAD(last_arena, ACQUIRE) + 1);
+	return (ARENAS == 1 ? 1 : LOAD(last_arena, ACQUIRE) + 1);
 }
 
 PRIVATE unsigned
@@ -251,7 +252,7 @@ slab_review(struct arena *arena, struct run *slab)
 		return;
 	if (slab->taken != 0) {
 		slab_move(arena, slab, place_after_frees(slab));
-		if (has_slots_to_spare(arena))
+		if (ARENAS > 1 && has_slots_to_spare(arena))
 			set_lender(arena, slab->sclass, true);
 		return;
 	}
@@ -285,8 +286,8 @@ slab_borrow(struct arena *own, unsigned sclass, bool insist)
 	    ULONG_MAX >> (WORD_BITS - arena_count()) :
 	    LOAD(lenders[sclass], ACQUIRE);
 
-	for (others &= ~(1UL << own->number); others != 0 && slab == NULL;
-	     others &= others - 1) {
+	for (others &= ~(1UL << own->number);
+	     ARENAS > 1 && others != 0 && slab == NULL; others &= others - 1) {
 		if (!lock_try(&(arena = arena_at(lowest_bit(others)))->lock))
 			continue;
 		if (insist || has_slots_to_spare(arena))
@@ -424,7 +425,7 @@ put_entries(const struct entry *entries, size_t count, struct strays *strays)
 		if (UNLIKELY(arena == NULL))
 			arena = arena_lock_for(slab);
 		number = LOAD(slab->arena, RELAXED);
-		if (LIKELY(number == arena->number))
+		if (ARENAS == 1 || LIKELY(number == arena->number))
 			entry = put_in_slab(arena, slab, entry, end);
 		else if (strays != NULL) {
 			strays->at[strays->count].arena = (uint8_t)number;

@@ -15,8 +15,8 @@
 
 #include "slab.h"
 
-/* Each arena has a bit in a word. */
-#define ARENAS WORD_BITS
+/* Each arena has a bit in a word.  The small build saves code by having one. */
+#define ARENAS (SMALL_BUILD ? 1U : WORD_BITS)
 
 /* Which of its arena's lists a slab is on. */
 enum slab_place {
