@@ -57,7 +57,7 @@ SCENARIO(dump_as_daemon)
 
 	free(get(1));
 	CHECK(setgid(getgid() + 1) == 0);
-	CHECK(control("prof.dump", NULL, NULL, &path, sizeof(path)) == 0);
+	CHECK(control("prof.dump", NULL, NULL, &path, sizeof(char *)) == 0);
 }
 
 TEST(changed_id, "A daemon that changes its ids later still writes a profile")

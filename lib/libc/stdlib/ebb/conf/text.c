@@ -46,7 +46,7 @@ PRIVATE NOINLINE void
 text_add_number(struct text *text, uint64_t number, unsigned radix,
     size_t width)
 {
-	char buffer[TEXT_DIGITS_MAX];
+	char buffer[TEXT_DIGITS_MAX] = "";
 	const char *digits = text_digits(buffer, number, radix);
 
 	for (; width > strlen(digits); width--)
