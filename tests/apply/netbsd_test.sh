@@ -85,6 +85,16 @@ knob_on_body()
 	expect +a tests/lib/libc/stdlib PAXCTL_FLAGS.malloc_return_test $on
 }
 
+# A default build runs lint(1) on all of libc, and stops if it complains.
+atf_test_case lint_gets_prototypes
+lint_gets_prototypes_body()
+{
+	applied
+	in_tree lib/libc $on LINT=@echo malloc.ln malloc_compat.ln >commands
+	atf_check grep -q '^-o malloc.ln -i [^ ]*/ebb/libc/lint.c$' commands
+	atf_check -o empty cat tree/lib/libc/malloc_compat.ln
+}
+
 atf_test_case set_lists
 set_lists_body()
 {
@@ -144,8 +154,8 @@ unknown_layout_body()
 
 atf_init_test_cases()
 {
-	for name in knob_off knob_on set_lists zcat_keeps_old_malloc \
-	    unknown_layout; do
+	for name in knob_off knob_on lint_gets_prototypes set_lists \
+	    zcat_keeps_old_malloc unknown_layout; do
 		atf_add_test_case "$name"
 	done
 }
