@@ -10,10 +10,10 @@
  *
  * A state is written only by whoever has the block: the program while it is
  * live, the thread in whose cache it waits, and the holder of the arena's lock
- *(or the thread that is purging the slab) while it is free.  So the accesses
- *are relaxed and need no read-modify-write. Each step first tests the state
- *that it replaces.  That catches a second free at once, and two simultaneous
- *frees when the block next leaves a cache.
+ * (or the thread that is purging the slab) while it is free.  So the accesses
+ * are relaxed and need no read-modify-write.  Each step first tests the state
+ * that it replaces.  That catches a second free at once, and two simultaneous
+ * frees when the block next leaves a cache.
  */
 
 #ifndef EBB_BLOCK_BLOCK_H

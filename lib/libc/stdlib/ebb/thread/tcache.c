@@ -3,7 +3,7 @@
 /*
  * Filling and flushing bins, and how much they may hold.  A bin starts with no
  * capacity.  It earns a batch by being used, and more by running both full and
- * empty.  Capacity is charged to the budget whether it is filled or not, so the
+ * empty, as far as policy_grant() allows.  Capacity is charged to the budget whether it is filled or not, so the
  * fast paths need count nothing.
  */
 
