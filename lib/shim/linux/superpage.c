@@ -16,7 +16,8 @@
 
 #define SUPERPAGE_CREDIT (8 * MIB)
 #define EVIDENCE_BYTES MIB
-/* The newest slabs are still filling, so the evidence lies up to so far back.
+/*
+ * The newest slabs are still filling, so the evidence lies up to so far back.
  */
 #define EVIDENCE_AGE (4 * MIB)
 

@@ -30,7 +30,8 @@ struct arena {
 static struct arena first_arena;
 static struct arena *other_arenas[ARENAS];
 static unsigned last_arena; /* It only grows (atomic). */
-/* For each class, a bit for each arena that may have a slab to lend (atomic).
+/*
+ * For each class, a bit for each arena that may have a slab to lend (atomic).
  */
 static unsigned long lenders[SMALL_CLASSES];
 
@@ -127,8 +128,7 @@ arena_lock_for(const struct run *slab)
 	}
 }
 
-/* Add to an arena's size and taken bytes.  To subtract, pass a negated
- * size. */
+/* Add to an arena's size and taken bytes.  To subtract, pass a negated size. */
 static void
 arena_add(struct arena *arena, size_t size, size_t taken)
 {

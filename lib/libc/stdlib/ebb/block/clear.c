@@ -43,7 +43,8 @@ clear_pages(char *p, size_t size, bool may_purge)
 {
 	enum purge_result result = PURGE_MAY_KEEP_DATA;
 	size_t at, used = 0, used_end = 0;
-	/* Where reading costs memory, one written page must not count as use.
+	/*
+	 * Where reading costs memory, one written page must not count as use.
 	 */
 	size_t unused_max = size / UNUSED_SHARE +
 	    (OS_READS_COST ? page_size : 0);

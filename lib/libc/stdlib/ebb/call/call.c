@@ -84,7 +84,8 @@ PRIVATE NOINLINE void *
 call_tick_and_return(void *p)
 {
 	call_tick();
-	/* If clang sees that p comes back, each malloc saves it in a register.
+	/*
+	 * If clang sees that p comes back, each malloc saves it in a register.
 	 */
 	__asm__("" : "+r"(p));
 	return (p);
@@ -380,7 +381,8 @@ live_reallocate(struct live_block *live, size_t size, size_t align, bool zero)
 		return (live->block.base);
 	}
 	result = take_block((struct request){ size, had, align, zero });
-	/* Programs such as Lua rely on a shrinking block never being refused.
+	/*
+	 * Programs such as Lua rely on a shrinking block never being refused.
 	 */
 	if (result == NULL && may_stay && size <= live->usable &&
 	    live_fit(live, size, zero, FIT_ANY_WASTE))

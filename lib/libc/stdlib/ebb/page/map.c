@@ -71,9 +71,11 @@ map_widen(const char *start, size_t size)
 		STORE(map_highest, (uintptr_t)start + size, RELAXED);
 }
 
-/* The node stays in the tree, so that readers keep their way past it, and is
+/*
+ * The node stays in the tree, so that readers keep their way past it, and is
  * used again by the next address whose path leads through it.  It keeps its
- * pointer to the freed leaf, for a reader with a bad pointer. */
+ * pointer to the freed leaf, for a reader with a bad pointer.
+ */
 PRIVATE void
 map_prune(const char *start, size_t size)
 {

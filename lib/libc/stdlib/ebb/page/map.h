@@ -32,8 +32,10 @@
 #endif
 
 struct map_node {
-	/* The number of the page after the leaf's last, or 0 if unused
-	 * (atomic). */
+	/*
+	 * The number of the page after the leaf's last, or 0 if unused
+	 * (atomic).
+	 */
 	uintptr_t key;
 	struct run **leaf;
 	struct map_node *child[2]; /* (atomic) */
@@ -41,8 +43,10 @@ struct map_node {
 
 /* Only map.c writes these. */
 static SET_APART struct map_node map_roots[MAP_ROOTS] LINE_ALIGNED;
-/* No run has ever lain outside these bounds (atomic).  They serve only to
- * choose an error message. */
+/*
+ * No run has ever lain outside these bounds (atomic).  They serve only to
+ * choose an error message.
+ */
 static uintptr_t map_lowest, map_highest;
 
 static ALWAYS_INLINE uintptr_t
@@ -87,7 +91,8 @@ map_get(const void *p)
 	return (node != NULL ? LOAD(*map_entry(node, p), RELAXED) : NULL);
 }
 
-/* The same for free()'s fast path, which returns NULL if there is a tree to
+/*
+ * The same for free()'s fast path, which returns NULL if there is a tree to
  * walk.  The key is the number of the first page after the leaf.  So for an
  * address in the leaf, from_end is a small negative number: one comparison
  * shows that the node is the right one, and the same number indexes the leaf

@@ -119,8 +119,10 @@ meta_map_ahead(size_t size)
 	lock_release(&meta_lock);
 }
 
-/* The mappings grow by a ratio, so most records are in the first two that are
- * tried. */
+/*
+ * The mappings grow by a ratio, so most records are in the first two that are
+ * tried.
+ */
 static struct meta_chunk *
 chunk_of(const void *record)
 {

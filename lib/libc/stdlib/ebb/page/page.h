@@ -91,7 +91,8 @@ enum purge_action {
 	ACTION_TRY_SLABS /* the caller should purge a slab instead */
 };
 
-/* Purge or unmap one range, if the policy asks for that, and charge it to the
+/*
+ * Purge or unmap one range, if the policy asks for that, and charge it to the
  * quota.  With skip_slabs, the result is never ACTION_TRY_SLABS.
  */
 PRIVATE enum purge_action page_purge(struct purge_quota *quota,
@@ -115,8 +116,10 @@ PRIVATE bool page_decay(void);
  * Return whether any run was dirty.
  */
 PRIVATE bool page_trim(bool failing);
-/* Return whether a refused request for size bytes could succeed if all caches
- * were emptied.  cached is the most that the thread caches can hold. */
+/*
+ * Return whether a refused request for size bytes could succeed if all caches
+ * were emptied.  cached is the most that the thread caches can hold.
+ */
 PRIVATE bool page_may_find(size_t size, size_t cached);
 
 struct page_stats {

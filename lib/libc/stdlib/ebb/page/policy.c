@@ -10,7 +10,8 @@
 /* A small dirty run can keep about this much metadata resident. */
 #define DIRTY_RUN_COST (16 * KIB)
 
-/* A miss earns a bin this fraction of its cache's share of the unspent budget.
+/*
+ * A miss earns a bin this fraction of its cache's share of the unspent budget.
  */
 #define MISSES_PER_SHARE 64
 

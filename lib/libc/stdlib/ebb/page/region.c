@@ -68,9 +68,11 @@ add_range(char *start, size_t size)
 	run_map_ends(run, run);
 	run->zeroed = true;
 	free_insert(run, RUN_CLEAN);
-	/* Under option h the program may be about to lock this memory as a
+	/*
+	 * Under option h the program may be about to lock this memory as a
 	 * reserve.  Its metadata, a 32nd for most sizes, must then be mapped
-	 * already. */
+	 * already.
+	 */
 	if (POLICY(mode) == PURGE_NEVER)
 		meta_map_ahead(size / 32);
 	return (run);

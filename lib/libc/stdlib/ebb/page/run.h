@@ -24,7 +24,8 @@ enum run_kind {
 	RUN_CLEAN  /* free, and either never touched or purged */
 };
 
-/* A free run is on the list for its size.  A slab can be on the list for its
+/*
+ * A free run is on the list for its size.  A slab can be on the list for its
  * size class, and at the same time on its arena's list of dirty slabs, by age.
  */
 enum run_list {

@@ -57,8 +57,10 @@ threads_count(void)
 	return (LOAD(running_threads, RELAXED));
 }
 
-/* After a fork, the other threads do not exist in the child.  Their caches are
- * orphans, whose locks mean nothing any more. */
+/*
+ * After a fork, the other threads do not exist in the child.  Their caches are
+ * orphans, whose locks mean nothing any more.
+ */
 static bool
 is_orphan(const struct tcache *cache)
 {
@@ -378,7 +380,8 @@ threads_seek_budget(void)
 	ring_leave();
 }
 
-/* Without a barrier, each owner is asked to empty its cache at its next slow
+/*
+ * Without a barrier, each owner is asked to empty its cache at its next slow
  * path or tick.
  */
 PRIVATE void

@@ -18,8 +18,10 @@
 PRIVATE bool upkeep_wants_scavenge(struct tcache *cache, size_t size);
 /* Empty this thread's cache, and those of idle threads, so as to reuse them. */
 PRIVATE void upkeep_scavenge(struct tcache *cache);
-/* Do whatever is due, unlock the cache, and report a block that was freed
- * twice. */
+/*
+ * Do whatever is due, unlock the cache, and report a block that was freed
+ * twice.
+ */
 PRIVATE void upkeep_and_unlock(struct tcache *cache);
 /* Do what the clock drives.  Return whether some purging is left over. */
 PRIVATE bool upkeep_tick(void);
