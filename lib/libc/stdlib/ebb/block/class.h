@@ -30,8 +30,11 @@
 #elif defined(OS_DEFERS_SIGNALS)
 #define FAST_MAX (32 * KIB)
 #else
-#define FAST_MAX TABLE_MAX
+#define FAST_MAX CLASS_MAX
 #endif
+
+/* The largest size for which malloc() finds the class without a call. */
+#define INLINE_MAX (SMALL_BUILD || FAST_MAX < TABLE_MAX ? FAST_MAX : TABLE_MAX)
 
 /* The largest block, which leaves room for rounding and for guard pages. */
 #define BLOCK_MAX ((size_t)PTRDIFF_MAX - 512 * MIB)
@@ -66,7 +69,7 @@ class_of(size_t size)
 	return (shift * CLASS_STEPS + (unsigned)(last >> shift) + 1);
 }
 
-/* Return the class of a size up to FAST_MAX, from the table if it can. */
+/* Return the class of a size up to INLINE_MAX, from the table if it can. */
 static ALWAYS_INLINE unsigned
 class_in_table(size_t size)
 {

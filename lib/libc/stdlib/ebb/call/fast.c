@@ -21,8 +21,8 @@ allocate_after_refill(size_t size, bool zero, const struct function *function,
 {
 	struct call call = current_call = CALL_OF(function);
 
-	return (allocate_if_null(heap_refill(class_in_table(size), entry, zero),
-	    size, zero, call));
+	return (allocate_if_null(heap_refill(class_of(size), entry, zero), size,
+	    zero, call));
 }
 
 PRIVATE NOINLINE void *
@@ -32,8 +32,8 @@ allocate_after_claim(size_t size, bool zero, const struct function *function,
 	struct call call = current_call = CALL_OF(function);
 	struct entry entry = { block, state };
 
-	return (allocate_if_null(heap_claim(entry,
-				     class_size(class_in_table(size)), zero),
+	return (allocate_if_null(heap_claim(entry, class_size(class_of(size)),
+				     zero),
 	    size, zero, call));
 }
 
@@ -47,7 +47,8 @@ allocate_if_plain(size_t size, bool zero, struct call call)
 	    !passes_sampler(cache, size))
 		return (call_allocate(call, size, 0, zero));
 	if (size <= FAST_MAX)
-		return (allocate_from(cache, call.function, size, zero));
+		return (allocate_from(cache, call.function, class_of(size),
+		    size, zero));
 	current_call = call;
 	return (allocate_if_null(heap_allocate_class(class_of(size), zero),
 	    size, zero, call));
@@ -120,7 +121,8 @@ reallocate_block(void *p, size_t size, struct call call)
 	if (block_suits(block.size, size))
 		return (p);
 	result = size < cache->size_limit ?
-	    allocate_from(cache, call.function, size, false) :
+	    allocate_from(cache, call.function, class_in_table(size), size,
+		false) :
 	    allocate_slowly(size, false, call);
 	/* The general path lets a block shrink even when memory has run out. */
 	if (UNLIKELY(result == NULL))

@@ -6,7 +6,7 @@
  * away.  Such a call goes to fast.c, which tries these in turn:
  *
  *   - the same steps, if it was turned away only for the sampler to count it,
- *     or only because the block is larger than FAST_MAX;
+ *     or only because the block is larger than INLINE_MAX;
  *   - the careful path of careful.h, which also fills and verifies a block;
  *   - the general path of call.h.
  *
@@ -43,10 +43,9 @@ STATIC_ASSERT((SLOT_CACHED & RACED_BITS) == 0);
 /* Take a block of up to FAST_MAX bytes from a cache whose paths are open. */
 static ALWAYS_INLINE void *
 allocate_from(struct tcache *cache, const struct function *function,
-    size_t size, bool zero)
+    unsigned sclass, size_t size, bool zero)
 {
 	struct entry entry;
-	unsigned sclass = class_in_table(size);
 	bool clear;
 
 	if (UNLIKELY(!bin_pop(cache, sclass, &entry)))
@@ -72,7 +71,8 @@ allocate(const struct function *function, size_t size, bool zero)
 
 	if (UNLIKELY(size >= cache->size_limit))
 		return (allocate_slowly(size, zero, CALL_OF(function)));
-	return (allocate_from(cache, function, size, zero));
+	return (allocate_from(cache, function, class_in_table(size), size,
+	    zero));
 }
 
 /* The alignment is a power of two. */

@@ -194,7 +194,7 @@ tcache_resume(struct tcache *cache)
 {
 	COMPILER_BARRIER();
 	if (cache->mode == TCACHE_OPEN)
-		cache->size_limit = FAST_MAX + 1;
+		cache->size_limit = INLINE_MAX + 1;
 	if (cache->mode != TCACHE_CLOSED)
 		cache->fast_live = cache->live;
 }
