@@ -86,8 +86,9 @@ policy_budget(void)
 
 /*
  * Each miss of a bin earns it a part of the unspent budget, and the bin grows
- * when it has earned enough.  While much is unspent one miss will do.  Later,
- * the budget goes where it saves the most misses for each byte.  An eighth of
+ * when it has earned enough.  While much is unspent, one miss will do.  Later,
+ * the budget goes where it saves the most misses for each byte.  A bin that has
+ * stopped counting may still use the first half of the budget.  An eighth of
  * this cache's grant must stay unspent, so that it cannot starve the next.
  */
 PRIVATE bool
@@ -96,10 +97,11 @@ policy_grant(size_t had, size_t more, unsigned misses)
 	size_t budget = policy_budget(), granted = LOAD(cache_grants, RELAXED);
 	size_t parts = (LOAD(grantees, RELAXED) + (had == 0)) *
 	    MISSES_PER_SHARE;
-	size_t needed = more + (had + more) / 8;
+	size_t needed = min_size(more / misses, SIZE_MAX / parts) * parts;
 
-	if (misses < parts)
-		needed = max_size(needed, more / misses * parts);
+	if (misses == MISSES_MAX)
+		needed = min_size(needed, more + budget / 2);
+	needed = max_size(needed, more + (had + more) / 8);
 	do {
 		if (needed > saturating_sub(budget, granted))
 			return (false);

@@ -35,6 +35,9 @@ enum purge_reason {
 	PURGE_DECAYED /* they have lain unused for the decay time */
 };
 
+/* A bin counts only so many misses, so that a steady state soon settles. */
+#define MISSES_MAX 12
+
 /* The settings.  mallctl and mallopt may change them, so they are atomic. */
 static struct {
 	size_t floor, cap;    /* see malloc.conf(5) */
@@ -64,7 +67,8 @@ PRIVATE uint32_t policy_period(void);
 PRIVATE bool policy_has_decayed(uint32_t period);
 /*
  * A thread cache that has had so many bytes of the budget asks for more, for a
- * bin that has run full or empty so many times.  Return whether it gets them.
+ * bin that has run full or empty from 1 to MISSES_MAX times.  Return whether it
+ * gets them.
  */
 PRIVATE bool policy_grant(size_t had, size_t more, unsigned misses);
 /* A thread cache that has had so many bytes gives back all but those kept. */

@@ -3,8 +3,8 @@
 /*
  * Filling and flushing bins, and how much they may hold.  A bin starts with no
  * capacity.  It earns a batch by being used, and more by running both full and
- * empty, as far as policy_grant() allows.  Capacity is charged to the budget whether it is filled or not, so the
- * fast paths need count nothing.
+ * empty, as far as policy_grant() allows.  Capacity is charged to the budget
+ * whether it is filled or not, so the fast paths need count nothing.
  */
 
 #include "../block/arena.h"
@@ -235,7 +235,7 @@ bin_learn(struct tcache *cache, unsigned sclass, size_t count,
 	bin->wanted = 0;
 	if (wanted <= (size_t)bin->capacity)
 		return;
-	bin->misses += bin->misses < UINT8_MAX;
+	bin->misses += bin->misses < MISSES_MAX;
 	if (bin_grow(cache, sclass, count, wanted))
 		bin->misses = 0;
 	else
