@@ -369,6 +369,31 @@ SCENARIO_TEST(bad_calls_do_nothing, "aG",
 	CHECK(diagnostics == 0);
 }
 
+/* On these the allocator follows frame pointers; on Linux it has tables. */
+#if !defined(__linux__) && \
+    (defined(__x86_64__) || defined(__i386__) || defined(__aarch64__))
+/* Act as if our caller kept the block's address in the frame pointer. */
+static __attribute__((__noinline__)) void *
+free_with_false_link(void *block)
+{
+	void *volatile *link = __builtin_frame_address(0);
+	void *true_link = *link;
+
+	*link = block;
+	free(block);
+	free(get(1));
+	*link = true_link;
+	return (NULL);
+}
+
+/* NetBSD maps the thread's stack just below the block. */
+SCENARIO_TEST(block_in_frame_pointer, "G",
+    "A walk of the stack does not follow a stale pointer into a freed block")
+{
+	in_thread(free_with_false_link, get(64));
+}
+#endif
+
 ATF_TP_ADD_TCS(tp)
 {
 	return (add_tests(tp));

@@ -44,6 +44,29 @@ stack_probe(uintptr_t page)
 	return (setrlimit(-1, (const void *)page) == 0 || errno == EINVAL);
 }
 
+#define FRAME_MAX MIB /* A walk ends at a larger frame. */
+
+/*
+ * Return whether the frame pointer points further up the same stack.  Code that
+ * keeps no frame pointer may have a block's address in that register.  If its
+ * page were remembered as readable, a later walk would fault once the block was
+ * freed.  But an inaccessible page lies between any stack and the heap.
+ */
+static bool
+leads_up_stack(struct stack_place place, uintptr_t *last_page)
+{
+	uintptr_t word;
+
+	if (place.fp <= place.sp || place.fp - place.sp > FRAME_MAX)
+		return (false);
+	while (place.fp - place.sp > SMALLEST_PAGE) {
+		place.sp += SMALLEST_PAGE;
+		if (!stack_read(place.sp, &word, last_page))
+			return (false);
+	}
+	return (true);
+}
+
 /*
  * Follow the frame pointers, since libc has no unwinder that malloc may call.
  */
@@ -57,7 +80,7 @@ stack_walk(struct stack_place place, uintptr_t first, uintptr_t *frames,
 	while (depth < most && place.pc != 0) {
 		if (depth > 0 || place.pc == first)
 			frames[depth++] = place.pc;
-		if (place.fp <= place.sp)
+		if (!leads_up_stack(place, &page))
 			break;
 		place.sp = place.fp;
 		/* The outermost frame has no link, and junk beside it. */
@@ -76,8 +99,10 @@ PRIVATE ALWAYS_INLINE struct stack_place
 stack_here(void)
 {
 #if defined(__x86_64__) || defined(__i386__) || defined(__aarch64__)
+	uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+
 	return ((struct stack_place){
-	    .pc = 1, .fp = (uintptr_t)__builtin_frame_address(0) });
+	    .pc = 1, .sp = frame - sizeof(frame), .fp = frame });
 #else /* Other machines lay their frames out differently. */
 	return ((struct stack_place){ .pc = 0 });
 #endif
