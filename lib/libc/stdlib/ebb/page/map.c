@@ -65,6 +65,9 @@ map_set_range(const char *start, size_t size, struct run *run)
 PRIVATE void
 map_widen(const char *start, size_t size)
 {
+	/* A page that is read before it is written costs Linux two faults. */
+	if (map_highest == 0)
+		STORE(map_root(start)->key, 0, RELAXED);
 	if (map_highest == 0 || (uintptr_t)start < map_lowest)
 		STORE(map_lowest, (uintptr_t)start, RELAXED);
 	if ((uintptr_t)start + size > map_highest)
