@@ -54,6 +54,11 @@ workload turnover time/best "$scenario" turnover 4 14000000
 workload independent time/best "$scenario" independent 2 20000000
 workload sharing time/best "$scenario" sharing 2 1500000
 
+group pools 3 'Pools of workers that sleep between jobs'
+workload pool-4 'time/best rss/best' "$scenario" pool 4 1000 200
+workload pool-64 'time/best rss/best' "$scenario" pool 64 60 100
+workload pool-256 'time/best rss/best' "$scenario" pool 256 15 100
+
 group loops 5 'Bare loops' 'time<=1.15'
 workload pair-64 time/best "$scenario" pair 64 25000000
 workload pair-4096 time/best "$scenario" pair 4096 15000000
@@ -71,6 +76,7 @@ workload large 'time/best rss/best' "$scenario" large 8 3000
 workload frames 'time/best rss/best' "$scenario" frames 20 300
 workload two-buffers 'time/best rss/best' "$scenario" two-buffers 64
 workload vectors 'time/best rss/best' "$scenario" vectors 4 12000
+workload doubling 'time/best rss/best' "$scenario" doubling 32 2048 8
 
 group placement 3 'Equal buffers, filled row by row'
 workload columns 'loop_ms/best<=1.5' "$scenario" columns 400 300000
