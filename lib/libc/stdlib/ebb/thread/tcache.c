@@ -236,10 +236,11 @@ bin_learn(struct tcache *cache, unsigned sclass, size_t count,
 	if (wanted <= (size_t)bin->capacity)
 		return;
 	bin->misses += bin->misses < MISSES_MAX;
-	if (bin_grow(cache, sclass, count, wanted))
-		bin->misses = 0;
-	else
+	/* Large bins take many small steps, and do not wait anew for each. */
+	if (!bin_grow(cache, sclass, count, wanted))
 		cache->refusals++;
+	else if (sclass < SMALL_CLASSES)
+		bin->misses = 0;
 }
 
 PRIVATE void

@@ -60,7 +60,7 @@ struct bin {
 	int16_t wanted; /* the capacity that it had when it was last emptied */
 	int16_t seen_top; /* the top, as an index, that a reclaimer read */
 	int8_t streak;	  /* consecutive overflows, or refills if negative */
-	uint8_t misses; /* how often it has asked to grow since it last grew */
+	uint8_t misses; /* counts towards its next growth; see policy_grant() */
 };
 
 struct tcache {
