@@ -61,7 +61,8 @@ SCENARIO(move_through_addresses)
 	/* The test means nothing unless the heap has wandered. */
 	AT_LEAST(fresh_addresses_used - early_used, 30 * parameter);
 	AT_MOST(footprint(), early_footprint + scaled(512 * KIB));
-	AT_MOST(mapped(), early_mapped + scaled(2 * MIB));
+	/* A trim may leave any part of the floor and two superpages mapped. */
+	AT_MOST(mapped(), early_mapped + scaled(6 * MIB));
 	AT_MOST(mappings(), early_mappings + 8);
 }
 
