@@ -88,19 +88,22 @@ policy_budget(void)
  * Each miss of a bin earns it a part of the unspent budget, and the bin grows
  * when it has earned enough.  While much is unspent, one miss will do.  Later,
  * the budget goes where it saves the most misses for each byte.  A bin that has
- * stopped counting may still use the first half of the budget.  An eighth of
- * this cache's grant must stay unspent, so that it cannot starve the next.
+ * stopped counting may still grow until a quarter of the cap is granted, if its
+ * cache stays within an equal share.  Those limits do not move with the heap,
+ * so a steady state settles.  An eighth of this cache's grant must stay
+ * unspent, so that it cannot starve the next.
  */
 PRIVATE bool
 policy_grant(size_t had, size_t more, unsigned misses)
 {
 	size_t budget = policy_budget(), granted = LOAD(cache_grants, RELAXED);
-	size_t parts = (LOAD(grantees, RELAXED) + (had == 0)) *
-	    MISSES_PER_SHARE;
+	size_t caches = LOAD(grantees, RELAXED) + (had == 0);
+	size_t parts = caches * MISSES_PER_SHARE;
 	size_t needed = min_size(more / misses, SIZE_MAX / parts) * parts;
 
-	if (misses == MISSES_MAX)
-		needed = min_size(needed, more + budget / 2);
+	if (misses == MISSES_MAX && granted + more <= POLICY(cap) / 4 &&
+	    had + more <= POLICY(cap) / 2 / caches)
+		needed = 0;
 	needed = max_size(needed, more + (had + more) / 8);
 	do {
 		if (needed > saturating_sub(budget, granted))
