@@ -83,4 +83,12 @@ seed_options() {
 	echo 'abort:false,JUNK: alloc "zero=true";dirty_decay_ms:-1,dss:primary,' \
 	    'thp:never,prof_gdump:1,xmalloc:,utrace,stats_print:x' \
 	    >"$1/names"
+	echo 'log_to:/var/log/my log,prof_prefix:heap,stats_print_opts:J,' \
+	    'log_to:relative,cache_cap:0x100000,quarantine:2m,abort_conf:true' \
+	    >"$1/values"
+	echo 'guard_interval:10k,guard_before:true,guard_exact:true,match:true,' \
+	    'prof_final:true,prof_leak:true,utrace_stacks:false,stop_for:3' \
+	    >"$1/alone"
+	echo 'G,guard_interval:5,h,dirty_decay_ms:1s,H,dirty_decay_ms:0,S' \
+	    >"$1/together"
 }
