@@ -101,8 +101,7 @@ fill_canary_is_intact(unsigned fills, const struct block *block, size_t usable)
 
 	if (!(fills & (FILL_CANARY | FILL_HARDENED)))
 		return (true);
-	/* NOLINTNEXTLINE(*NonNull*): the analyser thinks that NULL has a run.
-	 */
+	/* NOLINTNEXTLINE(*NonNull*): NULL has no run, so is never here. */
 	memcpy(&found, canary, sizeof(found));
 	return (found == canary_for(fills, canary) &&
 	    (!(fills & FILL_CANARY) ||

@@ -169,19 +169,6 @@ text_add_access(struct text *text, const char *p, const struct suspect *suspect)
 	text_add_offset(text, p, suspect->base);
 }
 
-/* Whether the kernel made the signal, so that it comes again on return. */
-static inline bool
-is_fault(const siginfo_t *info)
-{
-#ifdef __FreeBSD__
-	return (info->si_code > 0 && info->si_code < SI_USER);
-#elif defined(SI_NOINFO)
-	return (info->si_code > 0 && info->si_code != SI_NOINFO);
-#else
-	return (info->si_code > 0);
-#endif
-}
-
 static inline bool
 is_access(const siginfo_t *info)
 {
@@ -248,7 +235,7 @@ ebb_explain_fault(const siginfo_t *info, void *context, int flags)
 	uintptr_t frames[GUARD_DEPTH] = { 0 };
 	bool goes_on = false;
 
-	if (!is_fault(info))
+	if (!os_is_fault(info))
 		return (EBB_UNEXPLAINED);
 	at = os_fault_place(context);
 	text_start(&text, at.write ? "write" : at.read ? "read" : "access");
@@ -286,7 +273,7 @@ ebb_on_fault(int number, siginfo_t *info, void *context)
 		    EBB_UNEXPLAINED;
 	lock_raw_release(&lock);
 	(void)sigaction(number, &fatal, NULL);
-	if (!is_fault(info))
+	if (!os_is_fault(info))
 		(void)raise(number);
 }
 

@@ -7,6 +7,18 @@
 
 #include <ucontext.h>
 
+PRIVATE bool
+os_is_fault(const siginfo_t *info)
+{
+#ifdef __FreeBSD__
+	return (info->si_code > 0 && info->si_code < SI_USER);
+#elif defined(SI_NOINFO)
+	return (info->si_code > 0 && info->si_code != SI_NOINFO);
+#else
+	return (info->si_code > 0);
+#endif
+}
+
 static bool
 replace_default_action(const struct sigaction *action)
 {

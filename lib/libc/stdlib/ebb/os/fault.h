@@ -18,6 +18,8 @@ struct fault_place {
 	bool no_address;
 };
 
+/* Return whether the kernel made a signal, so that it comes again on return. */
+PRIVATE bool os_is_fault(const siginfo_t *info);
 /* Set a handler for SIGSEGV, if that signal has its default action. */
 PRIVATE void os_catch_faults(void (*handler)(int, siginfo_t *, void *));
 /* The argument is the third that a handler with SA_SIGINFO is given. */
