@@ -88,6 +88,8 @@ quiet_address(void)
 	uintptr_t busy = (uintptr_t)LOAD(meta_mappings, ACQUIRE)->start;
 	uintptr_t distance = busy / 4 & ~(SUPERPAGE - 1);
 
+	/* In the lower half of a leaf's span, a small heap needs one leaf. */
+	busy &= ~(uintptr_t)(LEAF_SPAN / 2);
 	return ((void *)(OS_MAPS_DOWNWARD ? busy - distance : busy + distance));
 }
 
