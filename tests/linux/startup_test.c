@@ -19,6 +19,8 @@ BEFORE_CONSTRUCTORS(start_counting)
 		mark();
 	} else if (is_scenario(environment, "count_first_pages")) {
 		touch(stack, sizeof(stack));
+		/* Reading the figure may itself reach a new page of stack. */
+		(void)resident();
 		pages_before = resident();
 	}
 }
