@@ -588,8 +588,9 @@ SCENARIO(interrupt_the_allocator)
 		catch_diagnostics();
 	CHECK(sigaction(SIGALRM, &action, NULL) == 0);
 	CHECK(setitimer(ITIMER_REAL, &often, NULL) == 0);
+	/* Blocks of over 1 MiB always take a lock. */
 	for (size_t i = 0; refusals < 3 && signals < 5000; i++)
-		free(get(MIB / 2 + i % 64 * 8 * KIB));
+		free(get(2 * MIB + i % 64 * 8 * KIB));
 	CHECK(setitimer(ITIMER_REAL, &never, NULL) == 0);
 	CHECK(refusals >= 3 && diagnosed("warning: recursive call"));
 	diagnostics = 0;
