@@ -85,7 +85,8 @@ call_tick_and_return(void *p)
 {
 	call_tick();
 	/*
-	 * If clang sees that p comes back, each malloc saves it in a register.
+	 * Hide from clang that p is returned unchanged.  Otherwise it makes an
+	 * ordinary call to this function, and every malloc needs a stack frame.
 	 */
 	__asm__("" : "+r"(p));
 	return (p);

@@ -29,7 +29,7 @@ PRIVATE void call_leave(void);
 PRIVATE void *call_fail(int error);
 /* Do what is due when the thread's countdown has run out. */
 PRIVATE void call_tick(void);
-/* The same as the last step of an allocation, whose result is p. */
+/* Call call_tick() and return p, so that malloc can end in a tail call. */
 PRIVATE void *call_tick_and_return(void *p);
 /* libc calls this as a thread ends.  The thread may still allocate and free. */
 PRIVATE void call_thread_exit(void);

@@ -85,13 +85,18 @@ policy_budget(void)
 }
 
 /*
- * Each miss of a bin earns it a part of the unspent budget, and the bin grows
- * when it has earned enough.  While much is unspent, one miss will do.  Later,
- * the budget goes where it saves the most misses for each byte.  A bin that has
- * stopped counting may still grow until a quarter of the cap is granted, if its
- * cache stays within an equal share.  Those limits do not move with the heap,
- * so a steady state settles.  An eighth of this cache's grant must stay
- * unspent, so that it cannot starve the next.
+ * A bin misses when it runs full or empty.  Each miss earns it a part of the
+ * unspent budget, and the bin grows when it has earned enough.  While much is
+ * unspent, one miss will do.  Later, the budget goes where it saves the most
+ * misses for each byte.
+ *
+ * A bin that has reached MISSES_MAX earns no more.  It may still grow until a
+ * quarter of the cap is granted, if its cache stays within an equal share of
+ * half the cap.  Those limits do not move with the heap, so a steady state
+ * settles.
+ *
+ * In either case, an eighth of this cache's grant must stay unspent, so that it
+ * cannot starve the next cache.
  */
 PRIVATE bool
 policy_grant(size_t had, size_t more, unsigned misses)
