@@ -326,6 +326,84 @@ signals_wait_for_the_lock(void)
 		CHECK(malloc(100 * KIB) != NULL);
 }
 
+#ifdef __x86_64__
+#define TRAP_FLAG 0x100
+#define TRIED_SIZES 3
+
+static const size_t tried_sizes[TRIED_SIZES] = { 48, 6000, 100 * KIB };
+static volatile sig_atomic_t stepping, steps_left;
+static void *handler_blocks[TRIED_SIZES];
+
+/* The processor traps after each instruction for as long as its flag is set. */
+static void
+start_stepping(int signal UNUSED, siginfo_t *info UNUSED, void *context)
+{
+	((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
+}
+
+/* libthr would defer a signal inside a lock, so those steps do not count. */
+static void
+allocate_at_step(int signal UNUSED, siginfo_t *info UNUSED, void *context)
+{
+	if (stepping && (locks_held != 0 || --steps_left != 0))
+		return;
+	((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+	if (!stepping)
+		return;
+	(void)call_trim(CALL("malloc_trim"));
+	for (size_t i = 0; i < TRIED_SIZES; i++) {
+		free(malloc(tried_sizes[i]));
+		CHECK((handler_blocks[i] = malloc(tried_sizes[i])) != NULL);
+	}
+}
+
+/*
+ * Interrupt a malloc and a free after so many instructions.  Return false if
+ * they ended first.
+ */
+static bool
+interrupt_pair(size_t size, bool cached, int steps)
+{
+	void *block, *other = malloc(size);
+
+	(void)call_trim(CALL("malloc_trim"));
+	for (int i = 0; cached && i < 4; i++)
+		free(malloc(size));
+	steps_left = steps;
+	stepping = true;
+	raise(SIGUSR1);
+	block = malloc(size);
+	free(other);
+	stepping = false;
+	CHECK(block != NULL && tcache_is_own(my_tcache));
+	/* A block that was handed out twice is reported at its second free. */
+	for (size_t i = 0; steps_left == 0 && i < TRIED_SIZES; i++)
+		free(handler_blocks[i]);
+	free(block);
+	CHECK(ebb_verify() == NULL);
+	return (steps_left == 0);
+}
+
+/* A handler may allocate and empty the cache, wherever a call has got to. */
+static void
+interrupted(void)
+{
+	struct sigaction action = { .sa_flags = SA_SIGINFO };
+	int steps;
+
+	action.sa_sigaction = start_stepping;
+	CHECK(sigaction(SIGUSR1, &action, NULL) == 0);
+	action.sa_sigaction = allocate_at_step;
+	CHECK(sigaction(SIGTRAP, &action, NULL) == 0);
+	for (size_t i = 0; i < 2 * TRIED_SIZES; i++) {
+		for (steps = 1;
+		     interrupt_pair(tried_sizes[i / 2], i % 2, steps);)
+			steps++;
+		CHECK(steps > 50);
+	}
+}
+#endif
+
 /* The program takes the hole that a refusal leaves, and must keep it. */
 static void
 hole(void)
@@ -472,6 +550,9 @@ main(int argc, char **argv)
 #ifdef AS_FREEBSD
 		{ "barrier", barrier },
 		{ "hole", hole },
+#ifdef __x86_64__
+		{ "interrupted", interrupted },
+#endif
 #endif
 		{ "break", the_break },
 #ifdef __x86_64__

@@ -19,6 +19,9 @@ run_as()
 	# shellcheck disable=SC2086
 	if $CC -dM -E - </dev/null | grep -q __x86_64__; then
 		runs="$runs exit_without_tls:"
+		case $* in
+		*EBB_DEBUG*) runs="$runs interrupted:" ;;
+		esac
 	fi
 	for run in $runs; do
 		atf_check env -u LD_PRELOAD MALLOC_OPTIONS="${run#*:}" \
@@ -29,7 +32,7 @@ run_as()
 atf_test_case freebsd
 freebsd_body()
 {
-	run_as -DAS_FREEBSD
+	run_as -DAS_FREEBSD -DEBB_DEBUG
 }
 
 atf_test_case freebsd_without_sbrk

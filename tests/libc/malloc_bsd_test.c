@@ -50,9 +50,8 @@ SCENARIO_TEST(most_of_the_limit, "d",
 static volatile bool stopping;
 static volatile unsigned handled;
 
-/* jemalloc serves these sizes under a lock, so a handler may ask for them. */
 static void *
-allocate_large_blocks(void *unused)
+allocate_blocks(void *unused)
 {
 	void *blocks[16] = { NULL };
 	uint32_t seed = 1;
@@ -62,25 +61,29 @@ allocate_large_blocks(void *unused)
 
 		free(blocks[i]);
 		blocks[i] = get(40 * KIB + next_random(&seed) % (100 * KIB));
+		free(get(48));
 	}
 	return (unused);
 }
 
+/* The largest block makes the heap grow, which empties the thread's cache. */
 static void
 allocate_in_handler(int number __attribute__((__unused__)))
 {
+	free(get_filled(48, 1));
 	free(get_filled(50 * KIB, 1));
+	free(get(4 * MIB));
 	handled++;
 }
 
 SCENARIO_TEST(handler_allocates, "",
-    "In a threaded program a signal handler may allocate large blocks")
+    "In a threaded program a signal handler may allocate")
 {
 	pthread_t workers[2];
 
 	CHECK(signal(SIGUSR1, allocate_in_handler) != SIG_ERR);
 	for (size_t i = 0; i < LENGTH(workers); i++)
-		workers[i] = start_thread(allocate_large_blocks, NULL);
+		workers[i] = start_thread(allocate_blocks, NULL);
 	for (unsigned round = 0; round < ROUNDS; round++) {
 		usleep(1000);
 		CHECK(pthread_kill(workers[round % 2], SIGUSR1) == 0);
@@ -104,7 +107,7 @@ SCENARIO_TEST(others_suspended, "",
 	pthread_t workers[4];
 
 	for (size_t i = 0; i < LENGTH(workers); i++)
-		workers[i] = start_thread(allocate_large_blocks, NULL);
+		workers[i] = start_thread(allocate_blocks, NULL);
 	for (unsigned round = 0; round < ROUNDS / 6; round++) {
 		usleep(1000);
 		pthread_suspend_all_np();

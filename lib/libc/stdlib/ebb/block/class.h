@@ -19,22 +19,8 @@
 /* The largest size whose class is in the table. */
 #define TABLE_MAX (SMALL_BUILD ? KIB : 256 * KIB)
 
-/*
- * The largest size that the fast paths serve.  FreeBSD's own allocator defers
- * signals while it works on a block above 32 KiB, so programs there may
- * allocate such blocks in a handler.  We must defer them too, and the fast
- * paths cannot.
- */
-#if defined(EBB_SMALL)
-#define FAST_MAX SMALL_MAX
-#elif defined(OS_DEFERS_SIGNALS)
-#define FAST_MAX (32 * KIB)
-#else
-#define FAST_MAX CLASS_MAX
-#endif
-
 /* The largest size for which malloc() finds the class without a call. */
-#define INLINE_MAX (SMALL_BUILD || FAST_MAX < TABLE_MAX ? FAST_MAX : TABLE_MAX)
+#define INLINE_MAX (SMALL_BUILD ? SMALL_MAX : TABLE_MAX)
 
 /* The largest block, which leaves room for rounding and for guard pages. */
 #define BLOCK_MAX ((size_t)PTRDIFF_MAX - 512 * MIB)

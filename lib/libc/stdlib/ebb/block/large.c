@@ -20,7 +20,7 @@ large_classify(struct run *run)
 	unsigned sclass = size > SMALL_MAX ? class_for(size, 0) : 0;
 
 	run->sclass = (uint8_t)(class_size(sclass) == size ? sclass : 0);
-	run->fast_slots = run->sclass != 0 && size <= FAST_MAX;
+	run->fast_slots = run->sclass != 0;
 }
 
 /* Asking for one byte more always leaves some room to stagger the block. */

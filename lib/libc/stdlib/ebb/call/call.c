@@ -24,7 +24,7 @@ choose_paths(void)
 		mode = TCACHE_CLOSED;
 		if (OS_HAS_TLS && !options.guarded && !OPTION(TRACE) &&
 		    !renewal_is_due)
-			careful_limit = SMALL_MAX -
+			cache->careful_limit = SMALL_MAX -
 			    fill_padded(fills_in_force(), 0);
 	} else if (UNLIKELY(cache->until_sample != 0 || OPTION(SYSV)))
 		mode = TCACHE_FREES;
@@ -95,7 +95,6 @@ call_tick_and_return(void *p)
 PRIVATE void
 call_thread_exit(void)
 {
-	careful_limit = 0;
 	quarantine_thread_exit();
 	thread_exit();
 }

@@ -12,12 +12,6 @@
 #include "hooks.h"
 
 /*
- * The careful path of careful.h serves this thread's requests of up to so many
- * bytes.  It is 0 unless that path is open.
- */
-static THREAD_LOCAL size_t careful_limit;
-
-/*
  * Begin a call, and start the allocator if it is the first.  If this thread is
  * inside a lock already, as in a signal handler, report that and return false;
  * call_leave() must then not be called.

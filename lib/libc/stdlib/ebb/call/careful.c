@@ -108,7 +108,7 @@ allocate_hardened(size_t size, bool zero)
 PRIVATE ALWAYS_INLINE void *
 allocate_carefully(size_t size, bool zero, struct call call)
 {
-	ASSERT(size - 1 < careful_limit);
+	ASSERT(size - 1 < my_tcache->careful_limit);
 	if (UNLIKELY(locks_held != 0 || harden_missed_fork() ||
 		!passes_sampler(my_tcache, size)))
 		return (call_allocate(call, size, 0, zero));
@@ -154,7 +154,8 @@ PRIVATE NOINLINE void
 release_carefully(void *p, size_t size, struct call call, struct run *run,
     size_t slot)
 {
-	if (SMALL_BUILD || UNLIKELY(careful_limit == 0 || locks_held != 0)) {
+	if (SMALL_BUILD ||
+	    UNLIKELY(my_tcache->careful_limit == 0 || locks_held != 0)) {
 		call_free(call, p, size);
 		return;
 	}

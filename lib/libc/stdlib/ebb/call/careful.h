@@ -11,7 +11,7 @@
 
 #include "call.h"
 
-/* For the first two functions, the size is from 1 to careful_limit. */
+/* For these two, the size is from 1 to the thread cache's careful_limit. */
 PRIVATE void *allocate_carefully(size_t size, bool zero, struct call call);
 PRIVATE void *reallocate_carefully(void *p, size_t size, struct call call);
 /*

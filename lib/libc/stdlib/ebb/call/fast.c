@@ -46,19 +46,15 @@ allocate_if_plain(size_t size, bool zero, struct call call)
 	if (size - 1 >= CLASS_MAX || cache->fast_live == 0 ||
 	    !passes_sampler(cache, size))
 		return (call_allocate(call, size, 0, zero));
-	if (size <= FAST_MAX)
-		return (allocate_from(cache, call.function, class_of(size),
-		    size, zero));
-	current_call = call;
-	return (allocate_if_null(heap_allocate_class(class_of(size), zero),
-	    size, zero, call));
+	return (allocate_from(cache, call.function, class_of(size), size,
+	    zero));
 }
 
 /* A size of zero wraps round in each test, and takes the general path. */
 PRIVATE NOINLINE void *
 allocate_slowly(size_t size, bool zero, struct call call)
 {
-	if (!SMALL_BUILD && size - 1 < careful_limit)
+	if (!SMALL_BUILD && size - 1 < my_tcache->careful_limit)
 		return (allocate_carefully(size, zero, call));
 	return (allocate_if_plain(size, zero, call));
 }
@@ -76,18 +72,8 @@ release_slowly(void *p, size_t size, struct call call)
 {
 	/* In a very large heap, the fast path gives up on the map's tree. */
 	struct run *run = map_get(p);
-	struct block block;
 	size_t slot;
 
-	/* No option applies to a block that is only too large for that path. */
-	if (my_tcache->fast_live != 0 && block_at(run, p, &block) &&
-	    block.size > FAST_MAX &&
-	    (size <= block.size || size == SIZE_UNKNOWN) &&
-	    state_is_plain(LOAD(*block_state(&block), RELAXED))) {
-		current_call = call;
-		heap_free(&block);
-		return;
-	}
 	switch (release_into(my_tcache, call.function, run, p, size, &slot)) {
 	case RELEASE_DONE:
 		break;
@@ -113,7 +99,8 @@ reallocate_block(void *p, size_t size, struct call call)
 		}
 		size = 1;
 	}
-	if (!SMALL_BUILD && cache->fast_live == 0 && size <= careful_limit)
+	if (!SMALL_BUILD && cache->fast_live == 0 &&
+	    size <= cache->careful_limit)
 		return (reallocate_carefully(p, size, call));
 	if (UNLIKELY(size > SMALL_MAX || cache->fast_live == 0 ||
 		!block_find_plain(p, &block)))

@@ -40,7 +40,7 @@ PRIVATE void *reallocate_block(void *p, size_t size, struct call call);
 #define RACED_BITS ((slot_state)~SLOT_CACHED_ZERO)
 STATIC_ASSERT((SLOT_CACHED & RACED_BITS) == 0);
 
-/* Take a block of up to FAST_MAX bytes from a cache whose paths are open. */
+/* Take a block of up to CLASS_MAX bytes from a cache whose paths are open. */
 static ALWAYS_INLINE void *
 allocate_from(struct tcache *cache, const struct function *function,
     unsigned sclass, size_t size, bool zero)

@@ -37,7 +37,7 @@ harden_after_fork(bool child)
 	if (!child)
 		return;
 	renewal_is_due = true;
-	careful_limit = 0;
+	attached_tcache->careful_limit = 0;
 	if (fork_marker != NULL)
 		*fork_marker = true;
 }

@@ -223,6 +223,7 @@ quarantine_or_free(unsigned fills, const struct block *block,
 	if (UNLIKELY(!fill_freed(fills, block)))
 		return;
 	if ((fills & FILL_DELAY) || UNLIKELY(block->run->kind != RUN_SLAB) ||
+	    (OS_DEFERS_SIGNALS && UNLIKELY(!tcache_is_own(my_tcache))) ||
 	    (UNLIKELY(table == NULL) && (table = table_create()) == NULL))
 		queue_hold(*block, past);
 	else

@@ -19,7 +19,7 @@
 #define OS_MAPS_DOWNWARD false
 #define OS_REALLOC_FREES false
 #define OS_READS_COST true
-#define OS_DEFERS_SIGNALS
+#define OS_DEFERS_SIGNALS true
 #define OS_FORKS_UNSEEN /* Only libthr calls the hooks. */
 #define OS_HAS_UTRACE
 #define OS_UTRACE_START UINTPTR_MAX /* what kdump takes for malloc_init() */

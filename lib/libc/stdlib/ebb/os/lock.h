@@ -34,7 +34,7 @@ PRIVATE void lock_wait(struct lock *lock);
 static inline void
 critical_enter(void)
 {
-#ifdef OS_DEFERS_SIGNALS
+#if OS_DEFERS_SIGNALS
 	if (locks_held == 0)
 		os_defer_signals();
 #endif
@@ -47,7 +47,7 @@ critical_leave(void)
 {
 	ASSERT(locks_held != 0);
 	locks_held--;
-#ifdef OS_DEFERS_SIGNALS
+#if OS_DEFERS_SIGNALS
 	if (locks_held == 0)
 		os_allow_signals();
 #endif

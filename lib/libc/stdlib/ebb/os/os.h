@@ -20,7 +20,7 @@
  *   OS_PURGE_HIDES	true if os_purge() makes pages inaccessible for a moment
  *   OS_HOLE_MIN	the least that is worth unmapping from inside a mapping
  *   OS_READS_COST	true if a page that is only read becomes resident
- *   OS_DEFERS_SIGNALS	if there are os_defer_signals() and os_allow_signals()
+ *   OS_DEFERS_SIGNALS	true if it has os_defer_signals() and os_allow_signals()
  *   OS_SUPERPAGE_ADVICE if superpages must be asked for; see os_heap_grew()
  *   OS_THREAD_HOOK	if the thread library calls _malloc_thread_cleanup()
  *   OS_FORKS_UNSEEN	if libc may fork without calling the allocator's hooks
@@ -59,6 +59,9 @@
 #endif
 #ifndef OS_READS_COST
 #define OS_READS_COST false
+#endif
+#ifndef OS_DEFERS_SIGNALS
+#define OS_DEFERS_SIGNALS false
 #endif
 #ifndef OS_PURGE_HIDES
 #define OS_PURGE_HIDES false

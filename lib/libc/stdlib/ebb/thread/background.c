@@ -79,7 +79,7 @@ background_run(void *unused)
 		if (upkeep_tick())
 			nap = 1;
 		else if (POLICY(mode) != PURGE_NEVER) {
-			threads_reclaim_idle(cache = thread_lock(),
+			threads_reclaim_idle(cache = thread_lock(0),
 			    RECLAIM_FOR_AGE);
 			upkeep_and_unlock(cache);
 		}

@@ -25,7 +25,7 @@ heap_start(void)
 static struct tcache *
 heap_enter(void)
 {
-	struct tcache *cache = thread_lock();
+	struct tcache *cache = thread_lock(0);
 
 	(void)tcache_undo_move(cache, 0, 0);
 	return (cache);
@@ -54,7 +54,7 @@ take_large(struct tcache *cache, size_t size, size_t align, size_t *nonzero)
 static struct entry
 refill(unsigned sclass, struct entry entry, int moved, size_t *nonzero)
 {
-	struct tcache *cache = thread_lock();
+	struct tcache *cache = thread_lock(moved);
 
 	if (!tcache_undo_move(cache, sclass, moved)) {
 		entry = tcache_take(cache, sclass);
@@ -107,40 +107,12 @@ heap_refill(unsigned sclass, struct entry entry, bool zero)
 PRIVATE NOINLINE void
 heap_overflow(char *block, size_t sclass, slot_state *state)
 {
-	struct tcache *cache = thread_lock();
+	struct tcache *cache = thread_lock(1);
 
 	if (tcache_undo_move(cache, (unsigned)sclass, 1))
 		tcache_put(cache, (unsigned)sclass,
 		    (struct entry){ block, state });
 	upkeep_and_unlock(cache);
-}
-
-/*
- * Get a block of a class from this thread's own cache.  FreeBSD lets a signal
- * handler allocate a block that is too large for the fast paths; see FAST_MAX.
- */
-static ALWAYS_INLINE struct entry
-take_cached(unsigned sclass, size_t *nonzero)
-{
-	struct entry entry;
-	bool defers_signals = *nonzero > FAST_MAX;
-
-	if (defers_signals)
-		critical_enter();
-	if (!bin_pop(my_tcache, sclass, &entry))
-		entry = refill(sclass, entry, -1, nonzero);
-	if (defers_signals)
-		critical_leave();
-	return (entry);
-}
-
-PRIVATE void *
-heap_allocate_class(unsigned sclass, bool zero)
-{
-	size_t nonzero = class_size(sclass);
-	struct entry entry = take_cached(sclass, &nonzero);
-
-	return (entry.block != NULL ? heap_claim(entry, nonzero, zero) : NULL);
 }
 
 /* Get a cached block of any size.  *nonzero starts as the block's size. */
@@ -152,13 +124,16 @@ take_any(size_t size, size_t align, size_t *nonzero)
 	unsigned sclass = class_for(size, align);
 
 	if (sclass == 0) {
-		entry = take_large(heap_enter(), *nonzero, align, nonzero);
+		cache = heap_enter();
+		entry = take_large(cache, *nonzero, align, nonzero);
 		upkeep_and_unlock(cache);
 		return (entry);
 	}
 	if (!tcache_is_own(cache))
 		return (refill(sclass, entry, 0, nonzero));
-	return (take_cached(sclass, nonzero));
+	if (!bin_pop(cache, sclass, &entry))
+		return (refill(sclass, entry, -1, nonzero));
+	return (entry);
 }
 
 /*
@@ -247,20 +222,16 @@ heap_free(const struct block *block)
 	cache = my_tcache;
 	if (sclass == 0 || !tcache_is_own(cache)) {
 		STORE(*entry.state, SLOT_CACHED, RELAXED);
-		tcache_return(heap_enter(), &entry, 1,
-		    block->run->kind == RUN_LARGE);
+		cache = heap_enter();
+		tcache_return(cache, &entry, 1, block->run->kind == RUN_LARGE);
 		upkeep_and_unlock(cache);
 		return;
 	}
 	if (LOAD(*entry.state, RELAXED) != cache->live &&
 	    state_is_plain(LOAD(*entry.state, RELAXED)))
 		sclass = bin_for_remote(block->run);
-	if (block->size > FAST_MAX)
-		critical_enter();
 	if (!bin_push(cache, sclass, entry))
 		heap_overflow(entry.block, sclass, entry.state);
-	if (block->size > FAST_MAX)
-		critical_leave();
 }
 
 /*

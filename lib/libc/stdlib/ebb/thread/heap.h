@@ -23,8 +23,6 @@ PRIVATE void heap_start(void);
  * has none.
  */
 PRIVATE void *heap_allocate(size_t size, size_t align, bool zero, bool insist);
-/* The same for a block of a class, in a thread that has a cache. */
-PRIVATE void *heap_allocate_class(unsigned sclass, bool zero);
 /* Free a block that is live or quarantined. */
 PRIVATE void heap_free(const struct block *block);
 /*

@@ -70,8 +70,10 @@ struct tcache {
 	slot_state fast_live; /* a copy of live; 0 closes free's fast path */
 	slot_state live;      /* the state that it gives to its live blocks */
 	uint8_t mode;
-	int countdown;	     /* allocations until the next heap_tick() */
-	size_t until_sample; /* for the sampler; the core does not use it */
+	int countdown; /* allocations until the next heap_tick() */
+	/* The core does not use these two. */
+	size_t until_sample;  /* the bytes until the sampler takes a block */
+	size_t careful_limit; /* the careful path serves sizes up to this */
 
 	/* The lock guards the rest.  The owner reads the bounds without it. */
 	uintptr_t low[CLASS_COUNT]; /* the bounds for top[] (atomic) */
@@ -112,7 +114,12 @@ static SET_APART union {
 	char bytes[sizeof(struct tcache) + sizeof(struct entry)];
 } shared_tcache;
 
+/*
+ * The cache that this thread's calls use, and the one that belongs to it.  They
+ * differ only while tcache_hide() is in force.
+ */
 static THREAD_LOCAL struct tcache *my_tcache = &shared_tcache.cache;
+static THREAD_LOCAL struct tcache *attached_tcache = &shared_tcache.cache;
 
 /* The thread has asked, through mallctl, that its cache keep nothing. */
 static THREAD_LOCAL bool tcache_disabled;
@@ -121,6 +128,30 @@ static inline bool
 tcache_is_own(const struct tcache *cache)
 {
 	return (cache != &shared_tcache.cache);
+}
+
+/*
+ * Where the thread library defers signals inside a lock, programs have come to
+ * allocate in their handlers.  Such a call may empty the whole cache, so it
+ * must not find the cache while a push or a pop is under way.  For that time
+ * the thread seems to have none, and a handler is served by the shared cache.
+ */
+static ALWAYS_INLINE void
+tcache_hide(void)
+{
+	if (OS_DEFERS_SIGNALS) {
+		my_tcache = &shared_tcache.cache;
+		COMPILER_BARRIER();
+	}
+}
+
+static ALWAYS_INLINE void
+tcache_show(struct tcache *cache)
+{
+	if (OS_DEFERS_SIGNALS) {
+		COMPILER_BARRIER();
+		my_tcache = cache;
+	}
 }
 
 /*
@@ -139,29 +170,42 @@ bin_move_top(struct tcache *cache, size_t sclass, struct entry *top)
 	COMPILER_BARRIER();
 }
 
-/* Pop an entry.  After a false result the caller must call heap_refill(). */
+/*
+ * Pop an entry.  After a false result the cache is still hidden, and the caller
+ * must call heap_refill().
+ */
 static ALWAYS_INLINE bool
 bin_pop(struct tcache *cache, size_t sclass, struct entry *entry)
 {
-	struct entry *top = cache->top[sclass] - 1;
+	struct entry *top;
 
+	tcache_hide();
+	top = cache->top[sclass] - 1;
 	entry->block = LOAD(top->block, RELAXED);
 	entry->state = LOAD(top->state, RELAXED);
 	bin_move_top(cache, sclass, top);
-	return (LIKELY((uintptr_t)top >= LOAD_ONCE(cache->low[sclass])));
+	if (UNLIKELY((uintptr_t)top < LOAD_ONCE(cache->low[sclass])))
+		return (false);
+	tcache_show(cache);
+	return (true);
 }
 
 /* Push an entry.  After a false result the caller must call heap_overflow(). */
 static ALWAYS_INLINE bool
 bin_push(struct tcache *cache, size_t sclass, struct entry entry)
 {
-	struct entry *top = cache->top[sclass];
+	struct entry *top;
 
+	tcache_hide();
+	top = cache->top[sclass];
 	STORE(*entry.state, SLOT_CACHED, RELAXED);
 	STORE(top->block, entry.block, RELAXED);
 	STORE(top->state, entry.state, RELAXED);
 	bin_move_top(cache, sclass, ++top);
-	return (LIKELY((uintptr_t)top <= LOAD_ONCE(cache->high[sclass])));
+	if (UNLIKELY((uintptr_t)top > LOAD_ONCE(cache->high[sclass])))
+		return (false);
+	tcache_show(cache);
+	return (true);
 }
 
 /* Return the bin for a block that a thread of another arena allocated. */

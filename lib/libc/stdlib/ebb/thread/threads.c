@@ -120,11 +120,13 @@ thread_attach(void)
 {
 	struct tcache *cache;
 
-	if (thread_has_ended)
+	if (thread_has_ended || tcache_is_own(attached_tcache))
 		return;
 	ring_enter();
-	if ((cache = tcache_create()) != NULL)
-		my_tcache = cache;
+	/* A signal handler may have come first. */
+	cache = tcache_is_own(attached_tcache) ? NULL : tcache_create();
+	if (cache != NULL)
+		my_tcache = attached_tcache = cache;
 	ring_leave();
 	if (cache != NULL)
 		os_watch_thread();
@@ -139,7 +141,7 @@ thread_detach(void)
 	if (!tcache_is_own(cache))
 		return;
 	ring_enter();
-	my_tcache = &shared_tcache.cache;
+	my_tcache = attached_tcache = &shared_tcache.cache;
 	tcache_destroy(cache);
 	if (POLICY(mode) != PURGE_NEVER)
 		purge_spare_caches(SPARE_CACHES);
@@ -154,11 +156,14 @@ thread_note_activity(void)
 
 /* Taking the lock and reading the flag pair up with threads_stop(). */
 PRIVATE struct tcache *
-thread_lock(void)
+thread_lock(int moved)
 {
-	struct tcache *cache = my_tcache;
+	struct tcache *cache;
 
 	critical_enter();
+	if (moved != 0)
+		tcache_show(attached_tcache);
+	cache = my_tcache;
 	tcache_suspend(cache);
 	while (LIKELY(!forking)) {
 		lock_raw_acquire(&cache->lock);
@@ -256,7 +261,7 @@ threads_resume(void)
 PRIVATE void
 threads_after_fork(void)
 {
-	struct tcache *cache = my_tcache;
+	struct tcache *cache = attached_tcache;
 
 	cache->generation = ++generation;
 	STORE(running_threads, tcache_is_own(cache), RELAXED);

@@ -22,9 +22,10 @@ PRIVATE unsigned threads_count(void);
 
 /*
  * Begin a slow path, by locking this thread's cache, and end one.  No arena or
- * page heap is locked outside a slow path, except under ring_lock.
+ * page heap is locked outside a slow path, except under ring_lock.  moved is 1
+ * after a push that failed, -1 after such a pop, and otherwise 0.
  */
-PRIVATE struct tcache *thread_lock(void);
+PRIVATE struct tcache *thread_lock(int moved);
 PRIVATE void thread_unlock(struct tcache *cache);
 /* Note that this thread is not idle.  thread_lock() does so too. */
 PRIVATE void thread_note_activity(void);

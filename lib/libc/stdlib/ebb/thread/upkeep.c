@@ -182,7 +182,7 @@ upkeep_tick(void)
 	thread_note_activity();
 	if (LOAD(purge_backlog, RELAXED) ||
 	    LOAD(cache->flush_wanted, RELAXED) || policy_decay_is_due()) {
-		(void)tcache_undo_move(thread_lock(), 0, 0);
+		(void)tcache_undo_move(thread_lock(0), 0, 0);
 		finish(cache, page_decay());
 	}
 	return (LOAD(purge_backlog, RELAXED));
