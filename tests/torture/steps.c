@@ -429,7 +429,7 @@ step_inspect(const struct model_block *block)
 	EXPECT(lines > 10);
 	/* A loaded machine may leave the holder of a lock waiting. */
 	if ((fault = ebb_verify()) != NULL &&
-	    strstr(fault, "not checked") == NULL)
+	    strstr(fault, "not verified") == NULL)
 		fail(__FILE__, __LINE__, fault);
 	if (block->size != 0 && !model.parallel)
 		EXPECT(strstr(ebb_describe(block->p + block->size - 1),
