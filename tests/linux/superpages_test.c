@@ -60,12 +60,16 @@ in_superpages(void)
 
 /* The allocator backs off from slow faults, so none is let through here. */
 const char ebb_wrappers_are_safe = 1;
-static bool counting;
-static size_t asked;
+static volatile bool counting;
+static volatile size_t asked;
+/* The program has the part of the break that is above this. */
+static char *volatile programs_break;
 
 int
 madvise(void *addr, size_t size, int advice)
 {
+	if (programs_break != NULL && (char *)addr < (char *)sbrk(0))
+		CHECK((char *)addr + size <= programs_break);
 	if (!counting || advice != MADV_HUGEPAGE)
 		return ((int)syscall(SYS_madvise, addr, size, advice));
 	asked += size;
@@ -86,6 +90,23 @@ TEST(dense, "A large, dense heap asks for superpages")
 	AT_LEAST(measure(&dense_heap, "", 64 * KIB), HEAP / 2);
 	AT_LEAST(measure(&dense_heap, "Dm", 200), HEAP / 2);
 	AT_LEAST(measure(&dense_heap, "lL", 200), HEAP / 2);
+}
+
+SCENARIO_TEST(lowered_break, "Dm",
+    "Advice is withdrawn before the break comes down, and not after")
+{
+	const size_t size = MIB + 64 * KIB;
+	char *block = NULL;
+
+	need_superpages();
+	counting = true;
+	for (size_t total = 0; asked == 0 && total < HEAP; total += size)
+		block = touch(get(size), size);
+	CHECK(asked != 0);
+	purge_heap();
+	CHECK((programs_break = sbrk(2 * SUPERPAGE)) != (void *)-1);
+	free(block);
+	purge_heap();
 }
 
 TEST(turned_off, "l turns superpages off")

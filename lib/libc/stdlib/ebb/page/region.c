@@ -400,6 +400,7 @@ region_lower_break(size_t limit)
 	if (!region_uses_break() ||
 	    (size_t)(end - free_row_start(end, limit + 1)) <= limit)
 		return (false);
+	os_heap_shrinks();
 	while (region_uses_break() &&
 	    (run = free_run_at(regions.break_end - 1)) != NULL &&
 	    break_lower(run->base, run->size)) {
