@@ -21,14 +21,17 @@
 
 /*
  * SMALL_BUILD lets an ordinary "if" leave code out of the small build.  That
- * build also shares one copy of each fast path among all the calls.
+ * build also shares one copy of each FAST_PATH among all the calls, and inlines
+ * into that copy whatever it uses.
  */
 #ifdef EBB_SMALL
 #define SMALL_BUILD true
 #define ALWAYS_INLINE inline
+#define FAST_PATH inline __attribute__((__flatten__))
 #else
 #define SMALL_BUILD false
 #define ALWAYS_INLINE inline __attribute__((__always_inline__))
+#define FAST_PATH ALWAYS_INLINE
 #endif
 #define NOINLINE __attribute__((__noinline__))
 #define COLD __attribute__((__cold__, __noinline__))

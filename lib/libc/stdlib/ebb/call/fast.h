@@ -41,7 +41,7 @@ PRIVATE void *reallocate_block(void *p, size_t size, struct call call);
 STATIC_ASSERT((SLOT_CACHED & RACED_BITS) == 0);
 
 /* Take a block of up to CLASS_MAX bytes from a cache whose paths are open. */
-static ALWAYS_INLINE void *
+static FAST_PATH void *
 allocate_from(struct tcache *cache, const struct function *function,
     unsigned sclass, size_t size, bool zero)
 {
@@ -125,7 +125,7 @@ release_into(struct tcache *cache, const struct function *function,
 /*
  * Free a block, given the size that the caller claims for it or SIZE_UNKNOWN.
  */
-static ALWAYS_INLINE void
+static FAST_PATH void
 release_claiming(const struct function *function, void *p, size_t size)
 {
 	struct run *run = map_get_quickly(p);
