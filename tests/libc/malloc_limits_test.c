@@ -135,11 +135,26 @@ SCENARIO(shrink_with_no_memory)
 	exercise_heap(500, 18);
 }
 
+/* The blocks between keep every slab in use, so no memory becomes free. */
+SCENARIO(shrink_many_at_limit)
+{
+	struct burst burst = burst_get(24 * MIB, 4000);
+	size_t stayed = 0;
+
+	need_real_kernel();
+	set_limit(RLIMIT_AS, mapped());
+	for (size_t i = 0; i < burst.count; i += 2)
+		stayed += (uintptr_t)resize(hide(burst.blocks[i]), 2500) ==
+		    (uintptr_t)burst.blocks[i];
+	CHECK(stayed != 0);
+}
+
 TEST(shrinking, "realloc shrinks a block even when memory has run out")
 {
 	struct run run = { .prepare = limit_address_space };
 
 	run_passes(&shrink_with_no_memory, &run);
+	passes(&shrink_many_at_limit, "X", 0);
 	need_full_build();
 	run.options = "C";
 	run_passes(&shrink_with_no_memory, &run);

@@ -99,6 +99,9 @@ reallocate_block(void *p, size_t size, struct call call)
 		}
 		size = 1;
 	}
+	/* Option X must not stop a block that shrinks, and so can stay. */
+	if (UNLIKELY(OPTION(XMALLOC)))
+		return (call_reallocate(call, p, size, 0, false));
 	if (!SMALL_BUILD && cache->fast_live == 0 &&
 	    size <= cache->careful_limit)
 		return (reallocate_carefully(p, size, call));
