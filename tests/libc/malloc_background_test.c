@@ -50,6 +50,7 @@ check_bursts_go_back(void)
 {
 	size_t before = resident();
 
+	need_full_build();
 	repeat_bursts(NULL);
 	await_return(before);
 }
