@@ -222,20 +222,25 @@ hoard(size_t thread __attribute__((__unused__)))
 		burst_free(burst_get(16 * MIB, 5000));
 }
 
+static volatile size_t purges;
+
 static void
 count_all_but_barriers(const struct system_call *call)
 {
 	calls += call->number != SYS_membarrier;
+	purges += discards_pages(call);
 }
 
 /*
  * What the hoarders left decays during the first minute, which passes quickly.
- * After that every lap must be quiet, through several more times of decay.
+ * After that nothing may be purged, through several more times of decay, and
+ * only so many requests may make a system call at all.
  */
 static void
-check_steady(size_t threads, size_t hoarders)
+check_steady(size_t threads, size_t hoarders, size_t most_noisy)
 {
 	const int settling_laps = 15, laps = 45;
+	size_t noisy = 0;
 
 	start_watching(count_all_but_barriers);
 	pool_start(threads + hoarders);
@@ -243,24 +248,33 @@ check_steady(size_t threads, size_t hoarders)
 		pool_run(threads + i, hoard);
 	for (int lap = 0; lap < laps; lap++) {
 		if (lap == settling_laps)
+			noisy = purges = 0;
+		for (size_t i = 0; i < MAX(threads, 200); i++) {
 			calls = 0;
-		for (size_t i = 0; i < MAX(threads, 200); i++)
 			pool_run(i % threads, serve_request);
+			noisy += calls != 0;
+		}
 		clock_advance(lap < settling_laps - 3 ? 5000 : 1000);
 	}
-	AT_MOST(calls, 0);
+	AT_MOST(purges, 0);
+	AT_MOST(noisy, most_noisy);
 }
 
+/*
+ * The blocks that so many threads cache lie differently in each lap, so a late
+ * lap may need a slab more than any before.  Whether that takes the heap past
+ * its last step depends on where the kernel has placed it.
+ */
 SCENARIO(steady_among_many)
 {
 	block_size = parameter;
-	check_steady(300, 0);
+	check_steady(300, 0, 1);
 }
 
 SCENARIO(steady_beside_hoarders)
 {
 	block_size = parameter;
-	check_steady(3, 8);
+	check_steady(3, 8, 0);
 }
 
 /* The observer's filter keeps the allocator from some calls, unless told. */
@@ -271,14 +285,15 @@ steady_passes(const struct scenario *scenario, size_t size)
 	passes(scenario, AS_UNWATCHED, size);
 }
 
-TEST(steady_many_threads, "A steady state of 300 threads makes no system call")
+TEST(steady_many_threads, "A steady state of 300 threads purges nothing")
 {
 	steady_passes(&steady_among_many, 1500);
 	steady_passes(&steady_among_many, 30000);
 	steady_passes(&steady_among_many, MIB);
 }
 
-TEST(steady_whatever_others_hold, "Nor does one beside threads that were busy")
+TEST(steady_whatever_others_hold,
+    "One beside threads that were busy makes no system call")
 {
 	steady_passes(&steady_beside_hoarders, 1500);
 	steady_passes(&steady_beside_hoarders, 200000);
