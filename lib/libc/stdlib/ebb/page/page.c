@@ -16,8 +16,8 @@ static struct page_usage page_usage;
 static size_t large_usable;
 /* There is work for page_purge() that the policy does not know of (atomic). */
 static shared_bool tidying_is_due;
-/* The rule for addresses is not being met (atomic). */
-static shared_bool addresses_in_excess;
+/* See page_is_sparse() (atomic). */
+static shared_bool heap_is_sparse;
 
 PRIVATE void
 page_start(void)
@@ -60,13 +60,14 @@ page_enter(void)
 static void
 page_leave(void)
 {
-	bool due, excess;
+	bool due, sparse;
 
 	(void)update_policy();
-	if ((excess = has_excess_addresses()) != addresses_in_excess)
-		STORE(addresses_in_excess, excess, RELAXED);
+	sparse = page_usage.clean + page_usage.dirty > policy_clean_limit();
+	if (sparse != heap_is_sparse)
+		STORE(heap_is_sparse, sparse, RELAXED);
 	due = metadata_dirty_bytes() > policy_metadata_limit() ||
-	    (excess && region_uses_break());
+	    (region_uses_break() && has_excess_addresses());
 	if (due != tidying_is_due)
 		STORE(tidying_is_due, due, RELAXED);
 	lock_release(&page_lock);
@@ -125,7 +126,7 @@ smaller_clean_run(const struct run *dirty, size_t size, size_t align)
 {
 	struct run *clean;
 
-	if (!has_excess_addresses() || POLICY(mode) == PURGE_NEVER)
+	if (!heap_is_sparse || POLICY(mode) == PURGE_NEVER)
 		return (NULL);
 	clean = free_find(RUN_CLEAN, size, align);
 	return (clean != NULL && clean->size < dirty->size ? clean : NULL);
@@ -379,9 +380,9 @@ purge_metadata(size_t limit)
 }
 
 PRIVATE bool
-page_has_excess_addresses(void)
+page_is_sparse(void)
 {
-	return (LOAD(addresses_in_excess, RELAXED));
+	return (LOAD(heap_is_sparse, RELAXED));
 }
 
 PRIVATE bool

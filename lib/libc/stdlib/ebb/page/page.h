@@ -97,8 +97,12 @@ enum purge_action {
  */
 PRIVATE enum purge_action page_purge(struct purge_quota *quota,
     bool skip_slabs);
-/* Return whether too many clean pages are mapped.  This takes no lock. */
-PRIVATE bool page_has_excess_addresses(void);
+/*
+ * Return whether the free runs, dirty and clean together, are more than the
+ * rule for addresses allows the clean ones.  It is then worth some work to keep
+ * them from being cut up.  This takes no lock.
+ */
+PRIVATE bool page_is_sparse(void);
 /* Return whether page_purge() may have work.  This takes no lock. */
 PRIVATE bool page_purge_is_due(void);
 /*

@@ -244,7 +244,7 @@ static bool
 is_better_moved(const struct block *block, size_t size)
 {
 	return (size < block->size / 2 &&
-	    (size <= CHEAP_COPY || page_has_excess_addresses()));
+	    (size <= CHEAP_COPY || page_is_sparse()));
 }
 
 PRIVATE bool
