@@ -126,7 +126,7 @@ smaller_clean_run(const struct run *dirty, size_t size, size_t align)
 {
 	struct run *clean;
 
-	if (!heap_is_sparse || POLICY(mode) == PURGE_NEVER)
+	if (!has_excess_addresses() || POLICY(mode) == PURGE_NEVER)
 		return (NULL);
 	clean = free_find(RUN_CLEAN, size, align);
 	return (clean != NULL && clean->size < dirty->size ? clean : NULL);
