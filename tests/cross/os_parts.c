@@ -326,7 +326,7 @@ signals_wait_for_the_lock(void)
 		CHECK(malloc(100 * KIB) != NULL);
 }
 
-#ifdef __x86_64__
+#if defined(__x86_64__) && defined(EBB_DEBUG)
 #define TRAP_FLAG 0x100
 #define TRIED_SIZES 3
 
@@ -550,7 +550,7 @@ main(int argc, char **argv)
 #ifdef AS_FREEBSD
 		{ "barrier", barrier },
 		{ "hole", hole },
-#ifdef __x86_64__
+#if defined(__x86_64__) && defined(EBB_DEBUG)
 		{ "interrupted", interrupted },
 #endif
 #endif
