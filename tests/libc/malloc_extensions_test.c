@@ -89,7 +89,7 @@ SCENARIO(resize_at_random)
 	char *block = get(1);
 	size_t in_place = 0, usable = x_size(block, 0);
 
-	for (unsigned step = 0; step < 3000; step++) {
+	for (unsigned step = 0; step < 12000; step++) {
 		size_t size = scaled(random_size(&seed, 17)), old = usable;
 		int flags = (int)(next_random(&seed) % 9) | ZERO;
 
