@@ -177,8 +177,8 @@ PRIVATE bool os_advise_unused(void *addr, size_t size);
  * Superpages.  The caller of the first two functions holds the page heap's
  * lock.  os_heap_grew() is told of each new range of the heap, guard pages
  * included; used_end is where the blocks before that range end, or NULL if the
- * range stands alone.  os_heap_shrinks() is called before any pages or addresses
- * go back, and os_avoid_superpages() for each mapping of metadata.
+ * range stands alone.  os_heap_shrinks() is called before any pages or
+ * addresses go back, and os_avoid_superpages() for each mapping of metadata.
  */
 #ifdef OS_SUPERPAGE_ADVICE
 PRIVATE void os_heap_grew(char *start, size_t size, char *used_end);
