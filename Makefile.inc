@@ -24,6 +24,10 @@ EBB_DEFINES+=	-DEBB_SMALL
 EBB_CFLAGS+=	-Oz
 .else
 EBB_CFLAGS+=	-Os
+# gcc's -Os would clear and copy blocks a byte at a time.
+.if ${MACHINE_ARCH} == "i386"
+EBB_CFLAGS+=	-mstringop-strategy=libcall
+.endif
 .endif
 EBB_CFLAGS+=	-fomit-frame-pointer -fno-exceptions \
 		-fno-asynchronous-unwind-tables -fno-stack-protector
