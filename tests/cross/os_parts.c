@@ -135,7 +135,13 @@ static void
 hint(void)
 {
 	bursts();
-	CHECK(kernel.advised > BURST / 2);
+#ifdef AS_FREEBSD
+	CHECK(kernel.replaced + kernel.advised > BURST / 2);
+#else
+	/* After the advice alone, a page can show a forked child's data. */
+	CHECK(kernel.replaced > BURST / 2 &&
+	    kernel.replaced > kernel.advised / 10 * 9);
+#endif
 }
 
 static void

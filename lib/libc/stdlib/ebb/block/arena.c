@@ -479,7 +479,7 @@ arena_put(const struct entry *entries, size_t count)
  * taken from a slab that is being purged.
  */
 static void
-purge_oldest(struct arena *arena, bool for_trim, struct purge_quota *quota)
+purge_oldest(struct arena *arena, struct purge_quota *quota)
 {
 	struct run *slab = arena->dirty_slabs;
 	uint32_t pages = slab_free_pages(slab);
@@ -489,7 +489,7 @@ purge_oldest(struct arena *arena, bool for_trim, struct purge_quota *quota)
 	if ((pages & ~slab->purged) != 0) {
 		slab_move(arena, slab, SLAB_PURGING);
 		arena_unlock(arena);
-		slab_purge(slab, pages, for_trim, quota);
+		slab_purge(slab, pages, quota);
 		arena_lock(arena);
 		arena_account_slab(arena, slab, -1);
 		slab->purged = pages;
@@ -519,7 +519,7 @@ arenas_purge_slab(struct purge_quota *quota, bool decayed_only)
 			policy_has_decayed(arena->dirty_slabs->period));
 		if (found) {
 			STORE(turn, arena->number, RELAXED);
-			purge_oldest(arena, false, quota);
+			purge_oldest(arena, quota);
 		}
 		arena_unlock(arena);
 	}
@@ -562,7 +562,7 @@ arenas_trim(void)
 		for (left = 0, sclass = 1; sclass < SMALL_CLASSES; sclass++)
 			left += mark_for_trim(arena, arena->partial[sclass]);
 		for (; left != 0 && arena->dirty_slabs != NULL; left--)
-			purge_oldest(arena, true, &quota);
+			purge_oldest(arena, &quota);
 		arena_unlock(arena);
 	}
 	return (quota.bytes != SIZE_MAX);

@@ -195,8 +195,7 @@ note_zero(struct run *slab, size_t start, size_t end)
 
 /* Each stretch of neighbouring pages takes one system call. */
 PRIVATE void
-slab_purge(struct run *slab, uint32_t pages, bool for_trim,
-    struct purge_quota *quota)
+slab_purge(struct run *slab, uint32_t pages, struct purge_quota *quota)
 {
 	uint32_t stretch;
 	size_t end, start;
@@ -207,7 +206,7 @@ slab_purge(struct run *slab, uint32_t pages, bool for_trim,
 			continue;
 		start = lowest_bit(stretch) * page_size;
 		end = (highest_bit(stretch) + 1) * page_size;
-		if (page_purge_range(slab->base + start, end - start, for_trim))
+		if (page_purge_range(slab->base + start, end - start))
 			note_zero(slab, start, end);
 		quota_spend(quota, end - start, SYSCALL_WORK);
 	}

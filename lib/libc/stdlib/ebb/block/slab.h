@@ -29,10 +29,9 @@ PRIVATE unsigned slab_count_taken(const struct run *slab);
 PRIVATE uint32_t slab_free_pages(const struct run *slab);
 /*
  * Purge those of the given free pages that are resident, and mark the slots
- * that become zero.  No slot may be taken meanwhile.  for_trim is as for
- * page_purge_range().
+ * that become zero.  No slot may be taken meanwhile.
  */
-PRIVATE void slab_purge(struct run *slab, uint32_t pages, bool for_trim,
+PRIVATE void slab_purge(struct run *slab, uint32_t pages,
     struct purge_quota *quota);
 
 static inline size_t

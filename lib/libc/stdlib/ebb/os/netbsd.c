@@ -20,21 +20,29 @@ os_map_at(void *addr, size_t size)
  * The advice frees most pages, and is refused for wired ones, which stay.  Only
  * a new mapping is certain to be zero.  Making one takes two steps, because
  * after mlockall(MCL_FUTURE) an mmap(2) that cannot wire its pages leaves a
- * hole. Inaccessible pages are never wired, so their mapping can only be
+ * hole.  Inaccessible pages are never wired, so their mapping can only be
  * refused before it replaces anything.  An mprotect(2) that cannot wire says
  * ENOMEM, but still grants the access.
+ *
+ * The advice must not be the last step.  It gives up a page that is shared with
+ * a forked child, but leaves it in the page table, so that we would go on to
+ * read what the child writes.  Taking the access away clears that entry.
  */
 PRIVATE enum purge_result
 os_purge(void *addr, size_t size)
 {
-	if (!advise(addr, size, MADV_FREE) ||
-	    map_separately(addr, size, PROT_NONE, MAP_FIXED) == NULL)
+	bool replaced;
+
+	if (!advise(addr, size, MADV_FREE))
 		return (PURGE_MAY_KEEP_DATA);
+	replaced = map_separately(addr, size, PROT_NONE, MAP_FIXED) != NULL;
+	if (!replaced)
+		(void)os_guard(addr, size);
 	if (OS_CALL(SYSCALL_OTHER,
 		mprotect(addr, size, PROT_READ | PROT_WRITE) != 0 &&
 		    errno != ENOMEM))
 		abort(); /* The kernel has no such failure. */
-	return (PURGE_ZEROED);
+	return (replaced ? PURGE_ZEROED : PURGE_MAY_KEEP_DATA);
 }
 
 PRIVATE enum purge_result

@@ -170,7 +170,10 @@ enum purge_result {
 PRIVATE enum purge_result os_purge(void *addr, size_t size);
 /* The same for calloc, which wants zeroes.  A range of any size may be lost. */
 PRIVATE enum purge_result os_purge_to_zero(void *addr, size_t size);
-/* Only advise the kernel.  The pages stay accessible.  True if now zero. */
+/*
+ * Only advise the kernel, and return true if the pages are now zero.  They stay
+ * accessible, but may read as anything until they are next written.
+ */
 PRIVATE bool os_advise_unused(void *addr, size_t size);
 
 /*

@@ -215,22 +215,12 @@ page_free_slab(struct run *slab)
 	page_leave();
 }
 
-/* Under option H the BSDs are only advised, unless the program has asked. */
-static enum purge_result
-purge_pages(char *start, size_t size, bool for_trim)
-{
-	if (OPTION(HINT) != HINT_AT_ONCE || for_trim)
-		return (os_purge(start, size));
-	return (os_advise_unused(start, size) ? PURGE_ZEROED :
-						PURGE_MAY_KEEP_DATA);
-}
-
 /*
  * Purge a busy run, and list it as clean.  The lock is released meanwhile, so
  * that other threads go on.  A run that is lost stays busy for ever.
  */
 static void
-purge_run(struct run *run, bool for_trim)
+purge_run(struct run *run)
 {
 	enum purge_result result;
 	char *start = run->base;
@@ -239,7 +229,7 @@ purge_run(struct run *run, bool for_trim)
 	os_heap_shrinks();
 	policy_note_purge(size);
 	page_leave();
-	result = purge_pages(start, size, for_trim);
+	result = os_purge(start, size);
 	page_enter();
 	if (result == PURGE_LOST)
 		return;
@@ -263,7 +253,7 @@ page_free_large(const void *p)
 		large_usable -= run->slot_size;
 		retire(run);
 		if (run->slot_size >= POLICY(purge_size))
-			purge_run(run, true);
+			purge_run(run);
 		else
 			free_insert(run, RUN_DIRTY);
 	}
@@ -331,14 +321,14 @@ page_count_slabs(size_t dirty, size_t purged, size_t faulted)
 }
 
 PRIVATE bool
-page_purge_range(char *start, size_t size, bool for_trim)
+page_purge_range(char *start, size_t size)
 {
 	ASSERT(size < SUPERPAGE);
 	page_enter();
 	os_heap_shrinks();
 	policy_note_purge(size);
 	lock_release(&page_lock);
-	return (purge_pages(start, size, for_trim) == PURGE_ZEROED);
+	return (os_purge(start, size) == PURGE_ZEROED);
 }
 
 /*
@@ -347,7 +337,7 @@ page_purge_range(char *start, size_t size, bool for_trim)
  * small remainder, which would keep the clean runs on its two sides apart.
  */
 static size_t
-purge_dirty(struct run *run, size_t wanted, bool for_trim)
+purge_dirty(struct run *run, size_t wanted)
 {
 	char *cut;
 	size_t align = wanted < SUPERPAGE ? page_size : SUPERPAGE, size;
@@ -359,7 +349,7 @@ purge_dirty(struct run *run, size_t wanted, bool for_trim)
 		run = free_split(run, cut);
 	size = run->size;
 	free_remove(run);
-	purge_run(run, for_trim);
+	purge_run(run);
 	return (size);
 }
 
@@ -442,7 +432,7 @@ page_purge(struct purge_quota *quota, bool skip_slabs)
 	    page_usage.slab_dirty > page_usage.dirty)
 		action = ACTION_TRY_SLABS;
 	else if (excess != 0 && (run = run_to_purge(quota)) != NULL)
-		bytes = purge_dirty(run, min_size(excess, quota->bytes), false);
+		bytes = purge_dirty(run, min_size(excess, quota->bytes));
 	else if (POLICY(mode) == PURGE_NEVER || !tidy_up(quota))
 		action = ACTION_NONE;
 	page_leave();
@@ -475,12 +465,12 @@ page_trim(bool failing)
 	left = free_totals()->dirty;
 	found = left != 0;
 	while (left != 0 && (run = free_largest(RUN_DIRTY)) != NULL)
-		left = saturating_sub(left, purge_dirty(run, SIZE_MAX, true));
+		left = saturating_sub(left, purge_dirty(run, SIZE_MAX));
 #ifdef OS_SUPERPAGE_ADVICE
 	/* The unused rest of the last superpage is clean, and yet resident. */
 	if ((run = region_last_clean()) != NULL) {
 		free_remove(run);
-		purge_run(run, true);
+		purge_run(run);
 	}
 #endif
 	for (left = metadata_dirty_bytes() / page_size;

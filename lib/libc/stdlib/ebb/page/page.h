@@ -107,11 +107,9 @@ PRIVATE bool page_is_sparse(void);
 PRIVATE bool page_purge_is_due(void);
 /*
  * Purge pages that the caller has taken out of use, less than a superpage of
- * them.  for_trim is set if the program has asked for this; the pages then go
- * even under option H, which otherwise only advises the BSDs.  Return true if
- * they now read as zero.
+ * them.  Return true if they now read as zero.
  */
-PRIVATE bool page_purge_range(char *start, size_t size, bool for_trim);
+PRIVATE bool page_purge_range(char *start, size_t size);
 /* Let dirty pages decay.  If the lock is held, do nothing and return false. */
 PRIVATE bool page_decay(void);
 /*
