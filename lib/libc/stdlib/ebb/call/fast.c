@@ -99,7 +99,11 @@ reallocate_block(void *p, size_t size, struct call call)
 		}
 		size = 1;
 	}
-	/* Option X must not stop a block that shrinks, and so can stay. */
+	/*
+	 * Option X aborts as soon as an allocation fails.  The paths below try
+	 * to allocate even for a block that shrinks, which could stay where it
+	 * is.  The general path knows that, and does not count it as a failure.
+	 */
 	if (UNLIKELY(OPTION(XMALLOC)))
 		return (call_reallocate(call, p, size, 0, false));
 	if (!SMALL_BUILD && cache->fast_live == 0 &&

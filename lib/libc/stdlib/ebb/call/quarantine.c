@@ -222,6 +222,10 @@ quarantine_or_free(unsigned fills, const struct block *block,
 	STORE(*block_state(block), SLOT_QUARANTINED, RELAXED);
 	if (UNLIKELY(!fill_freed(fills, block)))
 		return;
+	/*
+	 * A signal handler that finds the thread's cache hidden must not use
+	 * the table, which pushes blocks into that cache; see tcache_hide().
+	 */
 	if ((fills & FILL_DELAY) || UNLIKELY(block->run->kind != RUN_SLAB) ||
 	    (OS_DEFERS_SIGNALS && UNLIKELY(!tcache_is_own(my_tcache))) ||
 	    (UNLIKELY(table == NULL) && (table = table_create()) == NULL))

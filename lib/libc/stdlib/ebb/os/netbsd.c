@@ -24,9 +24,10 @@ os_map_at(void *addr, size_t size)
  * refused before it replaces anything.  An mprotect(2) that cannot wire says
  * ENOMEM, but still grants the access.
  *
- * The advice must not be the last step.  It gives up a page that is shared with
- * a forked child, but leaves it in the page table, so that we would go on to
- * read what the child writes.  Taking the access away clears that entry.
+ * MADV_FREE must not be the last step.  It gives up a page that is shared with
+ * a forked child, but leaves it in our page table, so that we would go on to
+ * read what the child writes.  If the new mapping is refused, making the pages
+ * inaccessible for a moment clears those entries instead.
  */
 PRIVATE enum purge_result
 os_purge(void *addr, size_t size)

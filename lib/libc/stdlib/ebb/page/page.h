@@ -98,9 +98,10 @@ enum purge_action {
 PRIVATE enum purge_action page_purge(struct purge_quota *quota,
     bool skip_slabs);
 /*
- * Return whether the free runs, dirty and clean together, are more than the
- * rule for addresses allows the clean ones.  It is then worth some work to keep
- * them from being cut up.  This takes no lock.
+ * Return whether much of the mapped heap is free: more than
+ * policy_clean_limit(), counting both dirty and clean runs.  realloc() then
+ * moves a block that shrinks by much, so that the free runs on its two sides
+ * can be coalesced.  This takes no lock.
  */
 PRIVATE bool page_is_sparse(void);
 /* Return whether page_purge() may have work.  This takes no lock. */

@@ -88,7 +88,10 @@ quiet_address(void)
 	uintptr_t busy = (uintptr_t)LOAD(meta_mappings, ACQUIRE)->start;
 	uintptr_t distance = busy / 4 & ~(SUPERPAGE - 1);
 
-	/* In the lower half of a leaf's span, a small heap needs one leaf. */
+	/*
+	 * Start in the lower half of the addresses that one leaf of the page
+	 * map covers, so that a small heap does not reach into a second leaf.
+	 */
 	busy &= ~(uintptr_t)(LEAF_SPAN / 2);
 	return ((void *)(OS_MAPS_DOWNWARD ? busy - distance : busy + distance));
 }

@@ -71,7 +71,7 @@ struct tcache {
 	slot_state live;      /* the state that it gives to its live blocks */
 	uint8_t mode;
 	int countdown; /* allocations until the next heap_tick() */
-	/* The core does not use these two. */
+	/* Only call/ and debug/ use these two. */
 	size_t until_sample;  /* the bytes until the sampler takes a block */
 	size_t careful_limit; /* the careful path serves sizes up to this */
 
@@ -131,10 +131,11 @@ tcache_is_own(const struct tcache *cache)
 }
 
 /*
- * Where the thread library defers signals inside a lock, programs have come to
- * allocate in their handlers.  Such a call may empty the whole cache, so it
- * must not find the cache while a push or a pop is under way.  For that time
- * the thread seems to have none, and a handler is served by the shared cache.
+ * FreeBSD's thread library defers signals while malloc holds a lock, so
+ * programs there allocate in their signal handlers.  A push or a pop holds no
+ * lock, and a handler that interrupted one could empty the cache under it.  So
+ * for that time my_tcache points at the shared cache, and the handler's calls
+ * use that.  tcache_show() points it back at the thread's own.
  */
 static ALWAYS_INLINE void
 tcache_hide(void)

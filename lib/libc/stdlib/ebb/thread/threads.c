@@ -123,7 +123,7 @@ thread_attach(void)
 	if (thread_has_ended || tcache_is_own(attached_tcache))
 		return;
 	ring_enter();
-	/* A signal handler may have come first. */
+	/* A signal handler may have attached a cache since the test above. */
 	cache = tcache_is_own(attached_tcache) ? NULL : tcache_create();
 	if (cache != NULL)
 		my_tcache = attached_tcache = cache;

@@ -23,7 +23,8 @@ PRIVATE unsigned threads_count(void);
 /*
  * Begin a slow path, by locking this thread's cache, and end one.  No arena or
  * page heap is locked outside a slow path, except under ring_lock.  moved is 1
- * after a push that failed, -1 after such a pop, and otherwise 0.
+ * after a failed bin_push(), -1 after a failed bin_pop(), and otherwise 0.
+ * Either failure leaves the cache hidden, and thread_lock() shows it again.
  */
 PRIVATE struct tcache *thread_lock(int moved);
 PRIVATE void thread_unlock(struct tcache *cache);
