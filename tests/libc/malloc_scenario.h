@@ -151,6 +151,13 @@ execute(const struct scenario *scenario, const struct run *run)
 	set_variable("TEST_PARAMETER", parameter);
 	set_variable("MALLOC_OPTIONS", run->options);
 	set_variable("MALLOC_CONF", run->conf);
+#ifdef __NetBSD__
+	/*
+	 * If a thread is binding a symbol as another forks, the run-time linker
+	 * stays locked in the child, whose exit() then hangs.
+	 */
+	set_variable("LD_BIND_NOW", "1");
+#endif
 	set_limit(RLIMIT_CORE, 0);
 	/* NetBSD's default leaves the break only 256 MiB. */
 	CHECK(getrlimit(RLIMIT_DATA, &data) == 0);
