@@ -167,7 +167,18 @@ kernel_madvise(void *addr, size_t size, int advice)
 #ifdef AS_FREEBSD
 	return (kernel_advise(addr, size, false));
 #else
-	return (kernel_advise(addr, size, true));
+	if (kernel_advise(addr, size, true) != 0)
+		return (-1);
+#ifdef HALF_PAGES
+	/*
+	 * A page can show a forked child's data until it is written, and a
+	 * write to the start of 4 KiB does not reach the second of its two
+	 * pages.
+	 */
+	for (size_t at = 2 * KIB; at < size; at += 4 * KIB)
+		memset((char *)addr + at, 0xa5, 2 * KIB);
+#endif
+	return (0);
 #endif
 }
 

@@ -272,8 +272,13 @@ meta_purge_range(void *start, size_t size)
 	if (first >= last)
 		return;
 	ASSERT((size_t)(last - first) < SUPERPAGE);
-	if (OS_PURGE_HIDES)
-		(void)os_advise_unused(first, (size_t)(last - first));
-	else
+	/*
+	 * After the advice, a page may read as anything until it is written.
+	 * meta_alloc() writes a record's first word, which is enough unless the
+	 * kernel's pages are smaller than ours.  Then the metadata stays.
+	 */
+	if (!OS_PURGE_HIDES)
 		(void)os_purge(first, (size_t)(last - first));
+	else if (os_page_size() == page_size)
+		(void)os_advise_unused(first, (size_t)(last - first));
 }
