@@ -111,6 +111,18 @@ SCENARIO_TEST(zero_after_one_byte, "",
 	}
 }
 
+SCENARIO_TEST(zero_after_any_byte, "",
+    "A written byte is found wherever it lies in its page")
+{
+	for (size_t at = 0; at < page_size(); at += 15) {
+		char *block = calloc(1, 64 * KIB);
+
+		CHECK(block != NULL && holds(block, 64 * KIB, 0));
+		block[at] = 1;
+		free(hide(block));
+	}
+}
+
 SCENARIO(reuse_locked_memory)
 {
 	for (size_t size = 4 * KIB; size <= 2 * MIB; size *= 2) {

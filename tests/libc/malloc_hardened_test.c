@@ -191,6 +191,31 @@ SCENARIO_TEST(late_write, "aS",
 		}
 }
 
+/* Blocks are wiped and verified in steps of several lengths. */
+SCENARIO_TEST(every_step, "aS", "No part of a freed block escapes S")
+{
+	static char *later[2000];
+	char *block;
+	size_t count;
+
+	catching = true;
+	for (size_t size = 8; size < 1200; size += 16)
+		for (size_t at = 0; at < size; at += 16) {
+			get(size);
+			free(hide(block = get_filled(size, SECRET)));
+			CHECK(holds(block, size + 8, 0));
+			block[at] = 1;
+			for (size_t i = 0; diagnostics == 0 && i < 2000; i++)
+				free(get(size));
+			for (count = 0;
+			     diagnostics == 0 && count < LENGTH(later);)
+				later[count++] = get(size);
+			was_reported("write after free", size);
+			while (count > 0)
+				free(later[--count]);
+		}
+}
+
 SCENARIO_TEST(quarantine, "aS", "A freed address never comes straight back")
 {
 	char *block, *other;
@@ -466,15 +491,33 @@ SCENARIO(work)
 		join_thread(threads[i]);
 }
 
-TEST(correct_program,
-    "Threads and forks see no change under S, with any option")
+/* These are several cases so that each ends in time on a slow machine. */
+TEST(correct_program, "Threads and forks see no change under S")
 {
-	static const char *const sets[] = { "S", "SC", "SF", "SJ", "SZ", "SR",
-		"SH", "Sh", "SDm", "SG", "hardened:true,junk:alloc",
-		"hardened:true,prof:true,lg_prof_sample:12" };
+	passes(&work, "S", 0);
+	passes(&work, "SR", 0);
+	passes(&work, "SG", 0);
+}
 
-	for (size_t i = 0; i < LENGTH(sets); i++)
-		passes(&work, sets[i], 0);
+TEST(correct_with_checks, "Nor with more checks, or with a profile")
+{
+	passes(&work, "SC", 0);
+	passes(&work, "SF", 0);
+	passes(&work, "hardened:true,prof:true,lg_prof_sample:12", 0);
+}
+
+TEST(correct_with_fills, "Nor with any filling of the blocks")
+{
+	passes(&work, "SJ", 0);
+	passes(&work, "SZ", 0);
+	passes(&work, "hardened:true,junk:alloc", 0);
+}
+
+TEST(correct_with_any_purging, "Nor however memory is got and given back")
+{
+	passes(&work, "SH", 0);
+	passes(&work, "Sh", 0);
+	passes(&work, "SDm", 0);
 }
 
 static void

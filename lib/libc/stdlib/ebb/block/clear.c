@@ -20,16 +20,31 @@
 /* How many of the blocks that this thread cleared last had been left unused. */
 static THREAD_LOCAL unsigned unused_streak;
 
+/* A page that is in use mostly shows it in its first bytes. */
+PRIVATE bool
+range_is_zero(char *p, size_t size)
+{
+	size_t part = min_size(size, STRIDE);
+
+	for (; size != 0; part = min_size(size, page_size)) {
+		if (!slot_is_zero(p, part))
+			return (false);
+		p += part;
+		size -= part;
+	}
+	return (true);
+}
+
 /* Return whether a few pages of a range are zero.  Each turn picks others. */
 static bool
-looks_unused(const char *p, size_t size, unsigned turn)
+looks_unused(char *p, size_t size, unsigned turn)
 {
 	size_t i, part = size / page_size / SAMPLED_PAGES;
 
 	for (i = 0; i < SAMPLED_PAGES; i++)
-		if (!is_filled_with(p +
+		if (!range_is_zero(p +
 			    (i * part + (part - 1 - turn % part)) * page_size,
-			page_size, 0))
+			page_size))
 			return (false);
 	return (true);
 }
@@ -56,7 +71,7 @@ clear_pages(char *p, size_t size, bool may_purge)
 			memset(p + at, 0, size - at);
 			break;
 		}
-		if (!is_filled_with(p + at, page_size, 0)) {
+		if (!range_is_zero(p + at, page_size)) {
 			memset(p + at, 0, page_size);
 			used += page_size;
 			used_end = at;

@@ -15,26 +15,55 @@
  * the rare case that its pages were lost (see PURGE_LOST).
  */
 PRIVATE bool clear_block(char *p, size_t size);
+
 /*
- * Most blocks are so small that calling memset() or memcmp() would cost more
- * than the work.  The next functions take a slot in steps of four units.  The
- * last four may overlap, so up to 64 bytes need no branch.
+ * The next functions work in units of 16 bytes, so p and the size must be
+ * multiples of that.  They do not call libc: most blocks are so small that the
+ * call would cost more than the work, and NetBSD's memcmp() reads one word or
+ * even one byte at a time.
  */
 typedef uint64_t slot_unit __attribute__((__vector_size__(16), __may_alias__));
 #define UNIT sizeof(slot_unit)
 #define UNIT_AT(p, offset) (*(slot_unit *)(void *)((p) + (offset)))
+#define STRIDE (4 * UNIT)
 
-/* Zero a whole slot of a slab. */
+static ALWAYS_INLINE void
+clear_stride(char *p)
+{
+	slot_unit zero = { 0, 0 };
+
+	UNIT_AT(p, 0) = UNIT_AT(p, UNIT) = zero;
+	UNIT_AT(p, 2 * UNIT) = UNIT_AT(p, 3 * UNIT) = zero;
+	COMPILER_BARRIER(); /* or a loop of these would become a call */
+}
+
+/* Yield all the bits that are set in any unit of a stride. */
+#define STRIDE_BITS(p)                                             \
+	(UNIT_AT(p, 0) | UNIT_AT(p, UNIT) | UNIT_AT(p, 2 * UNIT) | \
+	    UNIT_AT(p, 3 * UNIT))
+
+/*
+ * Zero a whole slot of a slab.  The last four stores may overlap, so up to 64
+ * bytes need no branch.
+ */
 static ALWAYS_INLINE void
 clear_slot(char *p, size_t size)
 {
 	slot_unit zero = { 0, 0 };
+	char *end = p + size;
 	size_t last, second;
 
-	for (; size > 4 * UNIT; p += 4 * UNIT, size -= 4 * UNIT) {
-		UNIT_AT(p, 0) = UNIT_AT(p, UNIT) = zero;
-		UNIT_AT(p, 2 * UNIT) = UNIT_AT(p, 3 * UNIT) = zero;
-		COMPILER_BARRIER(); /* or the loop would become a call */
+	if (size > STRIDE) {
+		for (; (size_t)(end - p) > 4 * STRIDE; p += 4 * STRIDE) {
+			clear_stride(p);
+			clear_stride(p + STRIDE);
+			clear_stride(p + 2 * STRIDE);
+			clear_stride(p + 3 * STRIDE);
+		}
+		for (; p < end - STRIDE; p += STRIDE)
+			clear_stride(p);
+		clear_stride(end - STRIDE);
+		return;
 	}
 	last = size - UNIT;
 	second = last / 2 & -UNIT;
@@ -42,22 +71,31 @@ clear_slot(char *p, size_t size)
 	UNIT_AT(p, last - second) = UNIT_AT(p, last) = zero;
 }
 
-/* Return whether a whole slot of a slab is zero. */
+/* Return whether a whole slot of a slab is zero, reading it in the same way. */
 static ALWAYS_INLINE bool
 slot_is_zero(char *p, size_t size)
 {
-	slot_unit bits = { 0, 0 };
-	size_t last, second;
+	slot_unit bits;
+	char *end = p + size;
+	size_t last = size - UNIT, second = last / 2 & -UNIT;
 
-	for (; size > 4 * UNIT; p += 4 * UNIT, size -= 4 * UNIT)
-		bits |= UNIT_AT(p, 0) | UNIT_AT(p, UNIT) |
-		    UNIT_AT(p, 2 * UNIT) | UNIT_AT(p, 3 * UNIT);
-	last = size - UNIT;
-	second = last / 2 & -UNIT;
-	bits |= UNIT_AT(p, 0) | UNIT_AT(p, second) | UNIT_AT(p, last - second) |
-	    UNIT_AT(p, last);
+	if (size <= STRIDE)
+		bits = UNIT_AT(p, 0) | UNIT_AT(p, second) |
+		    UNIT_AT(p, last - second) | UNIT_AT(p, last);
+	else {
+		bits = STRIDE_BITS(end - STRIDE);
+		for (; (size_t)(end - p) > 4 * STRIDE; p += 4 * STRIDE)
+			bits |= STRIDE_BITS(p) | STRIDE_BITS(p + STRIDE) |
+			    STRIDE_BITS(p + 2 * STRIDE) |
+			    STRIDE_BITS(p + 3 * STRIDE);
+		for (; p < end - STRIDE; p += STRIDE)
+			bits |= STRIDE_BITS(p);
+	}
 	return ((bits[0] | bits[1]) == 0);
 }
+
+/* The same for any number of units.  This stops soon after a nonzero one. */
+PRIVATE bool range_is_zero(char *p, size_t size);
 
 /* Copy the contents of one block to another, as realloc() does. */
 PRIVATE void copy_block(char *to, const char *from, size_t size);

@@ -83,7 +83,7 @@ heap_claim(struct entry entry, size_t nonzero, bool zero)
 	 */
 	if (OPTION(HARDENED) && state != SLOT_CACHED_ZERO &&
 	    nonzero <= CLASS_MAX) {
-		if (LIKELY(is_filled_with(entry.block, nonzero, 0)))
+		if (LIKELY(range_is_zero(entry.block, nonzero)))
 			return (entry.block);
 		report_fault("write after free", entry.block, 0, OPTION(ABORT));
 		zero = true;
