@@ -104,6 +104,10 @@ purge_allowed(void)
 	bursts();
 	CHECK(kernel.replaced != 0);
 	CHECK(kernel.replaced + kernel.advised > BURST / 2);
+#ifndef AS_FREEBSD
+	/* Pages that are about to be replaced need no advice. */
+	CHECK(kernel.advised < kernel.replaced / 2);
+#endif
 }
 
 static void

@@ -17,28 +17,32 @@ os_map_at(void *addr, size_t size)
 }
 
 /*
- * The advice frees most pages, and is refused for wired ones, which stay.  Only
- * a new mapping is certain to be zero.  Making one takes two steps, because
- * after mlockall(MCL_FUTURE) an mmap(2) that cannot wire its pages leaves a
- * hole.  Inaccessible pages are never wired, so their mapping can only be
- * refused before it replaces anything.  An mprotect(2) that cannot wire says
- * ENOMEM, but still grants the access.
+ * Wired pages must stay, and the kernel refuses MADV_FREE if a range begins
+ * with one.  The advice is slow and passes some pages over, so it is given for
+ * the first page only, and a new mapping replaces them all.
  *
- * MADV_FREE must not be the last step.  It gives up a page that is shared with
- * a forked child, but leaves it in our page table, so that we would go on to
- * read what the child writes.  If the new mapping is refused, making the pages
- * inaccessible for a moment clears those entries instead.
+ * Making that takes two steps, because after mlockall(MCL_FUTURE) an mmap(2)
+ * that cannot wire its pages leaves a hole.  Inaccessible pages are never
+ * wired, so their mapping can only be refused before it replaces anything.  An
+ * mprotect(2) that cannot wire says ENOMEM, but still grants the access.
+ *
+ * If the mapping is refused, the advice has to do.  It gives up a page that is
+ * shared with a forked child, but leaves it in our page table, so that we would
+ * go on to read what the child writes.  Making the pages inaccessible for a
+ * moment clears those entries.
  */
 PRIVATE enum purge_result
 os_purge(void *addr, size_t size)
 {
 	bool replaced;
 
-	if (!advise(addr, size, MADV_FREE))
+	if (!advise(addr, page_size, MADV_FREE))
 		return (PURGE_MAY_KEEP_DATA);
 	replaced = map_separately(addr, size, PROT_NONE, MAP_FIXED) != NULL;
-	if (!replaced)
+	if (!replaced) {
+		(void)os_advise_unused(addr, size);
 		(void)os_guard(addr, size);
+	}
 	if (OS_CALL(SYSCALL_OTHER,
 		mprotect(addr, size, PROT_READ | PROT_WRITE) != 0 &&
 		    errno != ENOMEM))
