@@ -157,6 +157,46 @@ TEST(calloc_barely_used, "Nor is one that is barely used made resident")
 	passes(&calloc_then_untouched, "", MIB);
 }
 
+SCENARIO_TEST(outgrown_block, "",
+    "A block can grow into the pages that realloc has moved its neighbour from")
+{
+	const size_t size = 64 * KIB;
+	char *first, *second, *third;
+
+	/* This leaves one free run, which the three blocks share. */
+	free(get(3 * MIB / 2));
+	first = get(size);
+	second = get(size);
+	third = get(size);
+	CHECK(first < second && second < third && third < first + 3 * size);
+	CHECK(resize(hide(second), 2 * size) != second);
+	CHECK(resize(hide(first), 2 * size) == first);
+}
+
+/* Whole buffers that waited in a cache would be of no use to the next lap. */
+SCENARIO_TEST(buffers_regrow, "l",
+    "Buffers that grow again reuse the pages of those before them")
+{
+	char *buffers[64] = { NULL };
+	size_t before = resident(), most = 0, final = 256 * KIB;
+
+	if (page_size() != 4 * KIB)
+		SKIP("the bound is for pages of 4 KiB");
+	for (int lap = 0; lap < 10; lap++) {
+		for (size_t size = 16 * KIB; size <= final; size += 16 * KIB) {
+			for (size_t i = 0; i < LENGTH(buffers); i++)
+				buffers[i] = touch(resize(buffers[i], size),
+				    size);
+			most = MAX(most, resident_since(before));
+		}
+		for (size_t i = 0; i < LENGTH(buffers); i++) {
+			free(buffers[i]);
+			buffers[i] = NULL;
+		}
+	}
+	AT_MOST(most, LENGTH(buffers) * final / 2 * 3);
+}
+
 SCENARIO_TEST(haste_passes, "",
     "Large blocks that come slowly share their pages, even after fast ones")
 {

@@ -54,16 +54,20 @@ large_create(size_t size, size_t align, enum page_source source,
 	return ((struct entry){ run->first, run->state });
 }
 
+PRIVATE void
+large_bypass_cache(struct run *run)
+{
+	run->fast_slots = run->sclass = 0;
+}
+
 PRIVATE bool
 large_resize(struct run *run, size_t size, bool may_move)
 {
 	size_t offset = (size_t)(run->first - run->base);
 
-	if (!page_resize(run, round_up(offset + size, page_size), size,
-		may_move))
-		return (false);
-	large_classify(run);
-	return (true);
+	large_bypass_cache(run);
+	return (page_resize(run, round_up(offset + size, page_size), size,
+	    may_move));
 }
 
 PRIVATE bool

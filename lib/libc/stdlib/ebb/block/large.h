@@ -15,7 +15,17 @@
  */
 PRIVATE struct entry large_create(size_t size, size_t align,
     enum page_source source, size_t *nonzero);
-/* Resize a block without copying it.  It moves only if may_move is set. */
+/*
+ * Have a live block go straight to the page heap when it is freed.  This is for
+ * the blocks of a buffer that changes its size.  In a bin they would wait for
+ * that one size, but as free runs they serve every size that the next buffer
+ * passes through, and let a neighbour grow in place.
+ */
+PRIVATE void large_bypass_cache(struct run *run);
+/*
+ * Resize a block without copying it.  It moves only if may_move is set.  Even
+ * if this fails, the block will bypass the cache.
+ */
 PRIVATE bool large_resize(struct run *run, size_t size, bool may_move);
 /* Free a cached block.  Return false if it is not one after all. */
 PRIVATE bool large_free(struct entry entry);

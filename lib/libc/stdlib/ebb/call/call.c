@@ -2,6 +2,7 @@
 
 /* The general path of each call. */
 
+#include "../block/large.h"
 #include "call.h"
 #include "empty.h"
 #include "fill.h"
@@ -152,6 +153,8 @@ take_block(struct request request)
 	current_call = call;
 	if (UNLIKELY(p == NULL || !block_find(p, &block)))
 		return (NULL);
+	if (request.had > SMALL_MAX && block.size > SMALL_MAX)
+		large_bypass_cache(block.run);
 
 	if ((guarded = HOOK(allocated, NULL, &block, &request)) != NULL) {
 		heap_free(&block);
