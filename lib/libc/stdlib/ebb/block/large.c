@@ -54,10 +54,12 @@ large_create(size_t size, size_t align, enum page_source source,
 	return ((struct entry){ run->first, run->state });
 }
 
+/* This can run outside a slow path, while the heap verifier reads the class. */
 PRIVATE void
 large_bypass_cache(struct run *run)
 {
-	run->fast_slots = run->sclass = 0;
+	run->fast_slots = 0;
+	STORE(run->sclass, 0, RELAXED);
 }
 
 PRIVATE bool
