@@ -60,7 +60,7 @@ struct run {
 	uint16_t taken;	 /* slots that are live or in a thread cache */
 	uint16_t review; /* the arena looks again when taken falls to this */
 	uint8_t shift;
-	uint8_t sclass; /* the size class, or 0 if the block has none */
+	shared_byte sclass; /* the size class, or 0 if the block has none */
 	uint8_t kind;
 	uint8_t place; /* which of that arena's lists the slab is on */
 	bool zeroed;   /* a free run that is known to read as zero */
