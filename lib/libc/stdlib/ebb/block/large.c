@@ -54,12 +54,11 @@ large_create(size_t size, size_t align, enum page_source source,
 	return ((struct entry){ run->first, run->state });
 }
 
-/* This can run outside a slow path, while the heap verifier reads the class. */
+/* The class stays, since the heap verifier may be reading it meanwhile. */
 PRIVATE void
 large_bypass_cache(struct run *run)
 {
 	run->fast_slots = 0;
-	STORE(run->sclass, 0, RELAXED);
 }
 
 PRIVATE bool
@@ -67,6 +66,7 @@ large_resize(struct run *run, size_t size, bool may_move)
 {
 	size_t offset = (size_t)(run->first - run->base);
 
+	run->sclass = 0;
 	large_bypass_cache(run);
 	return (page_resize(run, round_up(offset + size, page_size), size,
 	    may_move));

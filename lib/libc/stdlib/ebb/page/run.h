@@ -54,13 +54,13 @@ struct run {
 
 	char *first LINE_ALIGNED; /* the first block */
 	size_t inverse;		  /* with shift, divides by slot_size */
-	size_t fast_slots; /* slots, or 0 to keep free() off its fast path */
+	size_t fast_slots; /* slots, or 0 if no thread cache may take one */
 	size_t slot_size;
 	uint16_t slots;
 	uint16_t taken;	 /* slots that are live or in a thread cache */
 	uint16_t review; /* the arena looks again when taken falls to this */
 	uint8_t shift;
-	shared_byte sclass; /* the size class, or 0 if the block has none */
+	uint8_t sclass; /* the size class, or 0 if the block has none */
 	uint8_t kind;
 	uint8_t place; /* which of that arena's lists the slab is on */
 	bool zeroed;   /* a free run that is known to read as zero */

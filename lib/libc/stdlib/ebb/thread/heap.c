@@ -220,7 +220,7 @@ heap_free(const struct block *block)
 	if (UNLIKELY(!tcache_is_own(my_tcache)))
 		note_free_without_cache();
 	cache = my_tcache;
-	if (sclass == 0 || !tcache_is_own(cache)) {
+	if (block->run->fast_slots == 0 || !tcache_is_own(cache)) {
 		STORE(*entry.state, SLOT_CACHED, RELAXED);
 		cache = heap_enter();
 		tcache_return(cache, &entry, 1, block->run->kind == RUN_LARGE);

@@ -101,14 +101,13 @@ verify_slab(struct census *census, struct run *slab)
 static void
 verify_large(struct census *census, struct run *run)
 {
-	unsigned sclass = LOAD(run->sclass, RELAXED);
-
 	if (!HOLDS(run->slots == 1, run))
 		return;
 	REQUIRE(run->first >= run->base && run->first < run->base + page_size &&
 		run->first + run->slot_size <= run_end(run),
 	    run);
-	REQUIRE(sclass == 0 || class_size(sclass) == run->slot_size, run);
+	REQUIRE(run->sclass == 0 || class_size(run->sclass) == run->slot_size,
+	    run);
 	REQUIRE(verify_slots(census, run) == 1, run);
 	census->large_usable += run->slot_size;
 }
