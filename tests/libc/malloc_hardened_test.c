@@ -165,12 +165,28 @@ SCENARIO_TEST(wiped_at_once, "S", "Freed memory is zero as soon as it is freed")
 	CHECK(holds(block + 908, 100, 0));
 }
 
+/* Write to a freed block, and allocate until that has been reported. */
+static void
+write_is_reported(char *block, size_t size, size_t at)
+{
+	static char *later[2000];
+	size_t count = 0;
+
+	block[at] = 1;
+	for (size_t i = 0; diagnostics == 0 && i < 2000; i++)
+		free(get(size));
+	while (diagnostics == 0 && count < LENGTH(later))
+		CHECK(holds(later[count++] = get(size), size, 0));
+	was_reported("write after free", size);
+	while (count > 0)
+		free(later[--count]);
+}
+
 SCENARIO_TEST(late_write, "aS",
     "S reports a write after free, before any reuse")
 {
-	static char *later[2000];
 	char *block;
-	size_t count, size;
+	size_t size;
 
 	catching = true;
 	for (size_t s = 0; (size = sizes[s]) <= FENCED; s++)
@@ -178,25 +194,14 @@ SCENARIO_TEST(late_write, "aS",
 			/* With a neighbour, its slab stays as it is. */
 			get(size);
 			free(hide(block = get(size)));
-			block[at] = 1;
-			for (size_t i = 0; diagnostics == 0 && i < 2000; i++)
-				free(get(size));
-			for (count = 0;
-			     diagnostics == 0 && count < LENGTH(later);)
-				CHECK(holds(later[count++] = get(size), size,
-				    0));
-			was_reported("write after free", size);
-			while (count > 0)
-				free(later[--count]);
+			write_is_reported(block, size, at);
 		}
 }
 
 /* Blocks are wiped and verified in steps of several lengths. */
 SCENARIO_TEST(every_step, "aS", "No part of a freed block escapes S")
 {
-	static char *later[2000];
 	char *block;
-	size_t count;
 
 	catching = true;
 	for (size_t size = 8; size < 1200; size += 16)
@@ -204,15 +209,7 @@ SCENARIO_TEST(every_step, "aS", "No part of a freed block escapes S")
 			get(size);
 			free(hide(block = get_filled(size, SECRET)));
 			CHECK(holds(block, size + 8, 0));
-			block[at] = 1;
-			for (size_t i = 0; diagnostics == 0 && i < 2000; i++)
-				free(get(size));
-			for (count = 0;
-			     diagnostics == 0 && count < LENGTH(later);)
-				later[count++] = get(size);
-			was_reported("write after free", size);
-			while (count > 0)
-				free(later[--count]);
+			write_is_reported(block, size, at);
 		}
 }
 
