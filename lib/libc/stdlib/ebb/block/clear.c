@@ -20,7 +20,10 @@
 /* How many of the blocks that this thread cleared last had been left unused. */
 static THREAD_LOCAL unsigned unused_streak;
 
-/* A page that is in use mostly shows it in its first bytes. */
+/*
+ * A page that the program has used usually has a nonzero byte near its start.
+ * So the first 64 bytes are tested alone, and the rest a page at a time.
+ */
 PRIVATE bool
 range_is_zero(char *p, size_t size)
 {

@@ -25,8 +25,9 @@ PRIVATE bool clear_block(char *p, size_t size);
 typedef uint64_t slot_unit __attribute__((__vector_size__(16), __may_alias__));
 #define UNIT sizeof(slot_unit)
 #define UNIT_AT(p, offset) (*(slot_unit *)(void *)((p) + (offset)))
-#define STRIDE (4 * UNIT)
+#define STRIDE (4 * UNIT) /* The loops below advance by this much. */
 
+/* Zero the four units at p. */
 static ALWAYS_INLINE void
 clear_stride(char *p)
 {
@@ -34,10 +35,11 @@ clear_stride(char *p)
 
 	UNIT_AT(p, 0) = UNIT_AT(p, UNIT) = zero;
 	UNIT_AT(p, 2 * UNIT) = UNIT_AT(p, 3 * UNIT) = zero;
-	COMPILER_BARRIER(); /* or a loop of these would become a call */
+	/* This stops the compiler from turning a loop into memset(). */
+	COMPILER_BARRIER();
 }
 
-/* Yield all the bits that are set in any unit of a stride. */
+/* The bitwise OR of the four units at p. */
 #define STRIDE_BITS(p)                                             \
 	(UNIT_AT(p, 0) | UNIT_AT(p, UNIT) | UNIT_AT(p, 2 * UNIT) | \
 	    UNIT_AT(p, 3 * UNIT))
@@ -94,7 +96,10 @@ slot_is_zero(char *p, size_t size)
 	return ((bits[0] | bits[1]) == 0);
 }
 
-/* The same for any number of units.  This stops soon after a nonzero one. */
+/*
+ * Return whether a range of any number of units is zero.  Unlike
+ * slot_is_zero(), this stops within a page of the first nonzero byte.
+ */
 PRIVATE bool range_is_zero(char *p, size_t size);
 
 /* Copy the contents of one block to another, as realloc() does. */

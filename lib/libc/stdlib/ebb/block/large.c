@@ -54,7 +54,10 @@ large_create(size_t size, size_t align, enum page_source source,
 	return ((struct entry){ run->first, run->state });
 }
 
-/* The class stays, since the heap verifier may be reading it meanwhile. */
+/*
+ * The caller may hold no lock, so this must not change the run's size class,
+ * which the heap verifier may be reading in another thread.
+ */
 PRIVATE void
 large_bypass_cache(struct run *run)
 {

@@ -17,19 +17,20 @@ os_map_at(void *addr, size_t size)
 }
 
 /*
- * Wired pages must stay, and the kernel refuses MADV_FREE if a range begins
- * with one.  The advice is slow and passes some pages over, so it is given for
- * the first page only, and a new mapping replaces them all.
+ * Wired pages must not be purged, and the kernel refuses MADV_FREE for a range
+ * that begins with one.  So MADV_FREE on the first page serves as the test for
+ * that.  It is not used on the rest, because it is slow and skips some pages.
+ * A new mapping replaces them all instead.
  *
- * Making that takes two steps, because after mlockall(MCL_FUTURE) an mmap(2)
+ * The mapping takes two steps, because after mlockall(MCL_FUTURE) an mmap(2)
  * that cannot wire its pages leaves a hole.  Inaccessible pages are never
  * wired, so their mapping can only be refused before it replaces anything.  An
  * mprotect(2) that cannot wire says ENOMEM, but still grants the access.
  *
- * If the mapping is refused, the advice has to do.  It gives up a page that is
- * shared with a forked child, but leaves it in our page table, so that we would
- * go on to read what the child writes.  Making the pages inaccessible for a
- * moment clears those entries.
+ * If the mapping is refused, the whole range gets MADV_FREE after all.  That
+ * gives up a page that is shared with a forked child, but leaves it in our page
+ * table, so that we would go on to read what the child writes.  Making the
+ * pages inaccessible for a moment clears those entries.
  */
 PRIVATE enum purge_result
 os_purge(void *addr, size_t size)

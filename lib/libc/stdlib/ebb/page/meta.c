@@ -273,9 +273,11 @@ meta_purge_range(void *start, size_t size)
 		return;
 	ASSERT((size_t)(last - first) < SUPERPAGE);
 	/*
-	 * After the advice, a page may read as anything until it is written.
-	 * meta_alloc() writes a record's first word, which is enough unless the
-	 * kernel's pages are smaller than ours.  Then the metadata stays.
+	 * Other threads may be reading these pages, so where os_purge() would
+	 * make them inaccessible for a moment, they only get MADV_FREE.  A page
+	 * may then read as anything until it is next written.  meta_alloc()
+	 * writes the first word of a record, which is enough if the kernel's
+	 * pages are as large as ours.  If they are smaller, nothing is purged.
 	 */
 	if (!OS_PURGE_HIDES)
 		(void)os_purge(first, (size_t)(last - first));

@@ -54,7 +54,7 @@ struct run {
 
 	char *first LINE_ALIGNED; /* the first block */
 	size_t inverse;		  /* with shift, divides by slot_size */
-	size_t fast_slots; /* slots, or 0 if no thread cache may take one */
+	size_t fast_slots; /* slots, or 0 if free() must skip the cache */
 	size_t slot_size;
 	uint16_t slots;
 	uint16_t taken;	 /* slots that are live or in a thread cache */
