@@ -36,6 +36,7 @@ static struct {
 	bool refuses_swap;  /* FreeBSD, for a reason that it does not show */
 	bool lacks_barrier; /* FreeBSD before 14.1 */
 	size_t barriers;
+	int processors; /* or 0 if the kernel will not say */
 	char *hole; /* what a refusal left, and the program has mapped since */
 	size_t hole_size;
 } kernel;
@@ -266,8 +267,26 @@ kernel_utrace(const char *label, const void *record UNUSED, size_t length)
 
 #define CTL_KERN 1
 #define KERN_ARND 37
+#define CTL_HW 6
+#define HW_NCPU 3
+
+static int
+kernel_sysctl(const int *name, void *value, size_t size)
+{
+	if (name[0] == CTL_KERN && name[1] == KERN_ARND)
+		return (getentropy(value, size));
+	if (name[0] != CTL_HW || name[1] != HW_NCPU || size != sizeof(int))
+		abort();
+	if (kernel.processors == 0) {
+		errno = EPERM;
+		return (-1);
+	}
+	*(int *)value = kernel.processors;
+	return (0);
+}
+
 #define sysctl(name, depth, old, size, new, new_size) \
-	((void)(name), getentropy(old, *(size)))
+	kernel_sysctl(name, old, *(size))
 
 #ifdef AS_FREEBSD
 #define INHERIT_ZERO MADV_WIPEONFORK

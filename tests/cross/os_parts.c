@@ -285,6 +285,41 @@ forks(void)
 		CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
+/* Return how many arenas serve this thread and another that runs beside it. */
+static unsigned
+arenas_for_two_threads(int processors)
+{
+	pthread_t thread;
+
+	kernel.processors = processors;
+	exchange(100);
+	stop = true;
+	start_worker(&thread);
+	CHECK(pthread_join(thread, NULL) == 0);
+	return (arena_count());
+}
+
+static void
+one_processor(void)
+{
+	CHECK(arenas_for_two_threads(1) == 1);
+	stop = false;
+	forks();
+	CHECK(arena_count() == 1);
+}
+
+static void
+two_processors(void)
+{
+	CHECK(arenas_for_two_threads(2) == 2);
+}
+
+static void
+unknown_processors(void)
+{
+	CHECK(arenas_for_two_threads(0) == 2);
+}
+
 /* Each thread's cache must go with it. */
 static void
 thread_exits(void)
@@ -571,6 +606,7 @@ main(int argc, char **argv)
 		{ "forks", forks },
 		{ "growth", growth },
 		{ "hint", hint },
+		{ "one_processor", one_processor },
 		{ "purge", purge_allowed },
 		{ "purge_refused", purge_refused },
 		{ "regrowth", regrowth },
@@ -578,6 +614,8 @@ main(int argc, char **argv)
 		{ "system_only", system_only },
 		{ "thread_exits", thread_exits },
 		{ "trace", trace },
+		{ "two_processors", two_processors },
+		{ "unknown_processors", unknown_processors },
 	};
 
 	for (size_t i = 0; argc == 2 && i < COUNT_OF(scenarios); i++)

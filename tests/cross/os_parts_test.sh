@@ -16,6 +16,10 @@ run_as()
 	case $* in
 	*AS_FREEBSD*) runs="$runs barrier: hole:" ;;
 	esac
+	case $* in
+	*WITHOUT_TLS*) ;; # All threads share one cache, and so one arena.
+	*) runs="$runs one_processor: two_processors: unknown_processors:" ;;
+	esac
 	# shellcheck disable=SC2086
 	if $CC -dM -E - </dev/null | grep -q __x86_64__; then
 		runs="$runs exit_without_tls:"

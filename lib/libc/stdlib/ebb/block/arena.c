@@ -48,6 +48,20 @@ arena_count(void)
 	return (ARENAS == 1 ? 1 : LOAD(last_arena, ACQUIRE) + 1);
 }
 
+/*
+ * On a machine with one processor, no two threads run side by side.  More
+ * arenas would then only spread the free slots over more slabs.
+ */
+static unsigned
+arena_limit(void)
+{
+	static unsigned limit; /* ring_lock guards it. */
+
+	if (limit == 0)
+		limit = os_is_uniprocessor() ? 1 : ARENAS;
+	return (limit);
+}
+
 PRIVATE unsigned
 arena_join(void)
 {
@@ -57,7 +71,7 @@ arena_join(void)
 	for (number = 1; number < count && quietest->threads != 0; number++)
 		if (arena_at(number)->threads < quietest->threads)
 			quietest = arena_at(number);
-	if (quietest->threads != 0 && count < ARENAS &&
+	if (ARENAS > 1 && quietest->threads != 0 && count < arena_limit() &&
 	    (arena = meta_permanent(sizeof(*arena))) != NULL) {
 		arena->number = count;
 		quietest = other_arenas[count] = arena;

@@ -32,10 +32,10 @@ struct class_count {
 };
 
 /*
- * With ring_lock held: give a new thread an arena of its own, or if all are in
- * use the one that has the fewest threads, and return its number. arena_leave()
- * undoes that, and arenas_after_fork() leaves a child with only the given
- * arena's one thread, or with none if the number is ARENAS.
+ * With ring_lock held: give a new thread an arena of its own, or if there can
+ * be no more the one that has the fewest threads, and return its number.
+ * arena_leave() undoes that, and arenas_after_fork() leaves a child with only
+ * the given arena's one thread, or with none if the number is ARENAS.
  */
 PRIVATE unsigned arena_join(void);
 PRIVATE void arena_leave(unsigned number);

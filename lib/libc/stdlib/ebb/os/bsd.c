@@ -34,6 +34,17 @@ os_get_random(uint64_t words[2])
 	    size == 2 * sizeof(*words));
 }
 
+/* Capability mode allows this name too.  NetBSD counts offline processors. */
+PRIVATE bool
+os_is_uniprocessor(void)
+{
+	int count = 0, name[] = { CTL_HW, HW_NCPU };
+	size_t size = sizeof(count);
+
+	(void)OS_CALL(SYSCALL_OTHER, sysctl(name, 2, &count, &size, NULL, 0));
+	return (count == 1);
+}
+
 PRIVATE bool
 os_is_setid(void)
 {

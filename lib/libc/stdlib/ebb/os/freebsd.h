@@ -21,6 +21,7 @@
 #define OS_READS_COST true
 #define OS_DEFERS_SIGNALS true
 #define OS_FORKS_UNSEEN /* Only libthr calls the hooks. */
+#define OS_COUNTS_CPUS
 #define OS_HAS_UTRACE
 #define OS_UTRACE_START UINTPTR_MAX /* what kdump takes for malloc_init() */
 #define OS_THREAD_HOOK /* libthr calls it even in a preloaded library */

@@ -20,6 +20,7 @@
 	(os_page_size() < page_size ? MAP_ALIGNED(lowest_bit(page_size)) : 0)
 #define OS_EXTENSION(name) __je_##name
 #define OS_CONF_ACCESSORS
+#define OS_COUNTS_CPUS
 #define OS_HAS_UTRACE
 #define OS_UTRACE_START 0 /* what kdump takes for malloc_init() */
 #if __NetBSD_Version__ >= 1100000000 && !defined(EBB_SHIM)

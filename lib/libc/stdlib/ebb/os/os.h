@@ -22,6 +22,7 @@
  *   OS_READS_COST	true if a page that is only read becomes resident
  *   OS_DEFERS_SIGNALS	true if it has os_defer_signals() and os_allow_signals()
  *   OS_SUPERPAGE_ADVICE if superpages must be asked for; see os_heap_grew()
+ *   OS_COUNTS_CPUS	if there is an os_is_uniprocessor()
  *   OS_THREAD_HOOK	if the thread library calls _malloc_thread_cleanup()
  *   OS_FORKS_UNSEEN	if libc may fork without calling the allocator's hooks
  *   OS_HAS_UTRACE	if there are os_utrace() and os_program_path()
@@ -195,6 +196,15 @@ PRIVATE void os_avoid_superpages(void *addr, size_t size);
 
 /* Threads. */
 
+/*
+ * Return whether the whole machine is known to have one processor.  A thread's
+ * affinity does not tell, since other threads may be bound elsewhere.
+ */
+#ifdef OS_COUNTS_CPUS
+PRIVATE bool os_is_uniprocessor(void);
+#else
+#define os_is_uniprocessor() false
+#endif
 /*
  * Make every other thread of the process execute a full memory barrier before
  * this returns.  False if the system cannot, or a sandbox may forbid it.
