@@ -17,10 +17,21 @@
 
 #include "../scenario/scenario.h"
 
+/*
+ * FreeBSD looks at a process's RSS only about every 8 ms.  For a command that
+ * takes less than this many, the figure is a matter of chance, so 0 is printed.
+ */
+#ifdef __FreeBSD__
+#define RSS_MILLISECONDS 10
+#else
+#define RSS_MILLISECONDS 0
+#endif
+
 int
 main(int argc, char **argv)
 {
 	struct rusage usage;
+	double milliseconds;
 	uint64_t start;
 	pid_t child;
 	int sink, status;
@@ -39,7 +50,9 @@ main(int argc, char **argv)
 		err(1, "cannot run %s", argv[1]);
 	if (status != 0)
 		errx(1, "%s failed", argv[1]);
-	printf("%.3f\t%.3f\n", (double)(nanoseconds() - start) / 1e6,
-	    (double)usage.ru_maxrss / KIB);
+	milliseconds = (double)(nanoseconds() - start) / 1e6;
+	printf("%.3f\t%.3f\n", milliseconds,
+	    milliseconds < RSS_MILLISECONDS ? 0 :
+					      (double)usage.ru_maxrss / KIB);
 	return (0);
 }
