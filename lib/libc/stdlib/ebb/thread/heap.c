@@ -11,6 +11,8 @@
 #define FREES_TO_ATTACH 256
 /* Copying so few bytes costs no more than a system call or two. */
 #define CHEAP_COPY (32 * KIB)
+/* A block shrinks steeply if it keeps less than this part of itself. */
+#define STEEP_SHRINK 4
 
 static THREAD_LOCAL unsigned frees_without_cache;
 
@@ -238,11 +240,15 @@ heap_free(const struct block *block)
  * Return whether a block that shrinks to size bytes is better moved.  If it
  * gives up most of itself, what it keeps would stand between freed ranges and
  * keep them apart.  But a copy has to read every page, so a large one is made
- * only once such ranges have piled up.
+ * only once such ranges have piled up.  Ranges that were unmapped are not
+ * counted, though they stay apart too.  That matters only with 32-bit
+ * addresses, so there a block that shrinks steeply is always moved.
  */
 static bool
 is_better_moved(const struct block *block, size_t size)
 {
+	if (sizeof(void *) == 4 && size < block->size / STEEP_SHRINK)
+		return (true);
 	return (size < block->size / 2 &&
 	    (size <= CHEAP_COPY || page_is_sparse()));
 }
