@@ -10,6 +10,7 @@
 
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <pthread.h>
@@ -188,6 +189,9 @@ kernel_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	if (number == SYS_msync)
 		return (kernel_advise((void *)a, (size_t)b, true));
+	/* Linux must be told the size of a signal mask. */
+	if (number == SYS_rt_sigprocmask)
+		d = NSIG / CHAR_BIT;
 	/* A BSD sends SIGSYS for a call that it lacks. */
 	if (number == SYS_membarrier && kernel.lacks_barrier)
 		abort();
@@ -311,6 +315,9 @@ kernel_sysctl(const int *name, void *value, size_t size)
 #else
 #define __NetBSD_Version__ 1100000000
 #define __libc_thr_create pthread_create
+#define SYS___sigprocmask14 SYS_rt_sigprocmask
+/* This is what a 32-bit program gets for a bad resource. */
+#define setrlimit(resource, limit) (errno = EINVAL, -1)
 #define utrace kernel_utrace
 #ifdef WITHOUT_TLS
 #define __HAVE_NO___THREAD

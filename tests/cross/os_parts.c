@@ -285,6 +285,19 @@ forks(void)
 		CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
+/* A walk of the stack relies on this to tell what it may read. */
+static void
+probe(void)
+{
+	char *pages = aligned_alloc(64 * KIB, 64 * KIB);
+
+	CHECK(pages != NULL && stack_probe((uintptr_t)pages));
+	CHECK(os_guard(pages, 64 * KIB));
+	CHECK(!stack_probe((uintptr_t)pages));
+	CHECK(os_unguard(pages, 64 * KIB));
+	free(pages);
+}
+
 /* Return how many arenas serve this thread and another that runs beside it. */
 static unsigned
 arenas_for_two_threads(int processors)
@@ -607,6 +620,7 @@ main(int argc, char **argv)
 		{ "growth", growth },
 		{ "hint", hint },
 		{ "one_processor", one_processor },
+		{ "probe", probe },
 		{ "purge", purge_allowed },
 		{ "purge_refused", purge_refused },
 		{ "regrowth", regrowth },

@@ -11,7 +11,7 @@ run_as()
 	atf_check $CC -std=gnu11 -O1 -Wall -D_GNU_SOURCE -fno-builtin -pthread \
 	    -I"$EBB_SRC/tests" -I"$cross/libc" -I"$cross/linux" "$@" \
 	    -fno-stack-protector -o os_parts "$cross/os_parts.c"
-	runs='purge: purge_refused: hint:H growth: break:Dm trace:U
+	runs='purge: purge_refused: hint:H growth: break:Dm trace:U probe:
 	    regrowth: regrowth:H reporter_allocates:a forks: thread_exits: system_only:'
 	case $* in
 	*AS_FREEBSD*) runs="$runs barrier: hole:" ;;

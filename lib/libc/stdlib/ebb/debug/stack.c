@@ -38,10 +38,14 @@ stack_read(uintptr_t address, uintptr_t *word, uintptr_t *last_page)
 #ifndef EBB_OWN_UNWINDER
 
 /* setrlimit(2) copies its argument in before it refuses the resource. */
+#ifndef OS_PROBE
+#define OS_PROBE(address) setrlimit(-1, address)
+#endif
+
 PRIVATE bool
 stack_probe(uintptr_t page)
 {
-	return (setrlimit(-1, (const void *)page) == 0 || errno == EINVAL);
+	return (OS_PROBE((const void *)page) == 0 || errno == EINVAL);
 }
 
 #define FRAME_MAX MIB /* A walk ends at a larger frame. */

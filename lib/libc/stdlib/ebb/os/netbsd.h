@@ -6,6 +6,7 @@
 #define EBB_OS_NETBSD_H
 
 #include <sys/param.h>
+#include <sys/syscall.h>
 
 #include "../base.h"
 
@@ -18,6 +19,11 @@
 /* The pages of a sun2 are of 2 KiB, so the allocator uses them in pairs. */
 #define OS_MAP_ALIGNED \
 	(os_page_size() < page_size ? MAP_ALIGNED(lowest_bit(page_size)) : 0)
+/*
+ * For a 32-bit program on a 64-bit kernel, setrlimit(2) refuses a bad resource
+ * without reading its argument.  sigprocmask(2) always reads first.
+ */
+#define OS_PROBE(address) syscall(SYS___sigprocmask14, -1, address, NULL)
 #define OS_EXTENSION(name) __je_##name
 #define OS_CONF_ACCESSORS
 #define OS_COUNTS_CPUS
