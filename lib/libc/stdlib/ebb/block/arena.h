@@ -32,8 +32,9 @@ struct class_count {
 };
 
 /*
- * With ring_lock held: give a new thread an arena of its own, or if there can
- * be no more the one that has the fewest threads, and return its number.
+ * The caller of these holds ring_lock.  arena_join() gives a new thread an
+ * arena and returns its number.  That is an unused arena if there is one or if
+ * one can be made, and otherwise the arena that has the fewest threads.
  * arena_leave() undoes that, and arenas_after_fork() leaves a child with only
  * the given arena's one thread, or with none if the number is ARENAS.
  */

@@ -34,7 +34,11 @@ os_get_random(uint64_t words[2])
 	    size == 2 * sizeof(*words));
 }
 
-/* Capability mode allows this name too.  NetBSD counts offline processors. */
+/*
+ * FreeBSD lets a process read hw.ncpu even in capability mode.  NetBSD's count
+ * includes the processors that are offline, so it stays right if one of them is
+ * started later.
+ */
 PRIVATE bool
 os_is_uniprocessor(void)
 {

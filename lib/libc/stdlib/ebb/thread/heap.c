@@ -11,7 +11,7 @@
 #define FREES_TO_ATTACH 256
 /* Copying so few bytes costs no more than a system call or two. */
 #define CHEAP_COPY (32 * KIB)
-/* A block shrinks steeply if it keeps less than this part of itself. */
+/* With 32-bit addresses, a block moves if it shrinks by a larger factor. */
 #define STEEP_SHRINK 4
 
 static THREAD_LOCAL unsigned frees_without_cache;
@@ -240,9 +240,12 @@ heap_free(const struct block *block)
  * Return whether a block that shrinks to size bytes is better moved.  If it
  * gives up most of itself, what it keeps would stand between freed ranges and
  * keep them apart.  But a copy has to read every page, so a large one is made
- * only once such ranges have piled up.  Ranges that were unmapped are not
- * counted, though they stay apart too.  That matters only with 32-bit
- * addresses, so there a block that shrinks steeply is always moved.
+ * only once such ranges have piled up.
+ *
+ * page_is_sparse() does not count the ranges that have been unmapped, although
+ * each of those holes may be too small for the next buffer.  A 32-bit program
+ * can run out of addresses that way, so there a block that keeps less than a
+ * quarter of its size is always moved.
  */
 static bool
 is_better_moved(const struct block *block, size_t size)
