@@ -85,10 +85,20 @@ SCENARIO(work)
 
 TEST(correct_program, "Threads and forks see no change under any guard")
 {
+	struct run sparing = {
+		.options = "guard:sparing,guard_exact:true,match:true"
+	};
+
 	passes(&work, "G", 0);
 	passes(&work, "GCFJZ", 0);
 	passes(&work, "guard:sample,guard_interval:10,prof:true", 0);
-	passes(&work, "guard:sparing,guard_exact:true,match:true", 0);
+
+	/* A machine that is fast enough uses up the budget of time. */
+	launch(&work, &sparing);
+	EXPECT(&sparing, sparing.status == 0);
+	EXPECT(&sparing,
+	    sparing.messages[0] == '\0' ||
+		(lines_said(&sparing) == 1 && said(&sparing, "to save time")));
 }
 
 /* A buffer that grows by small steps is not copied at each. */

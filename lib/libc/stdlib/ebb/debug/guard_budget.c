@@ -47,7 +47,8 @@ static struct {
 	size_t changes;
 	size_t load, load_max;		 /* see guard_load() */
 	int64_t credit, credit_max, gap; /* in microseconds */
-	uint32_t credited_at, refusals;
+	uint32_t credited_at;
+	uint32_t refusals; /* for lack of time, in a row */
 	uint32_t forked_at, recent_forks;
 	bool started;
 } budget;
@@ -105,15 +106,18 @@ budget_earn(void)
 }
 
 /*
- * Return whether there is so much credit.  Reading the clock may be a system
- * call, and guard:sparing asks for every block.
+ * Return whether there is so much credit.  The clock is read before the first
+ * refusal, so that a program which allocates slowly is never refused.  But
+ * reading it may be a system call, and guard:sparing asks for every block, so
+ * in a row of refusals it is read only now and then.
  */
 static bool
 guard_has_time(int64_t needed)
 {
 	if (budget.credit < needed &&
-	    (OPTION(GUARD) == GUARD_SAMPLE || ++budget.refusals % 16 == 0))
+	    (OPTION(GUARD) == GUARD_SAMPLE || budget.refusals % 16 == 0))
 		budget_earn();
+	budget.refusals = budget.credit < needed ? budget.refusals + 1 : 0;
 	return (budget.credit >= needed);
 }
 

@@ -1,0 +1,61 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * The budget of time under guard:sparing, by a clock that the test advances.
+ */
+
+#include "clock.h"
+#include "linux_tests.h"
+
+/* These are several times the guards for which credit can be saved up. */
+#define BLOCKS 50000
+
+/* A guarded block cannot be read once it has been freed. */
+static bool
+next_is_guarded(void)
+{
+	char *block = get(100);
+
+	free(hide(block));
+	return (is_closed(block));
+}
+
+SCENARIO_TEST(slow_program, "guard:sparing",
+    "A program that allocates slowly has every block guarded, and no warning")
+{
+	for (size_t i = 0; i < BLOCKS; i++) {
+		clock_advance(1);
+		CHECK_MSG(next_is_guarded(), "block %zu", i);
+	}
+}
+
+SCENARIO(hurry_then_pause)
+{
+	size_t guarded = 0;
+
+	for (size_t i = 0; i < BLOCKS; i++)
+		guarded += next_is_guarded();
+	AT_LEAST(guarded, BLOCKS / 10);
+	AT_MOST(guarded, BLOCKS / 3);
+
+	/* While blocks are being refused, the clock is not read for each. */
+	clock_advance(1000);
+	guarded = 0;
+	for (size_t i = 0; i < 1000; i++)
+		guarded += next_is_guarded();
+	AT_LEAST(guarded, 980);
+}
+
+TEST(busy_program, "A busy program loses guards until it pauses, and is told")
+{
+	struct run run = { .options = "guard:sparing" };
+
+	launch(&hurry_then_pause, &run);
+	EXPECT(&run, run.status == 0 && lines_said(&run) == 1);
+	EXPECT(&run, said(&run, "to save time, guarding fewer blocks"));
+}
+
+ATF_TP_ADD_TCS(tp)
+{
+	return (add_tests(tp));
+}
