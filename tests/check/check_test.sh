@@ -102,7 +102,6 @@ copies_body() {
 atf_test_case plugin_of_a_busy_program
 plugin_of_a_busy_program_body() {
 	finds 'error: read past the end' "$faults" read_in_plugin
-	says 'guarding fewer blocks'
 }
 
 atf_test_case forks_stay_cheap

@@ -11,8 +11,7 @@
 #define BLOCKS 50000
 
 /* A guarded block cannot be read once it has been freed. */
-static bool
-next_is_guarded(void)
+static bool __attribute__((__noinline__)) next_is_guarded(void)
 {
 	char *block = get(100);
 
@@ -46,13 +45,34 @@ SCENARIO(hurry_then_pause)
 	AT_LEAST(guarded, 980);
 }
 
-TEST(busy_program, "A busy program loses guards until it pauses, and is told")
+static void
+runs_out_of_time(const struct scenario *scenario)
 {
 	struct run run = { .options = "guard:sparing" };
 
-	launch(&hurry_then_pause, &run);
+	launch(scenario, &run);
 	EXPECT(&run, run.status == 0 && lines_said(&run) == 1);
 	EXPECT(&run, said(&run, "to save time, guarding fewer blocks"));
+}
+
+TEST(busy_program, "A busy program loses guards until it pauses, and is told")
+{
+	runs_out_of_time(&hurry_then_pause);
+}
+
+/* Both callers go through one wrapper, so only an outer frame differs. */
+SCENARIO(seldom_beside_busy)
+{
+	for (volatile size_t i = 0; i < BLOCKS / 100; i++) {
+		for (volatile size_t j = 0; j < 100; j++)
+			(void)next_is_guarded();
+		CHECK_MSG(next_is_guarded(), "block %zu", i);
+	}
+}
+
+TEST(seldom_comes_first, "A busy caller leaves guards for one that is not")
+{
+	runs_out_of_time(&seldom_beside_busy);
 }
 
 ATF_TP_ADD_TCS(tp)
