@@ -19,6 +19,7 @@
 #define EBB_CONF_OPTIONS_H
 #define EBB_CONF_REPORT_H
 #define OS_HAS_UTRACE
+#define OS_PROBE(address) setrlimit(-1, address)
 #define OS_UTRACE_START UINTPTR_MAX
 #define os_program_path(path, size) 0
 #define trace_stack stack_capture

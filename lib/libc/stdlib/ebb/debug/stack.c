@@ -37,11 +37,7 @@ stack_read(uintptr_t address, uintptr_t *word, uintptr_t *last_page)
 
 #ifndef EBB_OWN_UNWINDER
 
-/* setrlimit(2) copies its argument in before it refuses the resource. */
-#ifndef OS_PROBE
-#define OS_PROBE(address) setrlimit(-1, address)
-#endif
-
+/* The call fails with EFAULT, and not EINVAL, if the page cannot be read. */
 PRIVATE bool
 stack_probe(uintptr_t page)
 {

@@ -26,8 +26,8 @@
  *   OS_THREAD_HOOK	if the thread library calls _malloc_thread_cleanup()
  *   OS_FORKS_UNSEEN	if libc may fork without calling the allocator's hooks
  *   OS_HAS_UTRACE	if there are os_utrace() and os_program_path()
- *   OS_PROBE(address)	a system call that reads the address and then fails with
- *			EINVAL, if setrlimit(2) does not; see debug/stack.c
+ *   OS_PROBE(address)	a system call that changes nothing, and that fails with
+ *			EFAULT if the address is unreadable and EINVAL otherwise
  *   OS_CONF_ACCESSORS	if jemalloc has malloc_conf_get() there, and no allocm()
  *   OS_USABLE_CONST	how malloc_usable_size() qualifies its pointer
  *   OS_NO_TLS		if there is no thread-local storage; all threads then
@@ -68,6 +68,10 @@
 #endif
 #ifndef OS_PURGE_HIDES
 #define OS_PURGE_HIDES false
+#endif
+#ifndef OS_PROBE
+/* setrlimit(2) copies its argument in before it refuses the bad resource. */
+#define OS_PROBE(address) setrlimit(-1, address)
 #endif
 #ifndef OS_USABLE_CONST
 #define OS_USABLE_CONST const
