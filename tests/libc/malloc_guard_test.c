@@ -93,7 +93,10 @@ TEST(correct_program, "Threads and forks see no change under any guard")
 	passes(&work, "GCFJZ", 0);
 	passes(&work, "guard:sample,guard_interval:10,prof:true", 0);
 
-	/* A machine that is fast enough uses up the budget of time. */
+	/*
+	 * On a fast machine guard:sparing may run out of the time that it
+	 * allows for guard pages.  It then warns once, which is not a fault.
+	 */
 	launch(&work, &sparing);
 	EXPECT(&sparing, sparing.status == 0);
 	EXPECT(&sparing,
@@ -193,12 +196,9 @@ runs_short(const struct scenario *scenario, void (*prepare)(void))
 {
 	struct run run = { .options = "G", .prepare = prepare };
 
-	launch(scenario, &run);
-	EXPECT(&run, run.status == 0 && lines_said(&run) == 1);
-	EXPECT(&run,
-	    said(&run,
-		" in malloc(): warning: short of mappings or memory: "
-		"guarding fewer blocks\n"));
+	run_warns(scenario, &run,
+	    " in malloc(): warning: short of mappings or memory: "
+	    "guarding fewer blocks\n");
 }
 
 TEST(keeps_to_a_budget, "G leaves mappings to the program, and says so once")

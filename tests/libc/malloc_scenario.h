@@ -256,6 +256,15 @@ passes(const struct scenario *scenario, const char *options, size_t parameter)
 	run_passes(scenario, &run);
 }
 
+/* The scenario must succeed and print one line, which contains the text. */
+static inline void
+run_warns(const struct scenario *scenario, struct run *run, const char *text)
+{
+	launch(scenario, run);
+	EXPECT(run, run->status == 0 && lines_said(run) == 1);
+	EXPECT(run, said(run, text));
+}
+
 /* The small build is the one without a profiler. */
 static inline bool
 is_small_build(void)

@@ -34,9 +34,10 @@ warns(const char *conf, const char *text)
 	struct run run = { .conf = conf };
 
 	need_no_system_options();
-	launch(&allocate, &run);
-	EXPECT(&run, run.status == 0 && lines_said(&run) == (text != NULL));
-	EXPECT(&run, text == NULL || said(&run, text));
+	if (text == NULL)
+		run_passes(&allocate, &run);
+	else
+		run_warns(&allocate, &run, text);
 }
 
 TEST(values_shown, "P shows a letter only where the letter means the same")

@@ -1,13 +1,14 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * The budget of time under guard:sparing, by a clock that the test advances.
+ * guard:sparing limits the time that is spent on guard pages.  Here the clock
+ * moves only when a test advances it, so the machine's speed does not matter.
  */
 
 #include "clock.h"
 #include "linux_tests.h"
 
-/* These are several times the guards for which credit can be saved up. */
+/* This is about three times what a full budget can guard if no time passes. */
 #define BLOCKS 50000
 
 /* A guarded block cannot be read once it has been freed. */
@@ -37,7 +38,10 @@ SCENARIO(hurry_then_pause)
 	AT_LEAST(guarded, BLOCKS / 10);
 	AT_MOST(guarded, BLOCKS / 3);
 
-	/* While blocks are being refused, the clock is not read for each. */
+	/*
+	 * After a refusal the allocator reads the clock only at every sixteenth
+	 * block, so the first few after the pause may still go unguarded.
+	 */
 	clock_advance(1000);
 	guarded = 0;
 	for (size_t i = 0; i < 1000; i++)
@@ -50,9 +54,7 @@ runs_out_of_time(const struct scenario *scenario)
 {
 	struct run run = { .options = "guard:sparing" };
 
-	launch(scenario, &run);
-	EXPECT(&run, run.status == 0 && lines_said(&run) == 1);
-	EXPECT(&run, said(&run, "to save time, guarding fewer blocks"));
+	run_warns(scenario, &run, "to save time, guarding fewer blocks");
 }
 
 TEST(busy_program, "A busy program loses guards until it pauses, and is told")
@@ -60,7 +62,10 @@ TEST(busy_program, "A busy program loses guards until it pauses, and is told")
 	runs_out_of_time(&hurry_then_pause);
 }
 
-/* Both callers go through one wrapper, so only an outer frame differs. */
+/*
+ * The busy call and the rare one go through the same wrapper, so the allocator
+ * can tell them apart only by the return address in this function.
+ */
 SCENARIO(seldom_beside_busy)
 {
 	for (volatile size_t i = 0; i < BLOCKS / 100; i++) {
