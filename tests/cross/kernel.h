@@ -316,7 +316,7 @@ kernel_sysctl(const int *name, void *value, size_t size)
 #define __NetBSD_Version__ 1100000000
 #define __libc_thr_create pthread_create
 #define SYS___sigprocmask14 SYS_rt_sigprocmask
-/* This is what a 32-bit program gets for a bad resource. */
+/* For a 32-bit program, NetBSD refuses a bad resource before it reads limit. */
 #define setrlimit(resource, limit) (errno = EINVAL, -1)
 #define utrace kernel_utrace
 #ifdef WITHOUT_TLS

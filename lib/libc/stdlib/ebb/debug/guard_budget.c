@@ -48,7 +48,8 @@ static struct {
 	size_t load, load_max;		 /* see guard_load() */
 	int64_t credit, credit_max, gap; /* in microseconds */
 	uint32_t credited_at;
-	uint32_t refusals; /* for lack of time, in a row */
+	/* How many times in succession guard_has_time() has returned false. */
+	uint32_t refusals;
 	uint32_t forked_at, recent_forks;
 	bool started;
 } budget;
@@ -106,10 +107,11 @@ budget_earn(void)
 }
 
 /*
- * Return whether there is so much credit.  The clock is read before the first
- * refusal, so that a program which allocates slowly is never refused.  But
- * reading it may be a system call, and guard:sparing asks for every block, so
- * in a row of refusals it is read only now and then.
+ * Return whether the budget holds at least "needed" microseconds.  The time
+ * that has passed is added to it before the first refusal, so that a program
+ * which allocates slowly is never refused.  But reading the clock may be a
+ * system call, and guard:sparing calls this for every block.  So while one
+ * refusal follows another, only every sixteenth call reads the clock.
  */
 static bool
 guard_has_time(int64_t needed)

@@ -11,7 +11,10 @@
 #define FREES_TO_ATTACH 256
 /* Copying so few bytes costs no more than a system call or two. */
 #define CHEAP_COPY (32 * KIB)
-/* With 32-bit addresses, a block moves if it shrinks by a larger factor. */
+/*
+ * With 32-bit addresses, realloc always moves a block whose new size is less
+ * than its old size divided by this; see is_better_moved().
+ */
 #define STEEP_SHRINK 4
 
 static THREAD_LOCAL unsigned frees_without_cache;
